@@ -1,0 +1,67 @@
+//! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
+//!
+//! `cargo bench` runs every part, and `cargo bench -- tpch` one of them.
+
+mod lateness;
+mod lookup;
+mod tpch;
+mod tpch_data;
+mod tpch_queries;
+
+use std::path::Path;
+use std::time::Instant;
+
+use rusqlite::{Connection, OpenFlags};
+use sqlcordon::{Cordon, Datasource, Overrides};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let runs = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    let database = tpch_data::database(0.1);
+    let ours = host(&database, Overrides::new()).query(sqlcordon::Request::new("SELECT sqlite_version()")).await;
+    assert_eq!(ours.into_result().expect("an answer").rows[0][0].as_str(), Some(rusqlite::version()));
+    println!("SQLite {} on both sides", rusqlite::version());
+
+    if runs("lookup") {
+        lookup::run(&database).await;
+    }
+    if runs("tpch") {
+        tpch::run(&database).await;
+    }
+    if runs("lateness") {
+        lateness::run(&database).await;
+    }
+}
+
+fn host(path: &Path, limits: Overrides) -> Cordon {
+    Cordon::builder().datasource(Datasource::sqlite("bench", path)).limits(limits).build().expect("a host")
+}
+
+fn native(path: &Path) -> Connection {
+    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+        .expect("a native connection")
+}
+
+/// Prepares `sql` and copies every value out, as a call through the host does. Returns the number of rows.
+fn native_rows(connection: &Connection, sql: &str) -> rusqlite::Result<usize> {
+    let mut statement = connection.prepare(sql)?;
+    let columns = statement.column_count();
+    let rows = statement.query_map([], |row| (0..columns).map(|column| row.get(column)).collect())?;
+    Ok(rows.collect::<rusqlite::Result<Vec<Vec<rusqlite::types::Value>>>>()?.len())
+}
+
+async fn milliseconds(work: impl Future) -> f64 {
+    let started = Instant::now();
+    work.await;
+    started.elapsed().as_secs_f64() * 1e3
+}
+
+fn percentile(samples: &mut [f64], percent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() * percent).div_ceil(100) - 1]
+}
+
+fn verdict(figure: f64, target: f64) -> String {
+    format!("{figure:.2} (target {target}: {})", if figure <= target { "met" } else { "MISSED" })
+}

@@ -1,0 +1,56 @@
+//! SQLite as a component of the `engine` world.
+
+mod chunked;
+mod page_cache;
+mod read_ahead;
+mod read_only;
+mod regexp;
+mod series;
+mod session;
+mod statement;
+mod system;
+mod vfs;
+
+mod bindings {
+    wit_bindgen::generate!({ path: "../../wit/engine", world: "engine" });
+
+    use super::Engine;
+    export!(Engine);
+}
+
+use std::cell::RefCell;
+
+use bindings::exports::sqlcordon::engine::connection::{self as wit, Column, Failure, Options, Step};
+use bindings::sqlcordon::engine as host;
+use session::Session;
+
+thread_local! {
+    static SESSION: RefCell<Option<Session>> = const { RefCell::new(None) };
+}
+
+struct Engine;
+
+impl wit::Guest for Engine {
+    fn open(options: Options) -> Result<(), Failure> {
+        // Closing first lets the new page cache reuse the old one's memory.
+        SESSION.set(None);
+        SESSION.set(Some(Session::open(options)?));
+        Ok(())
+    }
+
+    fn prepare(sql: String) -> Result<Vec<Column>, Failure> {
+        with_session(|session| session.prepare(&sql))
+    }
+
+    fn next(max_row_bytes: u64, withheld: Vec<u32>) -> Result<Step, Failure> {
+        with_session(|session| session.next(max_row_bytes, &withheld))
+    }
+
+    fn finish() {
+        with_session(Session::finish);
+    }
+}
+
+fn with_session<T>(action: impl FnOnce(&mut Session) -> T) -> T {
+    SESSION.with_borrow_mut(|session| action(session.as_mut().expect("the host calls `open` first")))
+}

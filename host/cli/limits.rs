@@ -1,0 +1,56 @@
+//! `sqlcordon limits`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::arguments::{Format, Options};
+use super::output::{self, Grid};
+use super::session::Session;
+use crate::limits::Key;
+use crate::{Limits, Value};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Include this datasource's own limits
+    database: Option<OsString>,
+}
+
+pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
+    let names_datasource = arguments.database.is_some();
+    let session = Session::open(options, arguments.database)?;
+    let (deployment, pinned) = (session.cordon.deployment(), session.cordon.pin(options.org()).await);
+    let limits = match names_datasource.then(|| deployment.source(options.org(), session.datasource().as_deref())) {
+        None => pinned.limits(),
+        Some(Ok(source)) => pinned.on(&source.settings.limits),
+        Some(Err(refusal)) => {
+            output::refusal(&refusal);
+            return Ok(false);
+        }
+    };
+
+    if options.format == Format::Json {
+        let origins: serde_json::Map<_, _> =
+            Key::ALL.into_iter().map(|key| (key.name().to_owned(), limits.origin(key).name().into())).collect();
+        output::json(&json!({
+            "org": pinned.org(),
+            "limits": limits,
+            "origins": origins,
+            "deployment": deployment.limits,
+            "recommended": Limits::recommended(),
+        }))?;
+    } else {
+        let row = |key: Key| {
+            let [value, shared, recommended] =
+                [limits.get(key), deployment.limits.get(key), key.recommended()].map(|setting| setting.to_string());
+            [key.name(), &value, limits.origin(key).name(), &shared, &recommended]
+                .map(|text| Value::Text(text.into()))
+                .to_vec()
+        };
+        let header = ["limit", "value", "from", "deployment", "recommended"];
+        Grid { header: &header, rows: &Key::ALL.map(row) }.print(options.format)?;
+    }
+    Ok(true)
+}

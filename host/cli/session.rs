@@ -1,0 +1,97 @@
+//! What the verbs that make one call have in common.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal, Write};
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::arguments::Options;
+use crate::config::OPERATOR;
+use crate::{Builder, Cordon, Envelope, RefusalKind, Request};
+
+/// A call that ends sooner than this shows no clock.
+const CLOCK_APPEARS_AFTER: Duration = Duration::from_millis(500);
+const CLOCK_TICK: Duration = Duration::from_millis(100);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+impl Options {
+    pub(super) fn org(&self) -> &str {
+        self.org.as_deref().unwrap_or(OPERATOR)
+    }
+
+    /// With `--org`, `database` can only be a name, which the call itself looks up.
+    pub(super) fn builder(&self, database: Option<&OsStr>) -> Builder {
+        let mut builder = Cordon::builder().limits(self.limits.overrides());
+        builder.recipe.file = self.config.clone();
+        builder.recipe.only = database.filter(|_| self.org() == OPERATOR).map(OsStr::to_owned);
+        builder
+    }
+
+    pub(super) fn build(&self, builder: Builder) -> Result<Cordon> {
+        let cordon = builder.build()?;
+        let org = self.org();
+        let is_known = org == OPERATOR || cordon.deployment().orgs.contains_key(org);
+        ensure!(is_known, "no organisation is named {org}; add [orgs.{org}] to the file that --config names");
+        Ok(cordon)
+    }
+}
+
+pub(super) struct Session {
+    pub(super) cordon: Cordon,
+    org: String,
+    database: Option<OsString>,
+}
+
+impl Session {
+    pub(super) fn open(options: &Options, database: Option<OsString>) -> Result<Self> {
+        let mut builder = options.builder(database.as_deref());
+        builder.recipe.limits_are_ceiling = true;
+        Ok(Self { cordon: options.build(builder)?, org: options.org().to_owned(), database })
+    }
+
+    /// None for the operator, whose deployment holds only the datasource that was asked for.
+    pub(super) fn datasource(&self) -> Option<String> {
+        self.database.as_ref().filter(|_| self.org != OPERATOR).map(|name| name.to_string_lossy().into_owned())
+    }
+
+    pub(super) fn address<T>(&self, request: Request<T>) -> Request<T> {
+        self.datasource().into_iter().fold(request.org(&self.org), Request::datasource)
+    }
+
+    /// Waits for the answer, with a clock on a terminal. Ctrl-C cancels the call, which then answers.
+    pub(super) async fn finish<T>(&self, call: impl Future<Output = Envelope<T>>) -> Result<Envelope<T>> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let started = Instant::now();
+        let mut clock = tokio::time::interval_at((started + CLOCK_APPEARS_AFTER).into(), CLOCK_TICK);
+        let (is_watched, mut clock_is_shown) = (io::stderr().is_terminal(), false);
+        let mut call = pin!(call);
+        let mut envelope = loop {
+            tokio::select! {
+                biased;
+                envelope = &mut call => break envelope,
+                _ = interrupt.recv() => self.cordon.shutdown().await,
+                _ = terminate.recv() => self.cordon.shutdown().await,
+                _ = clock.tick(), if is_watched => {
+                    clock_is_shown = true;
+                    _ = write!(io::stderr(), "{CLEAR_LINE}running for {:.1}s; Ctrl-C stops it", started.elapsed().as_secs_f64());
+                }
+            }
+        };
+        if clock_is_shown {
+            _ = write!(io::stderr(), "{CLEAR_LINE}");
+        }
+        self.cordon.shutdown().await;
+
+        let is_ad_hoc = self.cordon.deployment().sources.values().any(|source| source.is_ad_hoc);
+        if let (Some(refusal), Some(typed)) = (&mut envelope.refusal, &self.database)
+            && refusal.kind == RefusalKind::DatabaseFile
+            && is_ad_hoc
+        {
+            refusal.reason = format!("{}: {}", typed.display(), refusal.reason);
+        }
+        Ok(envelope)
+    }
+}

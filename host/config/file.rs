@@ -1,0 +1,159 @@
+//! Reads the config file, and reports its problems by line.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::Path;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Config, ConfigError, Datasource, Location, OPERATOR, Org, interpolate};
+use crate::admission::Capacity;
+use crate::limits::{Key, Overrides};
+
+type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct Document {
+    #[serde(default)]
+    limits: LimitsSection,
+    capacity: Option<CapacitySection>,
+    #[serde(default)]
+    datasources: BTreeMap<String, DatasourceSection>,
+    #[serde(default)]
+    orgs: BTreeMap<String, Spanned<OrgSection>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct CapacitySection {
+    max_guests: Option<NonZero<u32>>,
+    max_guest_memory: Option<Spanned<ByteSize>>,
+    max_queued: Option<NonZero<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url")]
+struct DatasourceSection {
+    url: Spanned<String>,
+    description: Option<String>,
+    #[serde(default)]
+    limits: LimitsSection,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct OrgSection {
+    #[serde(default)]
+    datasources: Vec<Spanned<String>>,
+    #[serde(default)]
+    limits: LimitsSection,
+}
+
+pub(super) fn load(path: &Path) -> Result<Config, ConfigError> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))?;
+    let mut reader = Reader { path, text: &text, problems: Vec::new() };
+    let config = reader.parse().map(|document| reader.config(document)).unwrap_or_default();
+    ConfigError::unless_empty(reader.problems).map(|()| config)
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    text: &'a str,
+    problems: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn parse(&mut self) -> Option<Document> {
+        let table = DeTable::parse(self.text).map_err(|error| self.report_toml(&error)).ok()?;
+        let mut root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        interpolate::expand_all(&mut root, &mut |offset, problem| self.report(offset, problem));
+        let document = Document::deserialize(root.into_deserializer()).map_err(|error| self.report_toml(&error));
+        document.ok().filter(|_| self.problems.is_empty())
+    }
+
+    fn config(&mut self, document: Document) -> Config {
+        let datasources: Vec<Datasource> =
+            document.datasources.into_iter().map(|(name, section)| self.datasource(name, section)).collect();
+        Config {
+            limits: self.limits(document.limits, true),
+            capacity: document.capacity.map(|section| self.capacity(section)),
+            orgs: document.orgs.into_iter().map(|(name, section)| self.org(name, section, &datasources)).collect(),
+            datasources,
+        }
+    }
+
+    /// An unknown key is always an error. An unusable value is one only if `strict`.
+    fn limits(&mut self, section: LimitsSection, strict: bool) -> Overrides {
+        section.into_iter().fold(Overrides::new(), |limits, (name, value)| {
+            let json = serde_json::to_value(value.get_ref()).unwrap_or_default();
+            if let Some(problem) = Overrides::new().set(&name, json.clone()).problems().next()
+                && (strict || Key::named(&name).is_none())
+            {
+                self.report(value.span().start, problem);
+            }
+            limits.set(&name, json)
+        })
+    }
+
+    fn capacity(&mut self, section: CapacitySection) -> Capacity {
+        let mut capacity = Capacity::default();
+        capacity = section.max_guests.map_or(capacity, |guests| capacity.max_guests(guests));
+        capacity = section.max_queued.map_or(capacity, |calls| capacity.max_queued(calls));
+        if let Some(size) = section.max_guest_memory {
+            match NonZero::new(size.get_ref().as_u64()) {
+                Some(bytes) => capacity = capacity.max_guest_memory(bytes),
+                None => self.report(size.span().start, "max_guest_memory must be above zero"),
+            }
+        }
+        capacity
+    }
+
+    fn datasource(&mut self, name: String, section: DatasourceSection) -> Datasource {
+        let location = Location::parse(section.url.get_ref().as_ref(), self.folder());
+        if let Err(problem) = &location {
+            self.report(section.url.span().start, problem);
+        }
+        let limits = self.limits(section.limits, true);
+        Datasource { description: section.description, limits, ..Datasource::at(name, location) }
+    }
+
+    fn org(&mut self, name: String, section: Spanned<OrgSection>, datasources: &[Datasource]) -> Org {
+        if name == OPERATOR {
+            self.report(section.span().start, "`default` is the operator's own organisation; choose another name");
+        }
+        let section = section.into_inner();
+        // One tenant's bad number must not take the host down for all.
+        let mut org = Org::new(name).limits(self.limits(section.limits, false));
+        for name in section.datasources {
+            if !datasources.iter().any(|datasource| datasource.name == *name.get_ref()) {
+                self.report(name.span().start, format!("no datasource is named {name}; add [datasources.{name}]"));
+            }
+            org = org.datasource(name.into_inner());
+        }
+        org
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(self.path)
+    }
+
+    fn report(&mut self, offset: usize, problem: impl std::fmt::Display) {
+        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        self.problems.push(format!("{}, line {line}: {problem}", self.path.display()));
+    }
+
+    /// Shows neither the line nor a misplaced string, either of which may be a secret.
+    fn report_toml(&mut self, error: &toml::de::Error) {
+        let message = match error.message().rsplit_once("\", expected ") {
+            Some((found, expected)) if found.starts_with("invalid ") => format!("expected {expected}, not this string"),
+            _ => error.message().to_owned(),
+        };
+        self.report(error.span().map_or(0, |span| span.start), message);
+    }
+}

@@ -1,0 +1,46 @@
+//! What a host is set up with, from code and from the config file.
+
+mod datasource;
+mod file;
+mod interpolate;
+mod org;
+
+use std::path::PathBuf;
+
+pub use datasource::Datasource;
+pub(crate) use datasource::Location;
+pub(crate) use org::OPERATOR;
+pub use org::Org;
+
+use crate::admission::Capacity;
+use crate::limits::Overrides;
+
+/// Why a host could not start. Each problem names its cause and the fix, and none holds a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct ConfigError(Vec<String>);
+
+impl ConfigError {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self(vec![problem.into()])
+    }
+
+    pub(crate) fn unless_empty(problems: Vec<String>) -> Result<(), Self> {
+        if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+}
+
+/// The settings of one source: a config file, or a builder's calls.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Config {
+    pub(crate) limits: Overrides,
+    pub(crate) capacity: Option<Capacity>,
+    pub(crate) datasources: Vec<Datasource>,
+    pub(crate) orgs: Vec<Org>,
+}
+
+impl Config {
+    pub(crate) fn load(path: Option<&PathBuf>) -> Result<Self, ConfigError> {
+        path.map_or_else(|| Ok(Self::default()), |path| file::load(path))
+    }
+}

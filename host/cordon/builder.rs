@@ -1,0 +1,76 @@
+//! Sets a host up.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::deployment::{Deployment, Recipe};
+use super::{Cordon, Host};
+use crate::admission::{Admission, Capacity};
+use crate::config::{ConfigError, Datasource, Org};
+use crate::limits::{LimitsProvider, Overrides, Provider};
+
+/// Builds a [`Cordon`].
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    pub(crate) recipe: Recipe,
+    provider: Option<Provider>,
+}
+
+impl Builder {
+    /// Reads a config file. What the other methods set is added to it, and wins over it.
+    pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.recipe.file = Some(path.into());
+        self
+    }
+
+    /// Adds a datasource. It is not opened before its first call.
+    pub fn datasource(mut self, datasource: Datasource) -> Self {
+        self.recipe.code.datasources.push(datasource);
+        self
+    }
+
+    /// Adds an organisation.
+    pub fn org(mut self, org: Org) -> Self {
+        self.recipe.code.orgs.push(org);
+        self
+    }
+
+    /// Sets the deployment's limits. Like flags, they win over `SQLCORDON_TIMEOUT` and the like.
+    pub fn limits(mut self, limits: Overrides) -> Self {
+        self.recipe.code.limits = limits;
+        self
+    }
+
+    /// Takes each organisation's limits from `provider`, not from its [`Org`] or the config file.
+    pub fn limits_provider(mut self, provider: impl LimitsProvider) -> Self {
+        self.provider = Some(Provider::new(provider));
+        self
+    }
+
+    /// Sets the bounds on the whole host.
+    pub fn capacity(mut self, capacity: Capacity) -> Self {
+        self.recipe.code.capacity = Some(capacity);
+        self
+    }
+
+    /// Checks the settings, and loads the wasm guests.
+    ///
+    /// This blocks: for a few seconds the first time on a machine, and for milliseconds once the
+    /// guests' machine code is cached.
+    pub fn build(self) -> Result<Cordon, ConfigError> {
+        let deployment = Deployment::new(&self.recipe, None)?;
+        let admission = Admission::default();
+        admission.set_capacity(deployment.capacity);
+        Ok(Cordon(Arc::new(Host {
+            recipe: self.recipe,
+            deployment: RwLock::new(Arc::new(deployment)),
+            provider: self.provider,
+            admission,
+            closing: Default::default(),
+            calls: Default::default(),
+        })))
+    }
+}

@@ -1,0 +1,159 @@
+//! The settings in force, checked and ready to use. A call keeps the one that it began with.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::admission::Capacity;
+use crate::config::{Config, ConfigError, Datasource, Location, OPERATOR, Org};
+use crate::engine::{Engine, Sqlite};
+use crate::envelope::{Refusal, RefusalKind};
+use crate::limits::{Limits, Origin, Overrides};
+
+/// Where a deployment's settings come from.
+#[derive(Default)]
+pub(crate) struct Recipe {
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) code: Config,
+    /// Whether the limits in `code` also cap those of organisations and datasources.
+    pub(crate) limits_are_ceiling: bool,
+    /// Keeps one datasource: the one of this name, or else a new one at this path or URL.
+    pub(crate) only: Option<OsString>,
+}
+
+pub(crate) struct Deployment {
+    pub(crate) limits: Limits,
+    pub(crate) ceiling: Overrides,
+    pub(crate) capacity: Capacity,
+    pub(crate) sources: BTreeMap<String, Arc<Source>>,
+    pub(crate) orgs: BTreeMap<String, Org>,
+    /// Unusable values that were skipped.
+    pub(crate) warnings: Vec<String>,
+}
+
+/// A datasource with its engine.
+pub(crate) struct Source {
+    pub(crate) name: Arc<str>,
+    pub(crate) settings: Datasource,
+    pub(crate) engine: Arc<dyn Engine>,
+    /// Whether it was named by its location, and not configured.
+    pub(crate) is_ad_hoc: bool,
+}
+
+impl Deployment {
+    /// Engines of `previous` are kept, with their connections, where the location is the same.
+    pub(crate) fn new(recipe: &Recipe, previous: Option<&Self>) -> Result<Self, ConfigError> {
+        let (file, code) = (Config::load(recipe.file.as_ref())?, recipe.code.clone());
+        let environment = Overrides::from_environment();
+        let limits = Limits::recommended()
+            .replaced_by(&file.limits, Origin::Config)
+            .replaced_by(&environment, Origin::Environment)
+            .replaced_by(&code.limits, Origin::Flag);
+        let mut datasources: BTreeMap<String, Datasource> =
+            file.datasources.into_iter().chain(code.datasources).map(|source| (source.name.clone(), source)).collect();
+        let mut orgs: BTreeMap<String, Org> =
+            file.orgs.into_iter().chain(code.orgs).map(|org| (org.name.clone(), org)).collect();
+        check(&code.limits, &datasources, &orgs)?;
+
+        let is_ad_hoc = recipe.only.as_ref().is_some_and(|only| {
+            datasources.retain(|name, _| **name == *only);
+            datasources.is_empty()
+        });
+        if let Some(url) = recipe.only.as_ref().filter(|_| is_ad_hoc) {
+            let location = Location::parse(url, Path::new("")).map_err(ConfigError::new)?;
+            let name = location.default_name();
+            datasources.insert(name.clone(), Datasource::at(name, Ok(location)));
+            // It may share its name with a configured datasource, but not that one's tenants.
+            orgs.values_mut().for_each(|org| org.datasources.clear());
+        }
+
+        let mut warnings: Vec<String> =
+            environment.problems().map(|problem| format!("in the environment, {problem}; ignoring it")).collect();
+        for org in orgs.values() {
+            let describe = |problem| format!("for organisation {}, {problem}; using the deployment's value", org.name);
+            warnings.extend(org.limits.problems().map(describe));
+        }
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+
+        let sources = (datasources.into_iter())
+            .map(|(name, settings)| Ok((name, Arc::new(Source::new(settings, is_ad_hoc, previous)?))))
+            .collect::<Result<_, ConfigError>>()?;
+        let ceiling = if recipe.limits_are_ceiling { code.limits } else { Overrides::new() };
+        let capacity = code.capacity.or(file.capacity).unwrap_or_default();
+        Ok(Self { limits, ceiling, capacity, sources, orgs, warnings })
+    }
+
+    pub(crate) fn sources_of(&self, org: &str) -> Vec<&Arc<Source>> {
+        match self.orgs.get(org) {
+            Some(org) => org.datasources.iter().filter_map(|name| self.sources.get(name)).collect(),
+            None if self.is_unrestricted(org) => self.sources.values().collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// The refusal depends only on what `org` may see, so it cannot tell what else exists.
+    pub(crate) fn source(&self, org: &str, name: Option<&str>) -> Result<&Arc<Source>, Refusal> {
+        let is_granted = |name: &&str| match self.orgs.get(org) {
+            Some(org) => org.datasources.contains(*name),
+            None => self.is_unrestricted(org),
+        };
+        if let Some(source) = name.filter(is_granted).and_then(|name| self.sources.get(name)) {
+            return Ok(source);
+        }
+        let visible = self.sources_of(org);
+        let reason = match (name, &*visible) {
+            (None, [only]) => return Ok(only),
+            (None, _) => format!("no datasource was named, and you have {}", visible.len()),
+            (Some(name), _) => format!("no such datasource: {}", &name[..name.floor_char_boundary(128)]),
+        };
+        let names: Vec<&str> = visible.iter().take(20).map(|source| &*source.name).collect();
+        let remediation = match visible.len() - names.len() {
+            _ if names.is_empty() => "Ask the operator to give your organisation a datasource.".to_owned(),
+            0 => format!("Name one of your datasources: {}.", names.join(", ")),
+            more => format!("Name one of your datasources: {}, and {more} more.", names.join(", ")),
+        };
+        Err(Refusal::new(RefusalKind::UnknownDatasource, reason, remediation))
+    }
+
+    fn is_unrestricted(&self, org: &str) -> bool {
+        org == OPERATOR || self.orgs.is_empty()
+    }
+}
+
+/// A config file has had the same checks, with line numbers. These are for what code added.
+fn check(
+    limits: &Overrides,
+    datasources: &BTreeMap<String, Datasource>,
+    orgs: &BTreeMap<String, Org>,
+) -> Result<(), ConfigError> {
+    let mut problems: Vec<String> = limits.problems().map(str::to_owned).collect();
+    for (name, datasource) in datasources {
+        let found = datasource.limits.problems().chain(datasource.location.as_ref().err().map(String::as_str));
+        problems.extend(found.map(|problem| format!("datasource {name}: {problem}")));
+    }
+    for (name, org) in orgs {
+        let unknown = org.datasources.iter().filter(|datasource| !datasources.contains_key(*datasource));
+        problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
+    }
+    if orgs.contains_key(OPERATOR) {
+        problems.push(format!("the organisation's name `{OPERATOR}` is reserved for the operator"));
+    }
+    ConfigError::unless_empty(problems)
+}
+
+impl Source {
+    fn new(settings: Datasource, is_ad_hoc: bool, previous: Option<&Deployment>) -> Result<Self, ConfigError> {
+        let earlier = previous.and_then(|deployment| deployment.sources.get(&settings.name));
+        let engine = match earlier.filter(|source| source.settings.location == settings.location) {
+            Some(source) => source.engine.clone(),
+            None => match settings.location.clone().map_err(ConfigError::new)? {
+                Location::Sqlite(path) => Arc::new(
+                    Sqlite::new(path)
+                        .map_err(|error| ConfigError::new(format!("cannot load SQLite's guest: {error}")))?,
+                ),
+            },
+        };
+        Ok(Self { name: settings.name.as_str().into(), settings, engine, is_ad_hoc })
+    }
+}

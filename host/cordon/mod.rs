@@ -1,0 +1,95 @@
+//! The host: the one way in, for every surface.
+
+mod builder;
+mod deployment;
+mod request;
+mod watchdog;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use builder::Builder;
+use deployment::Recipe;
+pub(crate) use deployment::{Deployment, Source};
+pub use request::Request;
+
+use crate::admission::Admission;
+use crate::envelope::Envelope;
+use crate::limits::{Limits, PinnedLimits, Provider};
+use crate::schema::{Schema, SchemaFilter};
+
+/// How long shutting down waits for cancelled work to end.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Runs queries under limits. Clones share one host, and are cheap.
+///
+/// Its async methods need a Tokio runtime with timers. Dropping a call's future stops the work.
+#[derive(Clone)]
+pub struct Cordon(Arc<Host>);
+
+struct Host {
+    recipe: Recipe,
+    deployment: RwLock<Arc<Deployment>>,
+    provider: Option<Provider>,
+    admission: Admission,
+    closing: CancellationToken,
+    calls: TaskTracker,
+}
+
+impl Cordon {
+    /// Starts with no datasource, and the recommended limits.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Runs one reading statement.
+    pub async fn query(&self, request: Request) -> Envelope {
+        self.call(request.caller, work::Query(request.body.into())).await
+    }
+
+    /// Describes a datasource's tables, under the same deadline and admission as a query.
+    pub async fn describe(&self, request: Request<SchemaFilter>) -> Envelope<Schema> {
+        self.call(request.caller, work::Describe(request.body)).await
+    }
+
+    /// Asks for an organisation's limits, once. This cannot fail: what is unusable falls back.
+    pub async fn pin(&self, org: &str) -> PinnedLimits {
+        self.pin_in(&self.deployment(), &org.into()).await
+    }
+
+    /// The limits of an organisation that has none of its own.
+    pub fn deployment_limits(&self) -> Limits {
+        self.deployment().limits.clone()
+    }
+
+    /// Cancels all calls, and waits up to a second for their work to end. Later calls are refused.
+    pub async fn shutdown(&self) {
+        self.0.closing.cancel();
+        self.0.calls.close();
+        _ = tokio::time::timeout(SHUTDOWN_PATIENCE, self.0.calls.wait()).await;
+    }
+
+    pub(crate) fn deployment(&self) -> Arc<Deployment> {
+        self.0.deployment.read().clone()
+    }
+
+    async fn pin_in(&self, deployment: &Deployment, org: &Arc<str>) -> PinnedLimits {
+        let organisation = match &self.0.provider {
+            Some(provider) => provider.ask(org).await,
+            None => deployment.orgs.get(&**org).map(|org| org.limits.clone()).unwrap_or_default(),
+        };
+        let ceiling = deployment.ceiling.clone();
+        PinnedLimits { org: org.clone(), deployment: deployment.limits.clone(), organisation, ceiling }
+    }
+}
+
+impl std::fmt::Debug for Cordon {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cordon").field("datasources", &self.deployment().sources.keys()).finish_non_exhaustive()
+    }
+}

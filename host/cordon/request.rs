@@ -1,0 +1,63 @@
+//! What a caller asks for.
+
+use std::sync::Arc;
+
+use crate::config::OPERATOR;
+use crate::limits::PinnedLimits;
+use crate::schema::SchemaFilter;
+
+/// One call: SQL for [`Cordon::query`](crate::Cordon::query), or a filter for
+/// [`Cordon::describe`](crate::Cordon::describe).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Request<T = String> {
+    pub(crate) body: T,
+    pub(crate) caller: Caller,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    pub(crate) org: Arc<str>,
+    pub(crate) datasource: Option<String>,
+    pub(crate) pinned: Option<PinnedLimits>,
+}
+
+impl Request {
+    /// One statement, from the operator, for the only datasource.
+    pub fn new(sql: impl Into<String>) -> Self {
+        Self::with(sql.into())
+    }
+}
+
+impl Request<SchemaFilter> {
+    /// A look at the schema, from the operator, for the only datasource.
+    pub fn schema(filter: SchemaFilter) -> Self {
+        Self::with(filter)
+    }
+}
+
+impl<T> Request<T> {
+    fn with(body: T) -> Self {
+        Self { body, caller: Caller { org: OPERATOR.into(), datasource: None, pinned: None } }
+    }
+
+    /// Says which organisation is calling. The name `default` is the operator's, who has every datasource.
+    pub fn org(mut self, name: &str) -> Self {
+        self.caller.pinned.take_if(|pinned| pinned.org() != name);
+        self.caller.org = name.into();
+        self
+    }
+
+    /// Picks the datasource, which is needed when the organisation has several.
+    pub fn datasource(mut self, name: impl Into<String>) -> Self {
+        self.caller.datasource = Some(name.into());
+        self
+    }
+
+    /// Calls as that organisation, under those limits, without asking the provider again.
+    pub fn pinned(mut self, limits: &PinnedLimits) -> Self {
+        self.caller.org = limits.org.clone();
+        self.caller.pinned = Some(limits.clone());
+        self
+    }
+}

@@ -1,0 +1,12 @@
+//! The kinds of SQL.
+
+use serde::Serialize;
+
+/// A kind of SQL, named for the engine that speaks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Dialect {
+    /// SQLite.
+    Sqlite,
+}

@@ -1,0 +1,144 @@
+//! Reads a database's tables through the guest, and keeps them until the schema changes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::comments::Comments;
+use super::failure::Failure;
+use super::instance::Session;
+use super::snapshot::Version;
+use crate::envelope::Value;
+use crate::schema::{Catalog, ColumnInfo, Fingerprint, ForeignKey, Table, TableInfo, TableKind};
+
+const TABLES: &str = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
+const FOREIGN_KEYS: &str = r#"SELECT t.name, k.seq, k."table", k."from", k."to"
+    FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0"#;
+const INDEXES: &str = "SELECT t.name, c.seqno, c.name
+    FROM sqlite_schema t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+    WHERE t.type = 'table' AND t.rootpage > 0 AND i.origin <> 'pk' AND NOT i.partial";
+
+#[derive(Default)]
+pub(super) struct CatalogCache(Mutex<Option<(Option<Version>, Arc<Catalog>)>>);
+
+impl CatalogCache {
+    /// The catalog, if it was read from this very snapshot.
+    pub(super) fn of(&self, version: Option<Version>) -> Option<Arc<Catalog>> {
+        self.0.lock().as_ref().filter(|(known, _)| version.is_some() && *known == version).map(|kept| kept.1.clone())
+    }
+
+    pub(super) fn latest(&self) -> Option<Arc<Catalog>> {
+        self.0.lock().as_ref().map(|kept| kept.1.clone())
+    }
+
+    pub(super) fn keep(&self, version: Option<Version>, catalog: &Arc<Catalog>) {
+        *self.0.lock() = Some((version, catalog.clone()));
+    }
+
+    pub(super) fn read(&self, session: &mut Session<'_>) -> Result<Arc<Catalog>, Failure> {
+        let mut definitions = HashMap::new();
+        let fingerprint = fingerprint(session, |name, sql| _ = definitions.insert(name.to_owned(), sql.to_owned()))?;
+        match self.latest() {
+            Some(catalog) if catalog.fingerprint == fingerprint => Ok(catalog),
+            _ => Ok(Arc::new(Catalog::new(read_tables(session, &definitions)?, fingerprint))),
+        }
+    }
+}
+
+/// SQLite's own schema cookie would not do: another file at the same path can have the same one.
+pub(super) fn fingerprint(
+    session: &mut Session<'_>,
+    mut visit: impl FnMut(&str, &str),
+) -> Result<Fingerprint, Failure> {
+    let mut digest = Sha256::new();
+    session.for_each_row("SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'", |row| {
+        digest.update(text(row, 1));
+        digest.update([0]);
+        visit(&text(row, 0), &text(row, 1));
+    })?;
+    Ok(digest.finalize().into())
+}
+
+fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>) -> Result<Vec<Table>, Failure> {
+    let mut tables = Vec::new();
+    session.for_each_row(TABLES, |row| {
+        let (name, kind) = (text(row, 0), text(row, 1));
+        let is_internal = kind == "shadow" || name.starts_with("sqlite_");
+        let kind = if kind == "view" { TableKind::View } else { TableKind::Table };
+        tables.push(Table { is_internal, ..Table::new(TableInfo::new(name, kind)) });
+    })?;
+    for table in &mut tables {
+        let comments = definitions.get(&table.info.name).map(|sql| Comments::of(sql)).unwrap_or_default();
+        match read_columns(session, table, comments) {
+            // A view over a missing table, or a virtual table of a missing module, hides no other table.
+            Ok(()) | Err(Failure::Compiling(_) | Failure::Running(_)) => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+
+    let mut by_name: HashMap<String, &mut TableInfo> =
+        tables.iter_mut().map(|table| (table.info.name.clone(), &mut table.info)).collect();
+    session.for_each_row(FOREIGN_KEYS, |row| {
+        let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
+        if number(row, 1) == 0 {
+            table
+                .foreign_keys
+                .insert(0, ForeignKey { columns: Vec::new(), table: text(row, 2), references: Vec::new() });
+        }
+        if let Some(key) = table.foreign_keys.first_mut() {
+            key.columns.push(text(row, 3));
+            key.references.extend(Some(text(row, 4)).filter(|column| !column.is_empty()));
+        }
+    })?;
+    session.for_each_row(INDEXES, |row| {
+        let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
+        // An expression has no name, and ends the part of the index that a plain filter can use.
+        match (number(row, 1), text(row, 2), table.indexes.first_mut()) {
+            (0, column, _) => {
+                table.indexes.insert(0, Some(column).into_iter().filter(|name| !name.is_empty()).collect())
+            }
+            (place, column, Some(index)) if place == index.len() as i64 && !column.is_empty() => index.push(column),
+            _ => {}
+        }
+    })?;
+    by_name.values_mut().for_each(|table| table.indexes.retain(|index| !index.is_empty()));
+    Ok(tables)
+}
+
+fn read_columns(session: &mut Session<'_>, table: &mut Table, mut comments: Comments) -> Result<(), Failure> {
+    const HIDDEN_IN_VIRTUAL_TABLE: i64 = 1;
+    table.info.comment = comments.table.take();
+    let mut key = Vec::new();
+    session.for_each_row(&format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")), |row| {
+        let name = text(row, 1);
+        if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
+            return table.implicit_columns.push(name);
+        }
+        if number(row, 5) > 0 {
+            key.push((number(row, 5), name.clone()));
+        }
+        table.info.columns.push(ColumnInfo {
+            declared_type: Some(text(row, 2)).filter(|declared| !declared.is_empty()),
+            not_null: number(row, 3) != 0,
+            comment: comments.columns.remove(&name),
+            ..ColumnInfo::new(name)
+        });
+    })?;
+    key.sort();
+    table.info.primary_key = key.into_iter().map(|(_, column)| column).collect();
+    Ok(())
+}
+
+fn text(row: &[Value], column: usize) -> String {
+    match row.get(column) {
+        Some(Value::Text(text)) => text.clone(),
+        Some(Value::RawText(bytes)) => String::from_utf8_lossy(bytes).into_owned(),
+        _ => String::new(),
+    }
+}
+
+fn number(row: &[Value], column: usize) -> i64 {
+    row.get(column).and_then(Value::as_i64).unwrap_or(0)
+}

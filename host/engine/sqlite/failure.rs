@@ -1,0 +1,171 @@
+//! Turns all that can go wrong with a query into a refusal that is safe to show.
+
+use wasmtime::Trap;
+
+use super::bindings::exports::sqlcordon::engine::connection::{self as wit, SqliteError};
+use super::scratch::ScratchError;
+use super::snapshot::SnapshotError;
+use crate::engine::{Call, Fault};
+use crate::envelope::{Limit, Refusal, RefusalKind};
+use crate::sandbox::{Halt, STACK_BYTES};
+use crate::schema::Missing;
+
+// Primary result codes: <https://sqlite.org/rescode.html>.
+const SQLITE_ERROR: i32 = 1;
+const SQLITE_NOMEM: i32 = 7;
+const SQLITE_CORRUPT: i32 = 11;
+const SQLITE_TOOBIG: i32 = 18;
+const SQLITE_NOTADB: i32 = 26;
+
+/// How the messages start that SQLite gives for its own bounds on a statement.
+const TOO_LARGE: &[&str] = &[
+    "VIEWs and/or subqueries nested",
+    "Expression tree is too large",
+    "Recursion limit",
+    "at most ",
+    "parser stack",
+    "too many ",
+];
+
+/// A message from a running statement can quote a stored value, so it only picks one of these.
+const EVALUATION_FAULTS: &[(&str, &str)] = &[
+    ("integer overflow", "an integer overflowed"),
+    ("malformed JSON", "a JSON function was given malformed JSON"),
+    ("bad JSON path", "a JSON function was given a bad path"),
+    ("JSON cannot hold BLOB", "JSON cannot hold a blob"),
+    ("json_object()", "json_object() needs pairs of a text label and a value"),
+    ("string or blob too big", "a string or blob grew past SQLite's 1,000,000,000 bytes"),
+    ("datatype mismatch", "a value has the wrong type, such as a LIMIT that is not an integer"),
+    ("invalid regular expression", "REGEXP was given an invalid pattern"),
+    ("LIKE or GLOB pattern too complex", "a LIKE or GLOB pattern is longer than 50,000 bytes"),
+    ("ESCAPE expression", "ESCAPE needs a single character"),
+    ("fts5:", "the full-text query is malformed"),
+    ("malformed MATCH", "the full-text query is malformed"),
+    ("unterminated string", "the full-text query has an unclosed quote"),
+    ("no such column", "the full-text query names an unknown column; put terms with punctuation in double quotes"),
+    ("unable to use function", "a function was used where it cannot work, such as MATCH outside a full-text table"),
+    ("frame ", "a window frame's offset is not a non-negative number"),
+    ("argument of ntile", "ntile() needs a positive integer"),
+    ("second argument to nth_value", "nth_value() needs a positive integer"),
+    ("the fraction argument", "a percentile is out of range, or differs between rows"),
+    ("input to ", "a percentile was given something that is not a number"),
+];
+
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The message quotes only the SQL and the schema.
+    Compiling(wit::Failure),
+    /// The message may quote stored values.
+    Running(wit::Failure),
+    Halted(Halt),
+    Snapshot(SnapshotError),
+    /// A writer got past the snapshot's guard, so the work has to be done again.
+    SnapshotChanged,
+}
+
+impl From<wasmtime::Error> for Failure {
+    fn from(error: wasmtime::Error) -> Self {
+        Self::Halted(error.into())
+    }
+}
+
+impl From<SnapshotError> for Failure {
+    fn from(error: SnapshotError) -> Self {
+        Self::Snapshot(error)
+    }
+}
+
+impl Failure {
+    pub(super) fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Halted(Halt::Memory))
+    }
+
+    pub(super) fn classify(self, call: &Call, sql: &str) -> Fault {
+        let is_compiling = matches!(self, Self::Compiling(_));
+        match self {
+            Self::Compiling(failure) | Self::Running(failure) => match failure {
+                wit::Failure::Empty => Refusal::no_statement().into(),
+                wit::Failure::NotReadOnly => {
+                    Refusal::not_a_read("the statement would change the database or the connection").into()
+                }
+                wit::Failure::SeveralStatements => Refusal::several_statements().into(),
+                wit::Failure::Sqlite(error) => {
+                    let fault = match error.code & 0xff {
+                        SQLITE_NOMEM => Refusal::out_of_memory(&call.limits).into(),
+                        SQLITE_NOTADB => SnapshotError::Foreign.refusal().into(),
+                        SQLITE_CORRUPT => damaged("the database file is corrupt").into(),
+                        _ if error.message == "unsupported file format" => {
+                            damaged("the file's format is unknown").into()
+                        }
+                        SQLITE_ERROR | SQLITE_TOOBIG if is_compiling => compile_fault(&error, sql),
+                        _ => evaluation_fault(&error).into(),
+                    };
+                    Fault { raw: Some(error.message), ..fault }
+                }
+            },
+            Self::Halted(Halt::Stopped(stopped)) | Self::Snapshot(SnapshotError::Stopped(stopped)) => {
+                call.stopped(stopped)
+            }
+            Self::Halted(Halt::Fuel) => Refusal::out_of_fuel(&call.limits).into(),
+            Self::Halted(Halt::Memory) => Refusal::out_of_memory(&call.limits).into(),
+            Self::Halted(Halt::Stack) => out_of_stack().into(),
+            Self::Halted(Halt::Other(error)) => Fault::with_raw(host_fault(&error, call), format!("{error:#}")),
+            Self::Snapshot(error) => error.refusal().into(),
+            Self::SnapshotChanged => Refusal::internal().into(),
+        }
+    }
+}
+
+fn damaged(reason: &str) -> Refusal {
+    let remediation = "Restore the file from a backup or run the sqlite3 shell's .recover, or ask the operator to.";
+    Refusal::new(RefusalKind::DatabaseFile, reason, remediation)
+}
+
+fn out_of_stack() -> Refusal {
+    let reason = format!("query exceeded the {} KiB stack", STACK_BYTES / 1024);
+    Refusal::exceeded(Limit::Stack, reason, "Nest fewer subqueries, views and CTEs, and use shorter patterns.")
+}
+
+fn host_fault(error: &wasmtime::Error, call: &Call) -> Refusal {
+    if let Some(error) = error.downcast_ref::<SnapshotError>() {
+        return error.refusal();
+    }
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(ScratchError::Spent), _) => Refusal::out_of_scratch(&call.limits),
+        (Some(error @ ScratchError::TooManyFiles), _) => {
+            Refusal { reason: error.to_string(), ..Refusal::out_of_scratch(&call.limits) }
+        }
+        (Some(ScratchError::Io(error)), _) => Refusal::other(format!("scratch space is unusable: {}", error.kind())),
+        // The guest's second stack, for C's locals, starts its memory and overflows off that end.
+        (_, Some(Trap::MemoryOutOfBounds)) => out_of_stack(),
+        _ => Refusal::other("SQLite crashed inside its sandbox"),
+    }
+}
+
+fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
+    let message = error.message.as_str();
+    if TOO_LARGE.iter().any(|start| message.starts_with(start)) && !message.contains("arguments") {
+        return Refusal::sql_too_large(message).into();
+    }
+    let (problem, name) = message.split_once(": ").filter(|_| !message.starts_with("near ")).unwrap_or((message, ""));
+    // A name that the caller did not write comes from a view, and may be hidden from them.
+    let last_part = name.rsplit('.').next().unwrap_or(name).trim_end_matches("()");
+    let is_callers = sql.to_lowercase().contains(&last_part.trim_matches('"').to_lowercase());
+    match problem {
+        "no such table" if is_callers => Missing::Table(name.to_owned()).into(),
+        "no such column" if is_callers => Missing::Column(name.to_owned()).into(),
+        _ if is_callers => Refusal::syntax(format!("{message}{}", position(sql, error.offset))).into(),
+        _ => Refusal::other(format!("the definition of a table or view cannot be used: {problem}")).into(),
+    }
+}
+
+fn position(sql: &str, offset: Option<u32>) -> String {
+    let Some(before) = offset.and_then(|offset| sql.get(..offset as usize)) else { return String::new() };
+    let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+    format!(" (line {}, column {column})", before.matches('\n').count() + 1)
+}
+
+fn evaluation_fault(error: &SqliteError) -> Refusal {
+    let known = EVALUATION_FAULTS.iter().find(|(start, _)| error.message.starts_with(start));
+    Refusal::evaluation(known.map_or("a function could not work with the value it was given", |(_, reason)| reason))
+}

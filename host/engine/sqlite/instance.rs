@@ -1,0 +1,186 @@
+//! Drives one instance of the guest.
+
+use std::sync::OnceLock;
+
+use bytesize::MIB;
+use wasmtime::Store;
+use wasmtime::component::{HasSelf, Linker};
+
+use super::bindings::exports::sqlcordon::engine::connection::{self as wit, Step};
+use super::bindings::{Engine, EnginePre};
+use super::failure::Failure;
+use super::imports::Imports;
+use super::snapshot::{Snapshot, Version};
+use crate::engine::Call;
+use crate::envelope::{Column, Rows, Value};
+use crate::sandbox::{Fence, Fenced, Sandbox};
+
+const COMPONENT: &[u8] = include_bytes!("guest.wasm");
+
+/// What a guest may hand over in one call on top of a row's text and blobs: 2,000 columns, or
+/// their names, each of which can be as long as the SQL.
+const TRANSFER_ALLOWANCE: u64 = 16 * MIB;
+
+/// The compiled and linked guest, from which instances are cheap to make.
+pub(super) struct Guest {
+    pub(super) sandbox: &'static Sandbox,
+    linked: EnginePre<Imports>,
+}
+
+impl Guest {
+    pub(super) fn get() -> wasmtime::Result<&'static Self> {
+        static GUEST: OnceLock<wasmtime::Result<Guest>> = OnceLock::new();
+        GUEST.get_or_init(Self::load).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+    }
+
+    fn load() -> wasmtime::Result<Self> {
+        let sandbox = Sandbox::get()?;
+        let mut linker = Linker::new(sandbox.engine());
+        Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
+        Ok(Self { sandbox, linked: EnginePre::new(linker.instantiate_pre(&sandbox.compile(COMPONENT)?)?)? })
+    }
+
+    pub(super) fn instantiate(&self, call: &Call) -> Result<Instance, Failure> {
+        let fence = Fence::new(&call.stop, call.limits.max_memory());
+        let mut store = Imports::new(fence).into_store(self.sandbox.engine());
+        Fence::arm(&mut store, &call.stop, u64::MAX)?;
+        let exports = self.linked.instantiate(&mut store)?;
+        Ok(Instance { store, exports, opened: None, trapped: false })
+    }
+}
+
+/// What a sort fills before it spills. A query can run several at once.
+pub(super) fn work_bytes(max_memory: u64) -> u64 {
+    (max_memory / 32).min(8 * MIB)
+}
+
+pub(super) struct Instance {
+    store: Store<Imports>,
+    exports: Engine,
+    /// The snapshot whose pages and schema the guest has cached.
+    opened: Option<Version>,
+    trapped: bool,
+}
+
+impl Instance {
+    /// A guest that trapped ran no clean-up, so nothing is known about its state.
+    pub(super) fn is_reusable(&self) -> bool {
+        !self.trapped
+    }
+
+    pub(super) fn memory_bytes(&self) -> u64 {
+        self.store.data().fence.memory_bytes()
+    }
+
+    /// Lends `snapshot` to the guest for `work`, then releases it. What is spent comes out of `fuel`.
+    pub(super) fn session<T>(
+        &mut self,
+        call: &Call,
+        snapshot: Snapshot,
+        page_cache_bytes: u64,
+        fuel: &mut u64,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let version = snapshot.version();
+        let is_open = version.is_some() && self.opened.take() == version;
+        let options = wit::Options {
+            page_cache_kib: (page_cache_bytes / 1024) as u32,
+            sort_kib: (work_bytes(call.limits.max_memory()) / 1024) as u32,
+            wal: snapshot.is_wal(),
+        };
+        Fence::arm(&mut self.store, &call.stop, *fuel)?;
+        self.store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
+        self.store.data_mut().begin(snapshot, call.limits.max_scratch());
+
+        let mut session = Session { store: &mut self.store, connection: self.exports.sqlcordon_engine_connection() };
+        let opening = if is_open { Ok(()) } else { session.open(options) };
+        self.opened = version.filter(|_| opening.is_ok());
+        let outcome = opening.and_then(|()| {
+            let outcome = work(&mut session);
+            if !matches!(outcome, Err(Failure::Halted(_))) {
+                session.connection.call_finish(&mut *session.store)?;
+            }
+            outcome
+        });
+        self.trapped = matches!(outcome, Err(Failure::Halted(_)));
+
+        let snapshot = self.store.data_mut().end();
+        let left = self.store.get_fuel()?;
+        let usage = &mut call.progress.lock().usage;
+        usage.fuel = Some(usage.fuel.unwrap_or(0) + (*fuel - left));
+        usage.memory_bytes = usage.memory_bytes.max(Some(self.memory_bytes()));
+        *fuel = left;
+
+        let opened = self.opened.take();
+        if let Some(snapshot) = snapshot
+            && !snapshot.is_intact()?
+        {
+            return Err(Failure::SnapshotChanged);
+        }
+        self.opened = opened;
+        outcome
+    }
+}
+
+/// A guest that is connected to a snapshot.
+pub(super) struct Session<'a> {
+    store: &'a mut Store<Imports>,
+    connection: &'a wit::Guest,
+}
+
+impl Session<'_> {
+    fn open(&mut self, options: wit::Options) -> Result<(), Failure> {
+        self.connection.call_open(&mut *self.store, options)?.map_err(Failure::Running)
+    }
+
+    pub(super) fn prepare(&mut self, sql: &str) -> Result<Vec<Column>, Failure> {
+        let columns = self.connection.call_prepare(&mut *self.store, sql)?.map_err(Failure::Compiling)?;
+        Ok(columns
+            .into_iter()
+            .map(|column| Column { name: column.name, declared_type: column.declared_type })
+            .collect())
+    }
+
+    /// Steps through the prepared statement, no further than `rows` needs.
+    pub(super) fn fetch(&mut self, rows: &mut Rows) -> Result<(), Failure> {
+        loop {
+            match self.next(rows.room(), &[])? {
+                Step::Row(values) => {
+                    if rows.push(values.into_iter().map(Value::from).collect()).is_break() {
+                        return Ok(());
+                    }
+                }
+                Step::Oversized => {
+                    rows.overflow();
+                    return Ok(());
+                }
+                Step::Done => return Ok(()),
+            }
+        }
+    }
+
+    /// Runs a statement of our own, to which the caller's caps do not apply.
+    pub(super) fn for_each_row(&mut self, sql: &str, mut visit: impl FnMut(&[Value])) -> Result<(), Failure> {
+        self.prepare(sql)?;
+        while let Step::Row(values) = self.next(u64::MAX, &[])? {
+            visit(&values.into_iter().map(Value::from).collect::<Vec<_>>());
+        }
+        Ok(())
+    }
+
+    fn next(&mut self, max_row_bytes: u64, withheld: &[u32]) -> Result<Step, Failure> {
+        self.connection.call_next(&mut *self.store, max_row_bytes, withheld)?.map_err(Failure::Running)
+    }
+}
+
+impl From<wit::Value> for Value {
+    fn from(value: wit::Value) -> Self {
+        match value {
+            wit::Value::Null => Self::Null,
+            wit::Value::Integer(number) => Self::Integer(number),
+            wit::Value::Real(number) => Self::Real(number),
+            wit::Value::Text(bytes) => Self::from_text_bytes(bytes),
+            wit::Value::Blob(bytes) => Self::Blob(bytes),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! SQLite, inside a WebAssembly guest that sees one snapshot of one file.
+
+mod catalog;
+mod comments;
+mod failure;
+mod idle;
+mod imports;
+mod instance;
+mod scratch;
+mod snapshot;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "wit/engine",
+        world: "engine",
+        imports: { default: trappable },
+    });
+}
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Call, Engine, Fault};
+use crate::dialect::Dialect;
+use crate::envelope::Rows;
+use crate::schema::Catalog;
+use crate::threads::WORKERS;
+use catalog::CatalogCache;
+use failure::Failure;
+use idle::Shelf;
+use instance::{Guest, Instance};
+use snapshot::{DatabaseFile, Snapshot};
+
+const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
+
+pub(crate) struct Sqlite(Arc<Database>);
+
+struct Database {
+    guest: &'static Guest,
+    file: DatabaseFile,
+    shelf: Shelf,
+    catalog: CatalogCache,
+}
+
+impl Sqlite {
+    /// Compiles the guest if that is still to do. The file is not touched before the first call.
+    pub(crate) fn new(path: PathBuf) -> wasmtime::Result<Self> {
+        let (file, catalog) = (DatabaseFile::new(path), CatalogCache::default());
+        Ok(Self(Arc::new(Database { guest: Guest::get()?, file, shelf: Shelf::new(), catalog })))
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        call: &Arc<Call>,
+        work: impl FnOnce(&Database, &Call) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (database, shared) = (self.0.clone(), call.clone());
+        self.0.guest.sandbox.run(&call.stop, move || work(&database, &shared)).await
+    }
+}
+
+#[async_trait]
+impl Engine for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn is_embedded(&self) -> bool {
+        true
+    }
+
+    /// A guest traps in well under a millisecond, once it gets a core.
+    fn stops_within(&self) -> Duration {
+        Duration::from_millis(50)
+    }
+
+    async fn query(&self, call: &Arc<Call>, sql: &Arc<str>) -> Result<Rows, Fault> {
+        let text = sql.clone();
+        let outcome = self.run(call, move |database, call| database.query(call, &text)).await;
+        outcome.map_err(|failure| failure.classify(call, sql))
+    }
+
+    async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
+        self.run(call, Database::catalog).await.map_err(|failure| failure.classify(call, ""))
+    }
+}
+
+impl Database {
+    fn query(&self, call: &Call, sql: &str) -> Result<Rows, Failure> {
+        let max_memory = call.limits.max_memory();
+        let mut fuel = call.limits.max_fuel().unwrap_or(u64::MAX);
+        // Cached pages must not be why a query fails, so it gets a second try without them.
+        let mut frugal = false;
+        loop {
+            let snapshot = self.pin(call)?;
+            let kept = if frugal { None } else { self.shelf.take(&call.org, max_memory) };
+            let could_free_memory = !frugal && (kept.is_some() || snapshot.len() > instance::work_bytes(max_memory));
+            let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
+            let page_cache_bytes = if frugal { instance::work_bytes(max_memory) } else { max_memory / 2 };
+
+            let outcome = instance.session(call, snapshot, page_cache_bytes, &mut fuel, |session| {
+                let mut rows = Rows::new(session.prepare(sql)?, &call.limits);
+                session.fetch(&mut rows)?;
+                Ok(rows)
+            });
+            match instance.is_reusable() && !frugal {
+                true => self.shelf.put(&call.org, max_memory, instance),
+                false => WORKERS.discard(instance),
+            }
+            match outcome {
+                Err(Failure::SnapshotChanged) => {}
+                Err(failure) if failure.is_out_of_memory() && could_free_memory => frugal = true,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Uses an instance of its own, since every organisation shares the result. That is not the
+    /// caller's query, so `max_fuel` does not apply.
+    fn catalog(&self, call: &Call) -> Result<Arc<Catalog>, Failure> {
+        loop {
+            let snapshot = self.pin(call)?;
+            let version = snapshot.version();
+            if let Some(catalog) = self.catalog.of(version) {
+                return Ok(catalog);
+            }
+            let mut instance: Instance = self.guest.instantiate(call)?;
+            let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
+            let mut fuel = u64::MAX;
+            match instance.session(call, snapshot, page_cache_bytes, &mut fuel, |session| self.catalog.read(session)) {
+                Err(Failure::SnapshotChanged) => {}
+                outcome => return outcome.inspect(|catalog| self.catalog.keep(version, catalog)),
+            }
+        }
+    }
+
+    fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {
+        let snapshot = self.file.pin(&call.stop, || call.progress.lock().delayed_by = Some(LOCKED))?;
+        call.progress.lock().delayed_by = None;
+        Ok(snapshot)
+    }
+}

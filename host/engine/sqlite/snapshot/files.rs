@@ -1,0 +1,89 @@
+//! Opens a database and the files beside it, for reading only.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use super::SnapshotError;
+
+/// The database's folder, and its name there.
+pub(super) struct Place {
+    folder: Dir,
+    name: OsString,
+}
+
+impl Place {
+    /// Follows symbolic links first, because SQLite keeps its other files beside the real one.
+    pub(super) fn find(path: &Path) -> Result<Self, SnapshotError> {
+        let path = path.canonicalize().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => SnapshotError::Missing,
+            _ => error.into(),
+        })?;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(SnapshotError::NotAFile)?;
+        Ok(Self { folder: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?, name: name.to_owned() })
+    }
+
+    /// Opens the file whose name is the database's plus `suffix`, if there is one.
+    pub(super) fn open(&self, suffix: &str) -> Result<Option<File>, SnapshotError> {
+        let mut name = self.name.clone();
+        name.push(suffix);
+        // Opening a named pipe would otherwise wait for its writer.
+        match self.folder.open_with(name, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK)) {
+            Ok(file) if file.metadata()?.is_file() => Ok(Some(file.into_std())),
+            Ok(_) => Err(SnapshotError::NotAFile),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// The first `N` bytes, unless the file is shorter.
+pub(super) fn read_start<const N: usize>(file: &File) -> io::Result<Option<[u8; N]>> {
+    let mut bytes = [0; N];
+    match file.read_exact_at(&mut bytes, 0) {
+        Ok(()) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// The four bytes at `offset`.
+pub(super) fn word(bytes: &[u8], offset: usize) -> [u8; 4] {
+    [bytes[offset], bytes[offset + 1], bytes[offset + 2], bytes[offset + 3]]
+}
+
+/// What the file system knows about one state of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Stamp {
+    identity: (u64, u64),
+    pub(super) length: u64,
+    pub(super) modified: (i64, i64),
+    /// Unlike the modification time, no program can set this back.
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    pub(super) fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self {
+            identity: (metadata.dev(), metadata.ino()),
+            length: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        })
+    }
+
+    /// Whether a further write must give another stamp. Within one tick of the file system's
+    /// clock it need not.
+    pub(super) fn is_settled(&self) -> bool {
+        let (seconds, nanoseconds) = self.changed;
+        let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+        SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now > changed + tick)
+    }
+}

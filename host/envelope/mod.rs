@@ -1,0 +1,105 @@
+//! The one answer that every call gets.
+
+mod advice;
+mod refusal;
+mod rows;
+mod value;
+
+use serde::Serialize;
+
+pub use refusal::{Limit, Refusal, RefusalKind};
+pub(crate) use rows::{Column, Rows, json_length};
+pub use value::Value;
+
+/// The answer to a call: data or a refusal, and what happened on the way.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+#[must_use]
+pub struct Envelope<D = Data> {
+    /// Whether the call was answered or refused.
+    pub status: Status,
+    /// Names this call in the audit trail and the logs.
+    pub audit_id: String,
+    /// The result. A refusal has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<D>,
+    /// Why the call was refused, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+    /// What changed the result.
+    pub applied: Vec<Applied>,
+    /// Verdicts that did not stop the call.
+    pub warnings: Vec<()>,
+    /// What the call cost.
+    pub usage: Usage,
+}
+
+impl<D> Envelope<D> {
+    /// The data or the refusal, for use with `?`.
+    pub fn into_result(self) -> Result<D, Refusal> {
+        match (self.data, self.refusal) {
+            (Some(data), None) => Ok(data),
+            (_, refusal) => Err(refusal.unwrap_or_else(Refusal::internal)),
+        }
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It was answered.
+    Ok,
+    /// It was refused.
+    Refused,
+}
+
+/// The rows of a query.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Data {
+    /// The columns' names, which may repeat.
+    pub columns: Vec<String>,
+    /// Each column's declared type, else the storage class that its values share.
+    pub types: Vec<Option<String>>,
+    /// One value for each column, for each row.
+    pub rows: Vec<Vec<Value>>,
+    /// The number of rows returned.
+    pub row_count: usize,
+    /// Whether a cap left rows out.
+    pub truncated: bool,
+}
+
+/// Something that changed the result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Applied {
+    /// Rows past `max_rows` were left out.
+    #[non_exhaustive]
+    RowCap {
+        /// The value of `max_rows`.
+        limit: u64,
+    },
+    /// Rows past `max_result_bytes` were left out.
+    #[non_exhaustive]
+    ByteCap {
+        /// The value of `max_result_bytes`.
+        limit: u64,
+    },
+}
+
+/// What a call cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Milliseconds from the start of the call to its answer.
+    pub elapsed_ms: f64,
+    /// The work that SQLite's guest did, at about one unit for each wasm instruction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fuel: Option<u64>,
+    /// The size of that guest's memory, cached pages included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+}

@@ -1,0 +1,227 @@
+//! Why a call was refused, and what its caller can do about it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::limits::{Key, Limits, MAX_SQL_BYTES, Stopped};
+
+/// Why a call got no data. It never holds a stored value, a hidden name, a path or a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{kind}: {reason}")]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The class of fault.
+    pub kind: RefusalKind,
+    /// The limit that was hit, when the kind is `resource_limit`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+    /// What happened.
+    pub reason: String,
+    /// What to do next.
+    pub remediation: String,
+}
+
+/// Declares an enum whose variants have fixed names in JSON.
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)*
+        }
+
+        impl $name {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name in JSON.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+
+named! {
+    /// The class of a [`Refusal`]. Later releases may add more.
+    RefusalKind {
+        /// Not exactly one read-only statement, or a function with side effects.
+        Permission = "permission",
+        /// A limit was hit; [`Refusal::limit`] says which.
+        ResourceLimit = "resource_limit",
+        /// Too many of the organisation's calls are waiting.
+        Saturated = "saturated",
+        /// The caller went away, or the host is shutting down.
+        Cancelled = "cancelled",
+        /// The caller has no datasource of that name.
+        UnknownDatasource = "unknown_datasource",
+        /// The engine could not compile the SQL.
+        Syntax = "syntax",
+        /// No such table or view.
+        TableNotFound = "table_not_found",
+        /// No such column.
+        ColumnNotFound = "column_not_found",
+        /// A value could not be computed: overflow, a bad cast, malformed JSON.
+        Evaluation = "evaluation",
+        /// The database file is missing, damaged or not a database.
+        DatabaseFile = "database_file",
+        /// Anything else.
+        Other = "other",
+    }
+}
+
+named! {
+    /// The limit behind a `resource_limit` refusal.
+    Limit {
+        /// `timeout`.
+        Timeout = "timeout",
+        /// `max_fuel`.
+        Fuel = "fuel",
+        /// `max_memory`.
+        Memory = "memory",
+        /// `max_scratch`.
+        Scratch = "scratch",
+        /// The guest's call stack.
+        Stack = "stack",
+        /// `max_rows`, with `on_row_limit = "refuse"`.
+        Rows = "rows",
+        /// `max_result_bytes`, when not one row fits.
+        ResultBytes = "result_bytes",
+        /// The fixed bounds on the length and nesting of SQL.
+        SqlSize = "sql_size",
+    }
+}
+
+const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give \
+                       every recursive CTE an end. The same query will fail again.";
+
+impl Refusal {
+    pub(crate) fn new(kind: RefusalKind, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
+        Self { kind, limit: None, reason: reason.into(), remediation: remediation.into() }
+    }
+
+    pub(crate) fn exceeded(limit: Limit, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
+        Self { limit: Some(limit), ..Self::new(RefusalKind::ResourceLimit, reason, remediation) }
+    }
+
+    pub(crate) fn stopped(stopped: Stopped, limits: &Limits) -> Self {
+        match stopped {
+            Stopped::Deadline => {
+                Self::exceeded(Limit::Timeout, format!("query exceeded {}", limits.get(Key::Timeout)), DO_LESS)
+            }
+            Stopped::Cancelled => Self::cancelled(),
+        }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        let remediation = "Nothing was changed. Send the query again if you still need its result.";
+        Self::new(RefusalKind::Cancelled, "the call was cancelled", remediation)
+    }
+
+    pub(crate) fn out_of_fuel(limits: &Limits) -> Self {
+        Self::exceeded(Limit::Fuel, format!("query exceeded {} units of fuel", limits.get(Key::MaxFuel)), DO_LESS)
+    }
+
+    pub(crate) fn out_of_memory(limits: &Limits) -> Self {
+        Self::exceeded(
+            Limit::Memory,
+            format!("query exceeded {} of memory", limits.get(Key::MaxMemory)),
+            "Build smaller values: take substr() of long text, and concatenate or collect fewer rows into one \
+             value. The same query will fail again.",
+        )
+    }
+
+    pub(crate) fn out_of_scratch(limits: &Limits) -> Self {
+        Self::exceeded(
+            Limit::Scratch,
+            format!("query exceeded {} of scratch space", limits.get(Key::MaxScratch)),
+            "Filter rows and leave out wide columns before ORDER BY, GROUP BY or DISTINCT. The same query will fail \
+             again.",
+        )
+    }
+
+    pub(crate) fn sql_too_long(bytes: usize) -> Self {
+        Self::sql_too_large(format!("the SQL is {bytes} bytes long, and at most {MAX_SQL_BYTES} are allowed"))
+    }
+
+    pub(crate) fn sql_too_large(reason: impl Into<String>) -> Self {
+        let remediation = "Split it into smaller queries, nest less, and write long chains of OR as IN (…).";
+        Self::exceeded(Limit::SqlSize, reason, remediation)
+    }
+
+    pub(crate) fn not_a_read(reason: impl Into<String>) -> Self {
+        let remediation = "This datasource is read-only. Send one statement that only reads, such as a SELECT.";
+        Self::new(RefusalKind::Permission, reason, remediation)
+    }
+
+    pub(crate) fn several_statements() -> Self {
+        let remediation = "Send one reading statement in each call.";
+        Self::new(RefusalKind::Permission, "the SQL holds more than one statement", remediation)
+    }
+
+    pub(crate) fn syntax(reason: impl Into<String>) -> Self {
+        Self::new(RefusalKind::Syntax, reason, "Correct the SQL for this datasource's dialect, and send it again.")
+    }
+
+    pub(crate) fn no_statement() -> Self {
+        Self::new(RefusalKind::Syntax, "the SQL holds no statement", "Send one statement, such as a SELECT.")
+    }
+
+    pub(crate) fn evaluation(reason: impl Into<String>) -> Self {
+        let remediation = "Check the arguments, or guard the expression with CASE or WHERE so that it skips the \
+                           values it cannot handle. The same query will fail again.";
+        Self::new(RefusalKind::Evaluation, reason, remediation)
+    }
+
+    pub(crate) fn other(reason: impl Into<String>) -> Self {
+        let remediation = "Try once more. If it fails again, give this call's audit_id to the operator.";
+        Self::new(RefusalKind::Other, reason, remediation)
+    }
+
+    pub(crate) fn internal() -> Self {
+        Self::other("sqlcordon failed while it handled the call")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+
+    fn sources(folder: &Path) -> String {
+        let read = |path: &Path| match path.extension() {
+            None => sources(path),
+            Some(extension) if extension == "rs" => fs::read_to_string(path).unwrap(),
+            Some(_) => String::new(),
+        };
+        fs::read_dir(folder).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
+    }
+
+    fn documented_under(heading: &str) -> BTreeSet<&'static str> {
+        let (_, section) = include_str!("../../docs/envelope.md").split_once(heading).unwrap();
+        let rows = section.lines().take_while(|line| !line.starts_with('#'));
+        rows.filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect()
+    }
+
+    #[test]
+    fn the_documented_kinds_and_limits_are_those_that_the_code_emits() {
+        let code = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("host"));
+        let kinds = RefusalKind::ALL.iter().filter(|kind| code.contains(&format!("RefusalKind::{kind:?}")));
+        assert_eq!(kinds.map(|kind| kind.as_str()).collect::<BTreeSet<_>>(), documented_under("## Refusal kinds"));
+        let limits = Limit::ALL.iter().filter(|limit| code.contains(&format!("Limit::{limit:?}")));
+        assert_eq!(limits.map(|limit| limit.as_str()).collect::<BTreeSet<_>>(), documented_under("## Resource limits"));
+    }
+}

@@ -1,0 +1,107 @@
+//! Collects an engine's rows under the row and byte caps.
+
+use std::io;
+use std::ops::ControlFlow;
+
+use super::{Applied, Data, Limit, Refusal, Value, advice};
+use crate::limits::{Key, Limits, OnRowLimit};
+
+/// The brackets around the rows.
+const EMPTY_RESULT_BYTES: u64 = 2;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Column {
+    pub(crate) name: String,
+    pub(crate) declared_type: Option<String>,
+}
+
+/// A result in the making. An engine pushes rows until it is told to stop.
+#[derive(Debug)]
+pub(crate) struct Rows {
+    limits: Limits,
+    columns: Vec<Column>,
+    rows: Vec<Vec<Value>>,
+    json_bytes: u64,
+    cut: Option<Applied>,
+}
+
+impl Rows {
+    pub(crate) fn new(columns: Vec<Column>, limits: &Limits) -> Self {
+        Self { limits: limits.clone(), columns, rows: Vec::new(), json_bytes: EMPTY_RESULT_BYTES, cut: None }
+    }
+
+    /// A row with more bytes of text and blobs than this cannot fit, and need not be fetched.
+    pub(crate) fn room(&self) -> u64 {
+        if self.is_full() { 0 } else { self.limits.max_result_bytes().saturating_sub(self.json_bytes) }
+    }
+
+    pub(crate) fn push(&mut self, row: Vec<Value>) -> ControlFlow<()> {
+        let separator = u64::from(!self.rows.is_empty());
+        let bytes = json_length(&row) + separator;
+        if bytes > self.room() {
+            self.overflow();
+            return ControlFlow::Break(());
+        }
+        self.json_bytes += bytes;
+        self.rows.push(row);
+        ControlFlow::Continue(())
+    }
+
+    /// Records that there is another row, for which there is no room.
+    pub(crate) fn overflow(&mut self) {
+        self.cut = Some(match self.is_full() {
+            true => Applied::RowCap { limit: self.limits.max_rows() },
+            false => Applied::ByteCap { limit: self.limits.max_result_bytes() },
+        });
+    }
+
+    pub(crate) fn finish(self, sql: &str) -> Result<(Data, Vec<Applied>), Refusal> {
+        match self.cut {
+            Some(Applied::RowCap { limit }) if self.limits.on_row_limit() == OnRowLimit::Refuse => {
+                let reason = format!("the result has more than {limit} rows");
+                return Err(Refusal::exceeded(Limit::Rows, reason, advice::for_too_many_rows(sql, limit)));
+            }
+            Some(Applied::ByteCap { .. }) if self.rows.is_empty() => {
+                let reason = format!("the first row alone exceeds {}", self.limits.get(Key::MaxResultBytes));
+                let remediation = "Select fewer columns, or take substr() or length() of the long ones.";
+                return Err(Refusal::exceeded(Limit::ResultBytes, reason, remediation));
+            }
+            _ => {}
+        }
+        let (columns, types) = (self.columns.into_iter().enumerate())
+            .map(|(index, column)| (column.name, column.declared_type.or_else(|| shared_class(&self.rows, index))))
+            .unzip();
+        let data = Data { columns, types, row_count: self.rows.len(), rows: self.rows, truncated: self.cut.is_some() };
+        Ok((data, self.cut.into_iter().collect()))
+    }
+
+    fn is_full(&self) -> bool {
+        self.rows.len() as u64 >= self.limits.max_rows()
+    }
+}
+
+fn shared_class(rows: &[Vec<Value>], column: usize) -> Option<String> {
+    let mut classes = rows.iter().filter_map(|row| row.get(column)?.storage_class());
+    let first = classes.next()?;
+    classes.all(|class| class == first).then(|| first.to_owned())
+}
+
+/// The length of `value` as compact JSON, without building it.
+pub(crate) fn json_length(value: &impl serde::Serialize) -> u64 {
+    struct Counter(u64);
+
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len() as u64;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).expect("results have only string keys, and counting cannot fail");
+    counter.0
+}

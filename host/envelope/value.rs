@@ -1,0 +1,74 @@
+//! One cell, and its exact form in JSON.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::{Serialize, Serializer};
+
+/// The largest integer that every JSON reader keeps exact.
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
+/// One cell of a result.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// SQL's NULL.
+    Null,
+    /// In JSON a number, or a string beyond ±(2^53−1).
+    Integer(i64),
+    /// In JSON a number, or `"Infinity"`, `"-Infinity"` or `"NaN"`.
+    Real(f64),
+    /// Text.
+    Text(String),
+    /// Text that is not UTF-8. In JSON, `{"base64":"…"}`.
+    RawText(Vec<u8>),
+    /// Bytes. In JSON, `{"base64":"…"}`.
+    Blob(Vec<u8>),
+}
+
+impl Value {
+    pub(crate) fn from_text_bytes(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes).map_or_else(|error| Self::RawText(error.into_bytes()), Self::Text)
+    }
+
+    /// The text, if this is text.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The number, if this is an integer.
+    pub fn as_i64(&self) -> Option<i64> {
+        match self {
+            Self::Integer(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn storage_class(&self) -> Option<&'static str> {
+        match self {
+            Self::Null => None,
+            Self::Integer(_) => Some("INTEGER"),
+            Self::Real(_) => Some("REAL"),
+            Self::Text(_) | Self::RawText(_) => Some("TEXT"),
+            Self::Blob(_) => Some("BLOB"),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_none(),
+            Self::Integer(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => serializer.serialize_i64(*number),
+            Self::Integer(number) => serializer.collect_str(number),
+            Self::Real(number) if number.is_finite() => serializer.serialize_f64(*number),
+            Self::Real(number) if number.is_nan() => serializer.serialize_str("NaN"),
+            Self::Real(number) => serializer.serialize_str(if *number > 0.0 { "Infinity" } else { "-Infinity" }),
+            Self::Text(text) => serializer.serialize_str(text),
+            Self::RawText(bytes) | Self::Blob(bytes) => {
+                serializer.collect_map([("base64", BASE64_STANDARD.encode(bytes))])
+            }
+        }
+    }
+}

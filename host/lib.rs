@@ -1,0 +1,50 @@
+//! Runs SQL that nobody reviewed, and always comes back: with rows or with a refusal, by the
+//! deadline, with the work really stopped.
+//!
+//! ```
+//! use std::time::Duration;
+//! use sqlcordon::{Cordon, Datasource, Overrides, Request};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let cordon = Cordon::builder()
+//!     .datasource(Datasource::sqlite("shop", "fixtures/shop.sqlite"))
+//!     .limits(Overrides::new().timeout(Duration::from_secs(2)))
+//!     .build()?;
+//! let data = cordon.query(Request::new("SELECT count(*) FROM customers")).await.into_result()?;
+//! assert_eq!(data.rows[0][0].as_i64(), Some(12));
+//! # Ok(())
+//! # }
+//! ```
+
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some internals serve only the CLI"))]
+
+// In the order in which a call passes through them.
+mod cordon;
+
+mod limits;
+
+mod admission;
+
+mod engine;
+
+mod envelope;
+
+// What those stages share.
+mod config;
+mod dialect;
+mod sandbox;
+mod schema;
+mod threads;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
+pub use admission::Capacity;
+pub use config::{ConfigError, Datasource, Org};
+pub use cordon::{Builder, Cordon, Request};
+pub use dialect::Dialect;
+pub use envelope::{Applied, Data, Envelope, Limit, Refusal, RefusalKind, Status, Usage, Value};
+pub use limits::{BoxError, Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
+pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};

@@ -1,0 +1,129 @@
+//! The first stage of a call: deciding, once, every number that will bound it.
+
+mod key;
+mod overrides;
+mod pin;
+mod provider;
+mod stop;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use key::OnRowLimit;
+pub(crate) use key::{Key, Setting};
+pub use overrides::Overrides;
+pub use pin::PinnedLimits;
+pub(crate) use provider::Provider;
+pub use provider::{BoxError, LimitsProvider};
+pub(crate) use stop::{Ladder, Stop, Stopped};
+
+/// The longest SQL that is accepted, whatever the limits.
+pub(crate) const MAX_SQL_BYTES: usize = 256 * 1024;
+
+/// A value for every limit. It serialises with the keys and notation of the config file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits([(Setting, Origin); Key::ALL.len()]);
+
+/// Where a limit's value came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Default,
+    Config,
+    Environment,
+    Flag,
+    Organisation,
+    Datasource,
+}
+
+impl Origin {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::Config => "config",
+            Self::Environment => "environment",
+            Self::Flag => "flag",
+            Self::Organisation => "organisation",
+            Self::Datasource => "datasource",
+        }
+    }
+}
+
+impl Limits {
+    /// The built-in defaults.
+    pub fn recommended() -> Self {
+        Self(Key::ALL.map(|key| (key.recommended(), Origin::Default)))
+    }
+
+    /// The time for the whole call.
+    pub fn timeout(&self) -> Duration {
+        match self.get(Key::Timeout) {
+            Setting::Time(time) => time,
+            _ => unreachable!("a timeout is parsed as a time"),
+        }
+    }
+
+    /// The most rows returned.
+    pub fn max_rows(&self) -> u64 {
+        self.amount(Key::MaxRows)
+    }
+
+    /// What happens to a result with more rows.
+    pub fn on_row_limit(&self) -> OnRowLimit {
+        match self.get(Key::OnRowLimit) {
+            Setting::Overflow(action) => action,
+            _ => unreachable!("on_row_limit is parsed as an action"),
+        }
+    }
+
+    /// The most bytes that the rows take as compact JSON.
+    pub fn max_result_bytes(&self) -> u64 {
+        self.amount(Key::MaxResultBytes)
+    }
+
+    /// An embedded engine's memory for one query, in bytes.
+    pub fn max_memory(&self) -> u64 {
+        self.amount(Key::MaxMemory)
+    }
+
+    /// An embedded engine's temporary files for one query, in bytes.
+    pub fn max_scratch(&self) -> u64 {
+        self.amount(Key::MaxScratch)
+    }
+
+    /// SQLite's work for one query, if that is bounded.
+    pub fn max_fuel(&self) -> Option<u64> {
+        (self.get(Key::MaxFuel) != Setting::Unlimited).then(|| self.amount(Key::MaxFuel))
+    }
+
+    /// The most calls that the organisation runs at once.
+    pub fn max_concurrent(&self) -> u64 {
+        self.amount(Key::MaxConcurrent)
+    }
+
+    pub(crate) fn get(&self, key: Key) -> Setting {
+        self.0[key as usize].0
+    }
+
+    pub(crate) fn origin(&self, key: Key) -> Origin {
+        self.0[key as usize].1
+    }
+
+    /// Replaces each value that `overrides` has, up or down.
+    pub(crate) fn replaced_by(self, overrides: &Overrides, origin: Origin) -> Self {
+        Self(Key::ALL.map(|key| overrides.get(key).map_or(self.0[key as usize], |setting| (setting, origin))))
+    }
+
+    fn amount(&self, key: Key) -> u64 {
+        match self.get(key) {
+            Setting::Count(amount) | Setting::Bytes(amount) => amount,
+            _ => unreachable!("{key:?} is parsed as an amount"),
+        }
+    }
+}
+
+impl Serialize for Limits {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(Key::ALL.map(|key| (key.name(), self.get(key))))
+    }
+}

@@ -1,0 +1,86 @@
+//! Asks an embedder's code for an organisation's limits, and survives whatever it does.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
+use super::Overrides;
+use crate::threads;
+
+/// How long a call waits for the provider before it takes the deployment's limits.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// Bounds the memory spent on not repeating warnings.
+const REMEMBERED_WARNINGS: usize = 4096;
+
+/// Any error of an embedder's own code.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The source of each organisation's limits. It is asked once for each call.
+///
+/// If it fails, panics or takes more than a second, the call goes on with the deployment's
+/// limits. It runs on a thread of its own, so it may block.
+///
+/// ```
+/// use sqlcordon::{BoxError, LimitsProvider, Overrides};
+///
+/// struct Plans;
+///
+/// impl LimitsProvider for Plans {
+///     async fn limits(&self, org: &str) -> Result<Overrides, BoxError> {
+///         Ok(Overrides::new().max_rows(if org == "acme" { 50_000 } else { 100 }))
+///     }
+/// }
+/// ```
+pub trait LimitsProvider: Send + Sync + 'static {
+    /// The limits in which `org` differs from the deployment.
+    fn limits(&self, org: &str) -> impl Future<Output = Result<Overrides, BoxError>> + Send;
+}
+
+type BlockingAsk = dyn Fn(&Handle, &str) -> Result<Overrides, BoxError> + Send + Sync;
+
+pub(crate) struct Provider {
+    ask: Arc<BlockingAsk>,
+    warned: Mutex<HashSet<(Arc<str>, String)>>,
+}
+
+impl Provider {
+    pub(crate) fn new(provider: impl LimitsProvider) -> Self {
+        let ask = move |runtime: &Handle, org: &str| {
+            runtime.block_on(async { timeout(PATIENCE, provider.limits(org)).await? })
+        };
+        Self { ask: Arc::new(ask), warned: Mutex::default() }
+    }
+
+    pub(crate) async fn ask(&self, org: &Arc<str>) -> Overrides {
+        let (ask, runtime, name) = (self.ask.clone(), Handle::current(), org.clone());
+        let mut asking = threads::PROVIDERS.spawn(move || ask(&runtime, &name));
+        let failure = match timeout(PATIENCE, &mut asking).await {
+            Ok(Ok(Ok(overrides))) => {
+                overrides.problems().for_each(|problem| self.warn_once(org, problem));
+                return overrides;
+            }
+            Ok(Ok(Err(error))) => format!("failed: {error}"),
+            Ok(Err(_)) => "panicked".to_owned(),
+            Err(_) => {
+                asking.abort();
+                format!("did not answer within {PATIENCE:?}")
+            }
+        };
+        tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
+        Overrides::new()
+    }
+
+    fn warn_once(&self, org: &Arc<str>, problem: &str) {
+        let mut warned = self.warned.lock();
+        if warned.len() >= REMEMBERED_WARNINGS {
+            warned.clear();
+        }
+        if warned.insert((org.clone(), problem.to_owned())) {
+            tracing::warn!(org = &**org, "{problem}; using the deployment's value");
+        }
+    }
+}

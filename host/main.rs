@@ -1,0 +1,5 @@
+//! The `sqlcordon` command.
+
+fn main() -> std::process::ExitCode {
+    sqlcordon::cli::main()
+}

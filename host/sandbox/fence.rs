@@ -1,0 +1,95 @@
+//! The bounds around one instance: its stop signal, its fuel and its memory.
+
+use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
+
+use crate::limits::{Stop, Stopped};
+
+/// Tables live outside linear memory, at eight bytes an element. CPython needs about 6,000.
+const MOST_TABLE_ELEMENTS: usize = 200_000;
+
+#[derive(Debug)]
+pub(crate) struct Fence {
+    stop: Stop,
+    max_memory: u64,
+    memory_bytes: u64,
+    table_elements: usize,
+}
+
+/// The state of a store that has a [`Fence`].
+pub(crate) trait Fenced: Send + Sized + 'static {
+    fn fence(&mut self) -> &mut Fence;
+
+    fn into_store(self, engine: &Engine) -> Store<Self> {
+        let mut store = Store::new(engine, self);
+        store.limiter(|state| state.fence());
+        // The epoch is shared, so a tick may be meant for another guest.
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().fence().stop.check()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        store
+    }
+}
+
+impl Fence {
+    pub(crate) fn new(stop: &Stop, max_memory: u64) -> Self {
+        Self { stop: stop.clone(), max_memory, memory_bytes: 0, table_elements: 0 }
+    }
+
+    /// Readies `store` to run until `stop` fires or `fuel` is spent.
+    pub(crate) fn arm<T: Fenced>(store: &mut Store<T>, stop: &Stop, fuel: u64) -> wasmtime::Result<()> {
+        store.data_mut().fence().stop = stop.clone();
+        store.set_epoch_deadline(1);
+        store.set_fuel(fuel)
+    }
+
+    pub(crate) fn memory_bytes(&self) -> u64 {
+        self.memory_bytes
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the guest asked for more memory than it may have")]
+struct MemoryCap;
+
+/// Counts all memories together. Growth past the cap traps, so no guest can go on with a wrong answer.
+impl ResourceLimiter for Fence {
+    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let total = self.memory_bytes.saturating_add((desired - current) as u64);
+        if total > self.max_memory {
+            return Err(MemoryCap.into());
+        }
+        self.memory_bytes = total;
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired - current);
+        if self.table_elements > MOST_TABLE_ELEMENTS { Err(MemoryCap.into()) } else { Ok(true) }
+    }
+}
+
+/// Why a guest was stopped.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Stopped(Stopped),
+    Fuel,
+    Memory,
+    Stack,
+    /// Another trap, or an error of a host function.
+    Other(wasmtime::Error),
+}
+
+impl From<wasmtime::Error> for Halt {
+    fn from(error: wasmtime::Error) -> Self {
+        if let Some(stopped) = error.downcast_ref() {
+            return Self::Stopped(*stopped);
+        }
+        match error.downcast_ref() {
+            Some(Trap::OutOfFuel) => Self::Fuel,
+            Some(Trap::StackOverflow) => Self::Stack,
+            _ if error.is::<MemoryCap>() => Self::Memory,
+            _ => Self::Other(error),
+        }
+    }
+}

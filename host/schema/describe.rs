@@ -1,0 +1,107 @@
+//! Picks what one answer says about a datasource, and keeps that small enough for an agent to read.
+
+use bytesize::KIB;
+
+use super::{Catalog, Missing, Schema, TableInfo};
+use crate::dialect::Dialect;
+use crate::envelope::{Refusal, json_length};
+use crate::limits::Limits;
+
+/// About 8,000 tokens.
+const OVERVIEW_BYTES: u64 = 32 * KIB;
+/// Enough for one table of 2,000 columns.
+const NAMED_TABLES_BYTES: u64 = 256 * KIB;
+
+/// Which tables to describe. By default, all.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SchemaFilter {
+    pub(crate) tables: Vec<String>,
+    pub(crate) search: Option<String>,
+}
+
+impl SchemaFilter {
+    /// All tables and views.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only these.
+    pub fn tables(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tables.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Only those with this text, in any case, in their name or in the name of a column.
+    pub fn search(mut self, text: impl Into<String>) -> Self {
+        self.search = Some(text.into());
+        self
+    }
+}
+
+pub(crate) fn describe(
+    datasource: &str,
+    engine: Dialect,
+    catalog: &Catalog,
+    filter: &SchemaFilter,
+    limits: &Limits,
+) -> Result<Schema, Refusal> {
+    let chosen = choose(catalog, filter)?;
+    let budget = if filter.tables.is_empty() { OVERVIEW_BYTES } else { NAMED_TABLES_BYTES };
+    let budget = budget.min(limits.max_result_bytes());
+
+    // Names come first, with up to half of the room: a table that is not named cannot be asked for.
+    let name_bytes = |table: &&TableInfo| json_length(&table.name) + 1;
+    let mut room = budget - chosen.iter().skip(1).map(name_bytes).sum::<u64>().min(budget / 2);
+    let mut tables: Vec<TableInfo> = chosen
+        .iter()
+        .take_while(|table| spend(&mut room, json_length(table) + 1))
+        .map(|&table| table.clone())
+        .collect();
+    let mut omissions = Vec::new();
+    if let ([], [first, ..]) = (&*tables, &*chosen) {
+        let columns = first.columns.iter().take_while(|column| spend(&mut room, json_length(column) + 1));
+        let table = TableInfo { columns: columns.cloned().collect(), ..TableInfo::new(first.name.clone(), first.kind) };
+        let left_out = first.columns.len() - table.columns.len();
+        omissions.push(format!("The keys and the last {left_out} columns of {} did not fit.", first.name));
+        tables.push(table);
+    }
+
+    let rest = &chosen[tables.len()..];
+    let mut room = budget.saturating_sub(json_length(&tables));
+    let more_tables: Vec<String> =
+        rest.iter().take_while(|table| spend(&mut room, name_bytes(table))).map(|table| table.name.clone()).collect();
+    if !rest.is_empty() {
+        omissions.push(format!(
+            "Of {} tables, {} are only named and {} are left out. Ask for tables by name, or search.",
+            chosen.len(),
+            more_tables.len(),
+            rest.len() - more_tables.len()
+        ));
+    }
+    let omitted = (!omissions.is_empty()).then(|| omissions.join(" "));
+    Ok(Schema { datasource: datasource.to_owned(), engine, tables, more_tables, omitted })
+}
+
+fn spend(room: &mut u64, bytes: u64) -> bool {
+    room.checked_sub(bytes).map(|left| *room = left).is_some()
+}
+
+fn choose<'a>(catalog: &'a Catalog, filter: &SchemaFilter) -> Result<Vec<&'a TableInfo>, Refusal> {
+    let mut chosen = Vec::new();
+    for name in &filter.tables {
+        match catalog.named(name).next() {
+            Some(table) => chosen.push(&table.info),
+            None => return Err(Missing::Table(name.clone()).refusal_with_hint(catalog, "")),
+        }
+    }
+    if filter.tables.is_empty() {
+        chosen.extend(catalog.tables.iter().filter(|table| !table.is_internal).map(|table| &table.info));
+    }
+    if let Some(text) = filter.search.as_deref().map(|text| text.trim().to_lowercase()) {
+        let matches = |name: &str| name.to_lowercase().contains(&text);
+        chosen.retain(|table| matches(&table.name) || table.columns.iter().any(|column| matches(&column.name)));
+        chosen.sort_by_key(|table| !matches(&table.name));
+    }
+    Ok(chosen)
+}

@@ -1,0 +1,61 @@
+//! A name that matches nothing, and the nearest ones that do.
+
+use super::Catalog;
+use crate::envelope::{Refusal, RefusalKind};
+
+const MOST_SUGGESTIONS: usize = 3;
+/// On the Jaro-Winkler scale, which ends at 1 for equal names.
+const LEAST_SIMILARITY: f64 = 0.78;
+/// Bounds both the comparisons and what is echoed.
+const LONGEST_NAME: usize = 128;
+
+/// A name as the caller wrote it, perhaps qualified.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Missing {
+    Table(String),
+    Column(String),
+}
+
+impl Missing {
+    pub(crate) fn refusal(&self) -> Refusal {
+        let (kind, what) = match self {
+            Self::Table(_) => (RefusalKind::TableNotFound, "table"),
+            Self::Column(_) => (RefusalKind::ColumnNotFound, "column"),
+        };
+        let remediation = format!("Look the {what} up in the schema, and use its name from there.");
+        Refusal::new(kind, format!("no such {what}: {}", self.name()), remediation)
+    }
+
+    /// Columns are suggested only from the tables that `sql` mentions.
+    pub(crate) fn refusal_with_hint(&self, catalog: &Catalog, sql: &str) -> Refusal {
+        let tables = catalog.tables.iter().filter(|table| !table.is_internal).map(|table| &table.info);
+        let typed = self.name().rsplit('.').next().unwrap_or_default();
+        let hint = match self {
+            Self::Table(_) => did_you_mean(typed, tables.map(|table| table.name.as_str())),
+            Self::Column(_) => {
+                let sql = sql.to_lowercase();
+                let mentioned = tables.filter(|table| sql.contains(&table.name.to_lowercase()));
+                did_you_mean(typed, mentioned.flat_map(|table| &table.columns).map(|column| column.name.as_str()))
+            }
+        };
+        let mut refusal = self.refusal();
+        refusal.reason.extend(hint);
+        refusal
+    }
+
+    fn name(&self) -> &str {
+        let (Self::Table(name) | Self::Column(name)) = self;
+        &name[..name.floor_char_boundary(LONGEST_NAME)]
+    }
+}
+
+/// "; did you mean a or b?", if any name is near enough.
+pub(crate) fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    let typed = typed[..typed.floor_char_boundary(LONGEST_NAME)].to_lowercase();
+    let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
+    let mut near: Vec<(f64, &str)> = scored.filter(|(score, _)| *score >= LEAST_SIMILARITY).collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    near.dedup();
+    let names: Vec<&str> = near.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name).collect();
+    (!names.is_empty()).then(|| format!("; did you mean {}?", names.join(" or ")))
+}

@@ -1,0 +1,110 @@
+//! What a datasource holds, for its callers and for the gates.
+
+mod catalog;
+mod describe;
+mod missing;
+
+use serde::Serialize;
+
+pub(crate) use catalog::{Catalog, Fingerprint, Table};
+pub use describe::SchemaFilter;
+pub(crate) use describe::describe;
+pub(crate) use missing::{Missing, did_you_mean};
+
+use crate::dialect::Dialect;
+
+/// A datasource's tables, as far as they fit in one answer.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The datasource's name.
+    pub datasource: String,
+    /// The SQL that it speaks.
+    pub engine: Dialect,
+    /// The tables and views that are described in full.
+    pub tables: Vec<TableInfo>,
+    /// Those for which there was room only for a name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_tables: Vec<String>,
+    /// What was left out and how to get it, if anything was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<String>,
+}
+
+/// A table or a view.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// Its name.
+    pub name: String,
+    /// Whether it is a table or a view.
+    pub kind: TableKind,
+    /// What its author wrote about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+    /// Its columns, in order.
+    pub columns: Vec<ColumnInfo>,
+    /// The columns of its primary key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub primary_key: Vec<String>,
+    /// Its references to other tables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub foreign_keys: Vec<ForeignKey>,
+    /// The columns of each further index. Filters and joins on a leading column are fast.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<Vec<String>>,
+}
+
+impl TableInfo {
+    pub(crate) fn new(name: String, kind: TableKind) -> Self {
+        let (columns, primary_key, foreign_keys, indexes) = Default::default();
+        Self { name, kind, comment: None, columns, primary_key, foreign_keys, indexes }
+    }
+}
+
+/// What a [`TableInfo`] describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TableKind {
+    /// A table.
+    Table,
+    /// A view.
+    View,
+}
+
+/// A column of a table or view.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name.
+    pub name: String,
+    /// The type that it was declared with.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub declared_type: Option<String>,
+    /// Whether it is declared NOT NULL.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub not_null: bool,
+    /// What its author wrote about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+}
+
+impl ColumnInfo {
+    pub(crate) fn new(name: String) -> Self {
+        Self { name, declared_type: None, not_null: false, comment: None }
+    }
+}
+
+/// A reference from some columns to another table.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ForeignKey {
+    /// The referring columns.
+    pub columns: Vec<String>,
+    /// The table that they refer to.
+    pub table: String,
+    /// The columns there. Empty stands for its primary key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
+}

@@ -1,0 +1,52 @@
+//! Threads for work that must not run on the caller's async runtime.
+//!
+//! The pools are our own, because an embedder's has small stacks and waits for its tasks at exit.
+
+use std::sync::OnceLock;
+
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+
+const MIB: usize = 1024 * 1024;
+
+/// For guests and parsing. Admission bounds their number, and only touched stack is resident.
+pub(crate) static WORKERS: Pool = Pool::new("sqlcordon-work", 4096, 64 * MIB);
+
+/// For limits providers, apart, so that one which blocks for ever cannot starve queries.
+pub(crate) static PROVIDERS: Pool = Pool::new("sqlcordon-pin", 64, 2 * MIB);
+
+/// Starts threads on demand, and ends them when they have been idle for a while.
+pub(crate) struct Pool {
+    name: &'static str,
+    most_threads: usize,
+    stack_bytes: usize,
+    runtime: OnceLock<Runtime>,
+}
+
+impl Pool {
+    const fn new(name: &'static str, most_threads: usize, stack_bytes: usize) -> Self {
+        Self { name, most_threads, stack_bytes, runtime: OnceLock::new() }
+    }
+
+    pub(crate) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+        let runtime = self.runtime.get_or_init(|| {
+            Builder::new_current_thread()
+                .thread_name(self.name)
+                .max_blocking_threads(self.most_threads)
+                .thread_stack_size(self.stack_bytes)
+                .build()
+                .expect("a runtime without drivers needs nothing from the system")
+        });
+        runtime.spawn_blocking(work)
+    }
+
+    /// Like [`Self::spawn`], but a panic goes on in the caller.
+    pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        self.spawn(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    /// Frees something large without making the caller wait for it.
+    pub(crate) fn discard(&self, garbage: impl Send + 'static) {
+        self.spawn(move || drop(garbage));
+    }
+}
