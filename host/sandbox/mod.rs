@@ -7,7 +7,7 @@ mod fence;
 use std::sync::OnceLock;
 
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, Inlining};
 
 use crate::limits::Stop;
 use crate::threads::WORKERS;
@@ -35,6 +35,9 @@ impl Sandbox {
             .consume_fuel(true)
             .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
+            // Every call pays for a fuel, an epoch and a stack check, so fewer calls matter: about 10%.
+            .compiler_inlining(Inlining::Yes)
+            .table_lazy_init(false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false);

@@ -1,6 +1,7 @@
 //! SQLite as a component of the `engine` world.
 
 mod chunked;
+mod compare;
 mod page_cache;
 mod read_ahead;
 mod read_only;
