@@ -10,3 +10,11 @@ pub enum Dialect {
     /// SQLite.
     Sqlite,
 }
+
+impl std::fmt::Display for Dialect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "SQLite",
+        })
+    }
+}

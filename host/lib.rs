@@ -17,7 +17,10 @@
 //! # }
 //! ```
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some internals serve only the CLI"))]
+#![cfg_attr(
+    not(all(feature = "cli", feature = "mcp")),
+    allow(dead_code, unused_imports, reason = "some internals serve only those")
+)]
 
 // In the order in which a call passes through them.
 mod cordon;
@@ -30,6 +33,8 @@ mod engine;
 
 mod envelope;
 
+mod audit;
+
 // What those stages share.
 mod config;
 mod dialect;
@@ -37,13 +42,17 @@ mod sandbox;
 mod schema;
 mod threads;
 
+#[cfg(feature = "mcp")]
+pub mod mcp;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
 pub use admission::Capacity;
+pub use audit::{Audit, AuditRecord, AuditSink};
 pub use config::{ConfigError, Datasource, Org};
-pub use cordon::{Builder, Cordon, Request};
+pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use envelope::{Applied, Data, Envelope, Limit, Refusal, RefusalKind, Status, Usage, Value};
 pub use limits::{BoxError, Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};

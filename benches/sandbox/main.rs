@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every part, and `cargo bench -- tpch` one of them.
 
+mod fairness;
 mod lateness;
 mod lookup;
 mod tpch;
@@ -12,7 +13,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use rusqlite::{Connection, OpenFlags};
-use sqlcordon::{Cordon, Datasource, Overrides};
+use sqlcordon::{Audit, Cordon, Datasource, Overrides};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -29,13 +30,17 @@ async fn main() {
     if runs("tpch") {
         tpch::run(&database).await;
     }
+    if runs("fairness") {
+        fairness::run(&database).await;
+    }
     if runs("lateness") {
         lateness::run(&database).await;
     }
 }
 
 fn host(path: &Path, limits: Overrides) -> Cordon {
-    Cordon::builder().datasource(Datasource::sqlite("bench", path)).limits(limits).build().expect("a host")
+    let audit = Audit::sqlite(concat!(env!("CARGO_TARGET_TMPDIR"), "/bench-audit.sqlite"));
+    Cordon::builder().audit(audit).datasource(Datasource::sqlite("bench", path)).limits(limits).build().expect("a host")
 }
 
 fn native(path: &Path) -> Connection {

@@ -25,6 +25,14 @@ pub(crate) struct Ticket {
     pub(crate) guest_memory: Option<u64>,
 }
 
+/// Calls, by their state.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Census {
+    pub(crate) running: usize,
+    pub(crate) queued: usize,
+    pub(crate) abandoned: usize,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Admission(Arc<Mutex<State>>);
 
@@ -53,6 +61,15 @@ struct Waiter {
 impl Admission {
     pub(crate) fn set_capacity(&self, capacity: Capacity) {
         self.update(|state| state.capacity = capacity);
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        let state = self.0.lock();
+        Census {
+            running: state.tenants.values().map(|tenant| tenant.running as usize).sum(),
+            queued: state.tenants.values().map(|tenant| tenant.queue.len()).sum(),
+            abandoned: state.abandoned.values().sum(),
+        }
     }
 
     /// Waits for a slot. Dropping the future leaves the queue.

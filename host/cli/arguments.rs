@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{limits, query, schema};
+use super::{audit, limits, query, schema};
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -12,6 +12,9 @@ Examples:
   sqlcordon query shop.sqlite \"SELECT * FROM orders\" --max-rows 20
   sqlcordon query shop.sqlite --timeout 500ms --format json < report.sql
   sqlcordon schema shop.sqlite orders customers
+  sqlcordon serve shop.sqlite
+  sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080
+  sqlcordon audit --org acme --outcome timeout --since 2h
 
 Exit status: 0 answered, 1 refused, 2 bad usage or configuration.";
 
@@ -29,10 +32,37 @@ pub(super) struct Cli {
 pub(super) enum Verb {
     /// Run one reading statement
     Query(query::Arguments),
+    /// Serve MCP, over standard input and output or over HTTP
+    #[cfg(feature = "mcp")]
+    Serve(super::serve::Arguments),
     /// Describe a database's tables and views
     Schema(schema::Arguments),
     /// Show the limits in force, and where each comes from
     Limits(limits::Arguments),
+    /// Show the audit trail
+    Audit(audit::Arguments),
+    /// Make a bearer token, and the digest of it that goes into the config file
+    Token,
+    /// Check the config file, each datasource and the audit store
+    Doctor,
+}
+
+impl Verb {
+    pub(super) fn is_server(&self) -> bool {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Serve(_) => true,
+            _ => false,
+        }
+    }
+
+    pub(super) fn has_many_clients(&self) -> bool {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Serve(arguments) => arguments.http.is_some(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -47,6 +77,9 @@ pub(super) struct Options {
     /// How to print the result
     #[arg(long, global = true, default_value = "table")]
     pub(super) format: Format,
+    /// How to write logs; SQLCORDON_LOG sets their level
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "SQLCORDON_LOG_FORMAT")]
+    pub(super) log_format: LogFormat,
     #[command(flatten)]
     pub(super) limits: LimitFlags,
 }
@@ -56,6 +89,12 @@ pub(super) enum Format {
     Table,
     Json,
     Csv,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Args)]

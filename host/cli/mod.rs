@@ -1,17 +1,22 @@
 //! The command line. It is public only for the binary's sake, and is no part of the library's API.
 
 mod arguments;
+mod audit;
+mod doctor;
 mod limits;
+mod logging;
 mod output;
 mod query;
 mod schema;
+#[cfg(feature = "mcp")]
+mod serve;
 mod session;
+mod token;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 use arguments::{Cli, Verb};
 
@@ -21,7 +26,8 @@ const BAD_USAGE: u8 = 2;
 /// Runs the `sqlcordon` command.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging();
+    let is_server = cli.verb.is_server();
+    let _flush_logs = logging::start(cli.options.log_format, is_server);
     match run(cli) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(REFUSED),
@@ -40,20 +46,23 @@ pub fn main() -> ExitCode {
 
 /// False if the verb ended in a refusal.
 fn run(cli: Cli) -> anyhow::Result<bool> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut runtime = match cli.verb.has_many_clients() {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(async {
         match cli.verb {
             Verb::Query(arguments) => query::run(&cli.options, arguments).await,
+            #[cfg(feature = "mcp")]
+            Verb::Serve(arguments) => serve::run(&cli.options, arguments).await,
             Verb::Schema(arguments) => schema::run(&cli.options, arguments).await,
             Verb::Limits(arguments) => limits::run(&cli.options, arguments).await,
+            Verb::Audit(arguments) => audit::run(&cli.options, arguments),
+            Verb::Token => token::run(&cli.options),
+            Verb::Doctor => doctor::run(&cli.options).await,
         }
     });
     runtime.shutdown_background();
     outcome
-}
-
-fn start_logging() {
-    let filter = EnvFilter::try_from_env("SQLCORDON_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-    logs.with_ansi(io::stderr().is_terminal()).with_target(false).without_time().init();
 }

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments::Options;
+use crate::audit::Surface;
 use crate::config::OPERATOR;
 use crate::{Builder, Cordon, Envelope, RefusalKind, Request};
 
@@ -39,6 +40,20 @@ impl Options {
     }
 }
 
+/// On Ctrl-C or SIGTERM.
+pub(super) fn shut_down_on_signal(cordon: &Cordon) -> io::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let cordon = cordon.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        cordon.shutdown().await;
+    });
+    Ok(())
+}
+
 pub(super) struct Session {
     pub(super) cordon: Cordon,
     org: String,
@@ -58,12 +73,12 @@ impl Session {
     }
 
     pub(super) fn address<T>(&self, request: Request<T>) -> Request<T> {
-        self.datasource().into_iter().fold(request.org(&self.org), Request::datasource)
+        self.datasource().into_iter().fold(request.org(&self.org).through(Surface::Cli), Request::datasource)
     }
 
     /// Waits for the answer, with a clock on a terminal. Ctrl-C cancels the call, which then answers.
     pub(super) async fn finish<T>(&self, call: impl Future<Output = Envelope<T>>) -> Result<Envelope<T>> {
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        shut_down_on_signal(&self.cordon)?;
         let started = Instant::now();
         let mut clock = tokio::time::interval_at((started + CLOCK_APPEARS_AFTER).into(), CLOCK_TICK);
         let (is_watched, mut clock_is_shown) = (io::stderr().is_terminal(), false);
@@ -72,8 +87,6 @@ impl Session {
             tokio::select! {
                 biased;
                 envelope = &mut call => break envelope,
-                _ = interrupt.recv() => self.cordon.shutdown().await,
-                _ = terminate.recv() => self.cordon.shutdown().await,
                 _ = clock.tick(), if is_watched => {
                     clock_is_shown = true;
                     _ = write!(io::stderr(), "{CLEAR_LINE}running for {:.1}s; Ctrl-C stops it", started.elapsed().as_secs_f64());

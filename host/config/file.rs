@@ -1,6 +1,6 @@
 //! Reads the config file, and reports its problems by line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZero;
 use std::path::Path;
 
@@ -10,8 +10,10 @@ use serde::de::IntoDeserializer;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, ConfigError, Datasource, Location, OPERATOR, Org, interpolate};
+use super::access::Period;
+use super::{Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate};
 use crate::admission::Capacity;
+use crate::audit::Audit;
 use crate::limits::{Key, Overrides};
 
 type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
@@ -26,6 +28,20 @@ struct Document {
     datasources: BTreeMap<String, DatasourceSection>,
     #[serde(default)]
     orgs: BTreeMap<String, Spanned<OrgSection>>,
+    audit: Option<AuditSection>,
+    oidc: Option<Oidc>,
+    #[serde(default)]
+    http: Http,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct AuditSection {
+    url: Option<Spanned<String>>,
+    #[serde(default)]
+    required: bool,
+    retention: Option<Period>,
+    fallback: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,13 +67,16 @@ struct OrgSection {
     #[serde(default)]
     datasources: Vec<Spanned<String>>,
     #[serde(default)]
+    tokens: Vec<Spanned<TokenDigest>>,
+    tools: Option<Vec<Tool>>,
+    #[serde(default)]
     limits: LimitsSection,
 }
 
 pub(super) fn load(path: &Path) -> Result<Config, ConfigError> {
     let text = std::fs::read_to_string(path)
         .map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))?;
-    let mut reader = Reader { path, text: &text, problems: Vec::new() };
+    let mut reader = Reader { path, text: &text, problems: Vec::new(), tokens: HashSet::new() };
     let config = reader.parse().map(|document| reader.config(document)).unwrap_or_default();
     ConfigError::unless_empty(reader.problems).map(|()| config)
 }
@@ -66,6 +85,7 @@ struct Reader<'a> {
     path: &'a Path,
     text: &'a str,
     problems: Vec<String>,
+    tokens: HashSet<TokenDigest>,
 }
 
 impl Reader<'_> {
@@ -85,7 +105,23 @@ impl Reader<'_> {
             capacity: document.capacity.map(|section| self.capacity(section)),
             orgs: document.orgs.into_iter().map(|(name, section)| self.org(name, section, &datasources)).collect(),
             datasources,
+            audit: document.audit.map(|section| self.audit(section)),
+            oidc: document.oidc,
+            http: document.http,
         }
+    }
+
+    fn audit(&mut self, section: AuditSection) -> Audit {
+        let mut audit = Audit::default().required(section.required);
+        audit.retention = section.retention.map(|period| period.0);
+        audit.fallback = section.fallback.map(|path| self.folder().join(path));
+        if let Some(url) = section.url {
+            match Location::parse(url.get_ref().as_ref(), self.folder()) {
+                Ok(Location::Sqlite(path)) => audit.path = Some(path),
+                Err(problem) => self.report(url.span().start, problem),
+            }
+        }
+        audit
     }
 
     /// An unknown key is always an error. An unusable value is one only if `strict`.
@@ -130,6 +166,13 @@ impl Reader<'_> {
         let section = section.into_inner();
         // One tenant's bad number must not take the host down for all.
         let mut org = Org::new(name).limits(self.limits(section.limits, false));
+        org.tools = section.tools.unwrap_or(org.tools);
+        for token in section.tokens {
+            if !self.tokens.insert(*token.get_ref()) {
+                self.report(token.span().start, "this token is listed twice; make another with `sqlcordon token`");
+            }
+            org.tokens.push(token.into_inner());
+        }
         for name in section.datasources {
             if !datasources.iter().any(|datasource| datasource.name == *name.get_ref()) {
                 self.report(name.span().start, format!("no datasource is named {name}; add [datasources.{name}]"));

@@ -1,18 +1,23 @@
 //! What a host is set up with, from code and from the config file.
 
+mod access;
 mod datasource;
 mod file;
 mod interpolate;
 mod org;
+mod tool;
 
 use std::path::PathBuf;
 
+pub(crate) use access::{Http, Oidc, SecureUrl, TokenDigest};
 pub use datasource::Datasource;
 pub(crate) use datasource::Location;
 pub(crate) use org::OPERATOR;
 pub use org::Org;
+pub(crate) use tool::Tool;
 
 use crate::admission::Capacity;
+use crate::audit::Audit;
 use crate::limits::Overrides;
 
 /// Why a host could not start. Each problem names its cause and the fix, and none holds a secret.
@@ -37,6 +42,9 @@ pub(crate) struct Config {
     pub(crate) capacity: Option<Capacity>,
     pub(crate) datasources: Vec<Datasource>,
     pub(crate) orgs: Vec<Org>,
+    pub(crate) audit: Option<Audit>,
+    pub(crate) oidc: Option<Oidc>,
+    pub(crate) http: Http,
 }
 
 impl Config {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::{TokenDigest, Tool};
 use crate::limits::Overrides;
 
 /// The reserved organisation of whoever runs the host. It has every datasource.
@@ -17,12 +18,15 @@ pub struct Org {
     pub(crate) name: String,
     pub(crate) datasources: BTreeSet<String>,
     pub(crate) limits: Overrides,
+    pub(crate) tokens: Vec<TokenDigest>,
+    pub(crate) tools: Vec<Tool>,
 }
 
 impl Org {
     /// An organisation with no datasource.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), datasources: BTreeSet::new(), limits: Overrides::new() }
+        let (datasources, limits, tokens) = Default::default();
+        Self { name: name.into(), datasources, limits, tokens, tools: Tool::ALL.to_vec() }
     }
 
     /// Lets it use that datasource.

@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 use super::deployment::{Deployment, Recipe};
 use super::{Cordon, Host};
 use crate::admission::{Admission, Capacity};
+use crate::audit::{Audit, Trail};
 use crate::config::{ConfigError, Datasource, Org};
 use crate::limits::{LimitsProvider, Overrides, Provider};
 
@@ -56,6 +57,12 @@ impl Builder {
         self
     }
 
+    /// Says where the audit trail goes.
+    pub fn audit(mut self, audit: Audit) -> Self {
+        self.recipe.code.audit = Some(audit);
+        self
+    }
+
     /// Checks the settings, and loads the wasm guests.
     ///
     /// This blocks: for a few seconds the first time on a machine, and for milliseconds once the
@@ -64,11 +71,15 @@ impl Builder {
         let deployment = Deployment::new(&self.recipe, None)?;
         let admission = Admission::default();
         admission.set_capacity(deployment.capacity);
+        let trail = Trail::start(deployment.audit.clone())
+            .map_err(|error| ConfigError::new(format!("cannot start the audit trail: {error}")))?;
         Ok(Cordon(Arc::new(Host {
             recipe: self.recipe,
             deployment: RwLock::new(Arc::new(deployment)),
             provider: self.provider,
             admission,
+            trail,
+            metrics: Default::default(),
             closing: Default::default(),
             calls: Default::default(),
         })))

@@ -1,12 +1,13 @@
 //! The settings in force, checked and ready to use. A call keeps the one that it began with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::admission::Capacity;
-use crate::config::{Config, ConfigError, Datasource, Location, OPERATOR, Org};
+use crate::audit::Audit;
+use crate::config::{Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, TokenDigest};
 use crate::engine::{Engine, Sqlite};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::limits::{Limits, Origin, Overrides};
@@ -28,6 +29,13 @@ pub(crate) struct Deployment {
     pub(crate) capacity: Capacity,
     pub(crate) sources: BTreeMap<String, Arc<Source>>,
     pub(crate) orgs: BTreeMap<String, Org>,
+    /// The organisation that each static token stands for.
+    pub(crate) tokens: HashMap<TokenDigest, Arc<str>>,
+    pub(crate) oidc: Option<Oidc>,
+    pub(crate) http: Http,
+    /// It stays set over reloads, so that removing the last token locks the door and does not open it.
+    pub(crate) needs_credentials: bool,
+    pub(crate) audit: Audit,
     /// Unusable values that were skipped.
     pub(crate) warnings: Vec<String>,
 }
@@ -81,7 +89,13 @@ impl Deployment {
             .collect::<Result<_, ConfigError>>()?;
         let ceiling = if recipe.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
-        Ok(Self { limits, ceiling, capacity, sources, orgs, warnings })
+        let audit = code.audit.or(file.audit).unwrap_or_default();
+        let tokens: HashMap<_, _> =
+            orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
+        let needs_credentials =
+            !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
+        let (oidc, http) = (file.oidc, file.http);
+        Ok(Self { limits, ceiling, capacity, sources, orgs, tokens, oidc, http, needs_credentials, audit, warnings })
     }
 
     pub(crate) fn sources_of(&self, org: &str) -> Vec<&Arc<Source>> {
@@ -117,7 +131,7 @@ impl Deployment {
     }
 
     fn is_unrestricted(&self, org: &str) -> bool {
-        org == OPERATOR || self.orgs.is_empty()
+        org == OPERATOR || (self.orgs.is_empty() && !self.needs_credentials)
     }
 }
 

@@ -2,6 +2,9 @@
 
 mod builder;
 mod deployment;
+mod journal;
+mod listing;
+mod metrics;
 mod request;
 mod watchdog;
 mod work;
@@ -16,13 +19,19 @@ use tokio_util::task::TaskTracker;
 pub use builder::Builder;
 use deployment::Recipe;
 pub(crate) use deployment::{Deployment, Source};
+pub use listing::{DatasourceInfo, Listing};
+pub(crate) use request::Caller;
 pub use request::Request;
 
 use crate::admission::Admission;
-use crate::envelope::Envelope;
+use crate::audit::Trail;
+use crate::config::ConfigError;
+use crate::envelope::{Envelope, Refusal, Usage};
 use crate::limits::{Limits, PinnedLimits, Provider};
 use crate::schema::{Schema, SchemaFilter};
 
+/// How long shutting down waits for the audit trail. A locked store gives up sooner.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 /// How long shutting down waits for cancelled work to end.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -37,6 +46,8 @@ struct Host {
     deployment: RwLock<Arc<Deployment>>,
     provider: Option<Provider>,
     admission: Admission,
+    trail: Trail,
+    metrics: metrics::Metrics,
     closing: CancellationToken,
     calls: TaskTracker,
 }
@@ -67,11 +78,39 @@ impl Cordon {
         self.deployment().limits.clone()
     }
 
-    /// Cancels all calls, and waits up to a second for their work to end. Later calls are refused.
+    /// Reads the config file again. Calls in flight keep the settings that they began with, and
+    /// on an error all calls do. This blocks, like [`Builder::build`].
+    pub fn reload(&self) -> Result<(), ConfigError> {
+        let deployment = Deployment::new(&self.0.recipe, Some(&self.deployment()))?;
+        if deployment.audit != self.0.trail.settings {
+            tracing::warn!("a change to [audit] takes effect at the next start");
+        }
+        self.0.admission.set_capacity(deployment.capacity);
+        *self.0.deployment.write() = Arc::new(deployment);
+        Ok(())
+    }
+
+    /// Cancels all calls, waits up to a second for their work to end, and flushes the audit trail.
+    /// Later queries are refused.
     pub async fn shutdown(&self) {
         self.0.closing.cancel();
         self.0.calls.close();
         _ = tokio::time::timeout(SHUTDOWN_PATIENCE, self.0.calls.wait()).await;
+        _ = tokio::time::timeout(FLUSH_PATIENCE, self.0.trail.flush()).await;
+    }
+
+    /// Waits until [`Self::shutdown`] is called.
+    pub(crate) async fn closing(&self) {
+        self.0.closing.cancelled().await;
+    }
+
+    /// Answers a call that a surface could not make sense of, so that it too is logged and audited.
+    pub(crate) fn refuse(&self, caller: &Caller, tool: &str, refusal: Refusal) -> Envelope {
+        journal::Journal::open(self, caller, tool, None).close(Err(refusal.into()), Usage::default())
+    }
+
+    pub(crate) fn metrics(&self) -> Result<String, std::fmt::Error> {
+        self.0.metrics.render(self.0.admission.census())
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {

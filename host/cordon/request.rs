@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::audit::Surface;
 use crate::config::OPERATOR;
 use crate::limits::PinnedLimits;
 use crate::schema::SchemaFilter;
@@ -20,6 +21,7 @@ pub(crate) struct Caller {
     pub(crate) org: Arc<str>,
     pub(crate) datasource: Option<String>,
     pub(crate) pinned: Option<PinnedLimits>,
+    pub(crate) surface: Surface,
 }
 
 impl Request {
@@ -37,8 +39,16 @@ impl Request<SchemaFilter> {
 }
 
 impl<T> Request<T> {
-    fn with(body: T) -> Self {
-        Self { body, caller: Caller { org: OPERATOR.into(), datasource: None, pinned: None } }
+    pub(crate) fn with(body: T) -> Self {
+        Self {
+            body,
+            caller: Caller { org: OPERATOR.into(), datasource: None, pinned: None, surface: Surface::Library },
+        }
+    }
+
+    pub(crate) fn through(mut self, surface: Surface) -> Self {
+        self.caller.surface = surface;
+        self
     }
 
     /// Says which organisation is calling. The name `default` is the operator's, who has every datasource.

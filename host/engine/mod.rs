@@ -12,7 +12,7 @@ use crate::dialect::Dialect;
 use crate::envelope::{Refusal, Rows, Usage};
 use crate::limits::{Limits, Stop, Stopped};
 use crate::schema::{Catalog, Missing};
-pub(crate) use sqlite::Sqlite;
+pub(crate) use sqlite::{Sqlite, share_with_native_sqlite};
 
 /// An engine returns only when its work has ended, and ends it when the call's stop fires.
 #[async_trait]
@@ -51,6 +51,14 @@ pub(crate) struct Progress {
 }
 
 impl Call {
+    /// Waits for something other than the query. A timeout meanwhile gives `advice`.
+    pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
+        self.stop.or(future).await.map_err(|stopped| {
+            self.progress.lock().delayed_by = Some(advice);
+            self.stopped(stopped)
+        })
+    }
+
     pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
         let mut refusal = Refusal::stopped(stopped, &self.limits);
         if let (Stopped::Deadline, Some(advice)) = (stopped, self.progress.lock().delayed_by) {

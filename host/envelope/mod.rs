@@ -35,6 +35,12 @@ pub struct Envelope<D = Data> {
 }
 
 impl<D> Envelope<D> {
+    /// One that still lacks its data or its refusal.
+    pub(crate) fn bare(audit_id: String, usage: Usage) -> Self {
+        let (data, refusal, applied, warnings) = Default::default();
+        Self { status: Status::Refused, audit_id, data, refusal, applied, warnings, usage }
+    }
+
     /// The data or the refusal, for use with `?`.
     pub fn into_result(self) -> Result<D, Refusal> {
         match (self.data, self.refusal) {

@@ -65,6 +65,10 @@ named! {
         Cancelled = "cancelled",
         /// The caller has no datasource of that name.
         UnknownDatasource = "unknown_datasource",
+        /// The audit trail is required, and could not be written.
+        AuditUnavailable = "audit_unavailable",
+        /// A tool was called with arguments that it does not take.
+        InvalidRequest = "invalid_request",
         /// The engine could not compile the SQL.
         Syntax = "syntax",
         /// No such table or view.

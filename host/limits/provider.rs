@@ -2,17 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
-use tokio::time::timeout;
 
 use super::Overrides;
 use crate::threads;
 
-/// How long a call waits for the provider before it takes the deployment's limits.
-const PATIENCE: Duration = Duration::from_secs(1);
 /// Bounds the memory spent on not repeating warnings.
 const REMEMBERED_WARNINGS: usize = 4096;
 
@@ -40,38 +36,30 @@ pub trait LimitsProvider: Send + Sync + 'static {
     fn limits(&self, org: &str) -> impl Future<Output = Result<Overrides, BoxError>> + Send;
 }
 
-type BlockingAsk = dyn Fn(&Handle, &str) -> Result<Overrides, BoxError> + Send + Sync;
+type Ask = dyn Fn(Arc<str>) -> BoxFuture<'static, Result<Overrides, BoxError>> + Send + Sync;
 
 pub(crate) struct Provider {
-    ask: Arc<BlockingAsk>,
+    ask: Box<Ask>,
     warned: Mutex<HashSet<(Arc<str>, String)>>,
 }
 
 impl Provider {
     pub(crate) fn new(provider: impl LimitsProvider) -> Self {
-        let ask = move |runtime: &Handle, org: &str| {
-            runtime.block_on(async { timeout(PATIENCE, provider.limits(org)).await? })
-        };
-        Self { ask: Arc::new(ask), warned: Mutex::default() }
+        let provider = Arc::new(provider);
+        let ask: Box<Ask> = Box::new(move |org| {
+            let provider = provider.clone();
+            Box::pin(async move { provider.limits(&org).await })
+        });
+        Self { ask, warned: Mutex::default() }
     }
 
     pub(crate) async fn ask(&self, org: &Arc<str>) -> Overrides {
-        let (ask, runtime, name) = (self.ask.clone(), Handle::current(), org.clone());
-        let mut asking = threads::PROVIDERS.spawn(move || ask(&runtime, &name));
-        let failure = match timeout(PATIENCE, &mut asking).await {
-            Ok(Ok(Ok(overrides))) => {
-                overrides.problems().for_each(|problem| self.warn_once(org, problem));
-                return overrides;
-            }
-            Ok(Ok(Err(error))) => format!("failed: {error}"),
-            Ok(Err(_)) => "panicked".to_owned(),
-            Err(_) => {
-                asking.abort();
-                format!("did not answer within {PATIENCE:?}")
-            }
-        };
-        tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
-        Overrides::new()
+        let overrides = threads::consult((self.ask)(org.clone())).await.unwrap_or_else(|failure| {
+            tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
+            Overrides::new()
+        });
+        overrides.problems().for_each(|problem| self.warn_once(org, problem));
+        overrides
     }
 
     fn warn_once(&self, org: &Arc<str>, problem: &str) {

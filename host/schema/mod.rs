@@ -9,7 +9,7 @@ use serde::Serialize;
 pub(crate) use catalog::{Catalog, Fingerprint, Table};
 pub use describe::SchemaFilter;
 pub(crate) use describe::describe;
-pub(crate) use missing::{Missing, did_you_mean};
+pub(crate) use missing::Missing;
 
 use crate::dialect::Dialect;
 

@@ -23,7 +23,7 @@ impl<F: Fn(&str) -> Result<Overrides, BoxError> + Send + Sync + 'static> LimitsP
 }
 
 fn provided(answer: impl Fn(&str) -> Result<Overrides, BoxError> + Send + Sync + 'static) -> Cordon {
-    let builder = Cordon::builder().datasource(Datasource::sqlite("shop", SHOP)).limits(Overrides::new().max_rows(7));
+    let builder = builder().datasource(Datasource::sqlite("shop", SHOP)).limits(Overrides::new().max_rows(7));
     builder.limits_provider(Provider(answer)).build().unwrap()
 }
 
@@ -90,7 +90,7 @@ async fn a_provider_that_fails_panics_hangs_or_blocks_costs_only_its_limits() {
 #[tokio::test]
 async fn organisation_and_datasource_replace_the_deployment_and_the_smaller_wins() {
     let rows = |count| Overrides::new().max_rows(count);
-    let cordon = Cordon::builder()
+    let cordon = builder()
         .limits(rows(10))
         .datasource(Datasource::sqlite("plain", SHOP))
         .datasource(Datasource::sqlite("own", SHOP).limits(rows(50)))

@@ -1,13 +1,19 @@
 //! End-to-end tests, in one binary: real guests, real processes and the real `sqlcordon`.
 
+mod audit;
 mod cli;
+mod clients;
+mod config;
 mod corpus;
 mod files;
 mod limits;
 mod live_writer;
+mod mcp;
+mod oidc;
 mod reading;
 mod reported_faults;
 mod results;
 mod schema;
 mod stopping;
 mod support;
+mod tenants;

@@ -79,7 +79,8 @@ async fn a_sort_or_distinct_larger_than_memory_spills_and_finishes() {
     let cordon = shop(Overrides::new().max_memory(12 * MIB).timeout(Duration::from_secs(120)));
     let sorted = format!("SELECT CAST(k AS INT) FROM ({WIDE_ROWS}) ORDER BY k DESC");
     assert_eq!(rows(&cordon, &sorted).await[0], json!([200_002]));
-    assert_eq!(rows(&cordon, &format!("SELECT count(DISTINCT k) FROM ({WIDE_ROWS})")).await, json!([[200_000]]));
+    let distinct = "SELECT count(DISTINCT printf('%0200d', value % 100000)) FROM generate_series(1, 200000)";
+    assert_eq!(rows(&cordon, distinct).await, json!([[100_000]]));
 }
 
 #[tokio::test]

@@ -32,6 +32,7 @@ use catalog::CatalogCache;
 use failure::Failure;
 use idle::Shelf;
 use instance::{Guest, Instance};
+pub(crate) use snapshot::share_with_native_sqlite;
 use snapshot::{DatabaseFile, Snapshot};
 
 const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";

@@ -1,5 +1,6 @@
 //! What many tests need.
 
+pub mod server;
 pub mod writer;
 
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
-use sqlcordon::{Cordon, Datasource, Envelope, Overrides, Refusal, Request};
+use sqlcordon::{Audit, Builder, Cordon, Datasource, Envelope, Overrides, Refusal, Request};
 use tempfile::TempDir;
 
 pub const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/shop.sqlite");
@@ -43,8 +44,15 @@ impl Database {
     }
 }
 
+/// Keeps the tests out of the user's own audit trail.
+pub fn builder() -> Builder {
+    Cordon::builder().audit(
+        Audit::sqlite(concat!(env!("CARGO_TARGET_TMPDIR"), "/audit.sqlite")).retention(Duration::from_secs(3600)),
+    )
+}
+
 pub fn host(path: impl AsRef<Path>, limits: Overrides) -> Cordon {
-    Cordon::builder().datasource(Datasource::sqlite("db", path.as_ref())).limits(limits).build().unwrap()
+    builder().datasource(Datasource::sqlite("db", path.as_ref())).limits(limits).build().unwrap()
 }
 
 pub fn shop(limits: Overrides) -> Cordon {

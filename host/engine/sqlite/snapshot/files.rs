@@ -10,11 +10,13 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::SnapshotError;
+use super::descriptor::{Descriptor, Parking};
 
 /// The database's folder, and its name there.
 pub(super) struct Place {
     folder: Dir,
     name: OsString,
+    parking: Option<Parking>,
 }
 
 impl Place {
@@ -25,16 +27,25 @@ impl Place {
             _ => error.into(),
         })?;
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(SnapshotError::NotAFile)?;
-        Ok(Self { folder: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?, name: name.to_owned() })
+        Ok(Self {
+            folder: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
+            name: name.to_owned(),
+            parking: Parking::of(&path),
+        })
     }
 
     /// Opens the file whose name is the database's plus `suffix`, if there is one.
-    pub(super) fn open(&self, suffix: &str) -> Result<Option<File>, SnapshotError> {
+    pub(super) fn open(&self, suffix: &str) -> Result<Option<Descriptor>, SnapshotError> {
         let mut name = self.name.clone();
         name.push(suffix);
+        let keep = |file| Some(Descriptor::new(file, self.parking.clone()));
+        let inode = || self.folder.metadata(&name).ok().map(|metadata| cap_std::fs::MetadataExt::ino(&metadata));
+        if let Some(parked) = self.parking.as_ref().and_then(|parking| parking.take(inode()?)) {
+            return Ok(keep(parked));
+        }
         // Opening a named pipe would otherwise wait for its writer.
         match self.folder.open_with(name, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK)) {
-            Ok(file) if file.metadata()?.is_file() => Ok(Some(file.into_std())),
+            Ok(file) if file.metadata()?.is_file() => Ok(keep(file.into_std())),
             Ok(_) => Err(SnapshotError::NotAFile),
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => Ok(None),
             Err(error) => Err(error.into()),

@@ -29,6 +29,9 @@ pub(super) enum Holder {
 }
 
 impl Lock {
+    /// A length of zero reaches to the end of any file.
+    pub(super) const EVERYTHING: Self = Self { start: 0, length: 0 };
+
     // In the database file.
     pub(super) const PENDING: Self = Self { start: 0x4000_0000, length: 1 };
     pub(super) const RESERVED: Self = Self { start: 0x4000_0001, length: 1 };

@@ -3,6 +3,7 @@
 //! The host takes the locks that a native reader would, and merges the write-ahead log into what
 //! it reads. It never creates or changes a file. docs/sqlite.md has the protocol.
 
+mod descriptor;
 mod error;
 mod files;
 mod lock;
@@ -15,6 +16,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use descriptor::Descriptor;
+pub(crate) use descriptor::share_with_native_sqlite;
 pub(super) use error::SnapshotError;
 use files::{Place, Stamp};
 pub(super) use pin::DatabaseFile;
@@ -24,10 +27,10 @@ const FORMAT_VERSION_OFFSETS: [u64; 2] = [18, 19];
 
 /// Dropping it releases its locks.
 pub(crate) struct Snapshot {
-    log: Option<(File, Arc<wal::Frames>)>,
+    log: Option<(Descriptor, Arc<wal::Frames>)>,
     guard: Guard,
     /// Holds the SHARED lock.
-    database: File,
+    database: Descriptor,
     stamp: Stamp,
     length: u64,
     version: Option<Version>,
@@ -38,7 +41,7 @@ enum Guard {
     /// In rollback mode no commit can pass the SHARED lock.
     SharedLock,
     WalLocks {
-        _index: File,
+        _index: Descriptor,
     },
     /// A closed WAL database has no index to lock. A writer that comes must create one, and
     /// cannot remove it while we hold SHARED, so looking afterwards is enough.

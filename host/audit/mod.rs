@@ -1,0 +1,100 @@
+//! The last stage of a call: one row that says what happened.
+
+mod fallback;
+mod record;
+mod store;
+mod trail;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+
+pub use record::AuditRecord;
+pub(crate) use record::Surface;
+pub(crate) use store::{Filter, Store};
+pub(crate) use trail::Trail;
+
+use crate::limits::BoxError;
+
+/// A place of one's own for audit records.
+pub trait AuditSink: Send + Sync + 'static {
+    /// Stores a batch. A record replaces an earlier one with the same `audit_id`.
+    ///
+    /// This is called on a thread of its own, and may block. If it fails or panics, the batch goes
+    /// to the fallback file. Under [`Audit::required`], return only when the records are durable.
+    fn write(&self, records: &[AuditRecord]) -> Result<(), BoxError>;
+}
+
+/// Where the audit trail goes. By default, to `sqlcordon/audit.sqlite` in the user's state folder.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Audit {
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) fallback: Option<PathBuf>,
+    pub(crate) required: bool,
+    pub(crate) retention: Option<Duration>,
+    sink: Option<Arc<dyn AuditSink>>,
+}
+
+impl Audit {
+    /// To this SQLite file, which is created if need be.
+    pub fn sqlite(path: impl Into<PathBuf>) -> Self {
+        Self { path: Some(path.into()), ..Self::default() }
+    }
+
+    /// To a sink of one's own.
+    pub fn sink(sink: impl AuditSink) -> Self {
+        Self { sink: Some(Arc::new(sink)), ..Self::default() }
+    }
+
+    /// Whether a query runs only once its row is durable. By default rows are written off the query's path.
+    pub fn required(self, required: bool) -> Self {
+        Self { required, ..self }
+    }
+
+    /// Deletes rows from the SQLite file when they are this old. By default all are kept.
+    pub fn retention(self, age: Duration) -> Self {
+        Self { retention: Some(age), ..self }
+    }
+
+    /// The JSON Lines file for rows that the store does not take. By default it is beside the store.
+    pub fn fallback(self, path: impl Into<PathBuf>) -> Self {
+        Self { fallback: Some(path.into()), ..self }
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        Store::new(self.path.clone().or_else(|| in_state_folder("audit.sqlite")), self.required, self.retention)
+    }
+
+    /// In the order in which they are tried: whatever broke the store may have broken its folder.
+    pub(crate) fn fallback_paths(&self) -> Vec<PathBuf> {
+        let beside = self.path.as_ref().map(|path| path.with_added_extension("jsonl"));
+        self.fallback.clone().or(beside).into_iter().chain(in_state_folder("audit.sqlite.jsonl")).collect()
+    }
+}
+
+impl PartialEq for Audit {
+    fn eq(&self, other: &Self) -> bool {
+        let settings = |audit: &Self| (audit.fallback_paths(), audit.path.clone(), audit.required, audit.retention);
+        settings(self) == settings(other) && self.sink.as_ref().map(Arc::as_ptr) == other.sink.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl std::fmt::Debug for Audit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Audit").field("path", &self.path).field("required", &self.required).finish_non_exhaustive()
+    }
+}
+
+fn in_state_folder(name: &str) -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("sqlcordon").join(name))
+}
+
+/// Creates the folders above `path`, so that only this user can enter the new ones.
+fn create_private_parent(path: &std::path::Path) -> std::io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+
+    path.parent().map_or(Ok(()), |folder| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))
+}

@@ -1,0 +1,77 @@
+//! One row of the trail.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+/// What one call asked for, and how it ended. It holds no result values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AuditRecord {
+    /// The `audit_id` of the call's Envelope.
+    pub audit_id: String,
+    /// When the call began, in UTC, such as `2026-01-31T09:30:00.000Z`.
+    pub time: String,
+    /// The calling organisation.
+    pub org: String,
+    /// `library`, `cli`, `mcp_stdio` or `mcp_http`.
+    pub surface: String,
+    /// What was called, such as `execute_sql` or `describe_schema`.
+    pub tool: String,
+    /// The datasource that was used, or else asked for.
+    pub datasource: Option<String>,
+    /// The caller's SQL, cut at 256 KiB.
+    pub sql: Option<String>,
+    /// `ok` or the kind of the refusal. `started` is a call that has not ended, or whose host died.
+    pub outcome: String,
+    /// The limit that was hit.
+    pub limit: Option<String>,
+    /// The reason that the caller was given.
+    pub reason: Option<String>,
+    /// What the gates said, as an array.
+    pub verdicts: Json,
+    /// The `applied` array of the Envelope.
+    pub applied: Json,
+    /// The pinned limits, as an object.
+    pub limits: Json,
+    /// The number of rows returned.
+    pub row_count: Option<u64>,
+    /// Milliseconds from the start of the call to its answer.
+    pub elapsed_ms: Option<f64>,
+    /// The fuel that SQLite's guest used.
+    pub fuel: Option<u64>,
+    /// The engine's own error text, which callers never see.
+    pub engine_error: Option<String>,
+}
+
+impl AuditRecord {
+    /// Of fixed width, so that the order of the texts is that of the times.
+    pub(crate) fn format_time(time: jiff::Timestamp) -> String {
+        format!("{time:.3}")
+    }
+
+    /// Roughly what it takes in memory.
+    pub(super) fn weight(&self) -> usize {
+        let texts = [&self.sql, &self.reason, &self.engine_error];
+        2048 + texts.into_iter().flatten().map(String::len).sum::<usize>()
+    }
+}
+
+/// The way by which a call came in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Surface {
+    Library,
+    Cli,
+    McpStdio,
+    McpHttp,
+}
+
+impl Surface {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Library => "library",
+            Self::Cli => "cli",
+            Self::McpStdio => "mcp_stdio",
+            Self::McpHttp => "mcp_http",
+        }
+    }
+}

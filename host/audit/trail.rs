@@ -1,0 +1,124 @@
+//! Carries records to the sink, in batches, on a thread of its own.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, mem};
+
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::fallback::Fallback;
+use super::{Audit, AuditRecord, AuditSink};
+
+/// About 8,000 ordinary records. Past it they go straight to the fallback file.
+const BUFFER_BYTES: usize = 16 * 1024 * 1024;
+/// How long a record waits for others to share its transaction, unless someone is waiting for it.
+const LINGER: Duration = Duration::from_millis(20);
+
+/// Dropping it writes out what is buffered.
+pub(crate) struct Trail {
+    shared: Arc<Shared>,
+    writer: Option<JoinHandle<()>>,
+    pub(crate) settings: Audit,
+}
+
+struct Shared {
+    buffer: Mutex<Buffer>,
+    changed: Condvar,
+    fallback: Fallback,
+}
+
+#[derive(Default)]
+struct Buffer {
+    batch: Batch,
+    is_closed: bool,
+}
+
+#[derive(Default)]
+struct Batch {
+    records: Vec<AuditRecord>,
+    bytes: usize,
+    /// Each is told whether the sink took the batch.
+    waiting: Vec<oneshot::Sender<bool>>,
+}
+
+impl Trail {
+    pub(crate) fn start(settings: Audit) -> io::Result<Self> {
+        let sink = settings.sink.clone().unwrap_or_else(|| Arc::new(settings.store()));
+        let fallback = Fallback::new(settings.fallback_paths());
+        let shared = Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), fallback });
+        let theirs = shared.clone();
+        let writer = thread::Builder::new().name("sqlcordon-audit".into()).spawn(move || theirs.drain_into(&*sink))?;
+        Ok(Self { shared, writer: Some(writer), settings })
+    }
+
+    pub(crate) fn record(&self, record: AuditRecord) {
+        self.shared.push(Some(record), None);
+    }
+
+    /// Whether the sink has stored `record`.
+    pub(crate) async fn record_durably(&self, record: AuditRecord) -> bool {
+        let (waiter, stored) = oneshot::channel();
+        self.shared.push(Some(record), Some(waiter));
+        stored.await.unwrap_or(false)
+    }
+
+    /// Waits until all earlier records are in the sink or the fallback file.
+    pub(crate) async fn flush(&self) {
+        let (waiter, done) = oneshot::channel();
+        self.shared.push(None, Some(waiter));
+        _ = done.await;
+    }
+}
+
+impl Drop for Trail {
+    fn drop(&mut self) {
+        self.shared.buffer.lock().is_closed = true;
+        self.shared.changed.notify_one();
+        _ = self.writer.take().map(JoinHandle::join);
+    }
+}
+
+impl Shared {
+    fn push(&self, record: Option<AuditRecord>, waiter: Option<oneshot::Sender<bool>>) {
+        let mut buffer = self.buffer.lock();
+        let batch = &mut buffer.batch;
+        if record.is_some() && batch.bytes >= BUFFER_BYTES {
+            drop(buffer);
+            return self.fallback.write(record.as_slice(), "it does not keep up");
+        }
+        if batch.records.is_empty() || waiter.is_some() {
+            self.changed.notify_one();
+        }
+        batch.bytes += record.as_ref().map_or(0, AuditRecord::weight);
+        batch.records.extend(record);
+        batch.waiting.extend(waiter);
+    }
+
+    fn drain_into(&self, sink: &dyn AuditSink) {
+        while let Some(Batch { records, waiting, .. }) = self.next_batch() {
+            let is_stored = records.is_empty() || self.write(sink, &records);
+            waiting.into_iter().for_each(|waiter| _ = waiter.send(is_stored));
+        }
+    }
+
+    fn next_batch(&self) -> Option<Batch> {
+        let is_urgent = |buffer: &Buffer| buffer.is_closed || !buffer.batch.waiting.is_empty();
+        let mut buffer = self.buffer.lock();
+        self.changed.wait_while(&mut buffer, |buffer| buffer.batch.records.is_empty() && !is_urgent(buffer));
+        self.changed.wait_while_for(&mut buffer, |buffer| !is_urgent(buffer), LINGER);
+        Some(mem::take(&mut buffer.batch)).filter(|batch| !batch.records.is_empty() || !batch.waiting.is_empty())
+    }
+
+    fn write(&self, sink: &dyn AuditSink, records: &[AuditRecord]) -> bool {
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| sink.write(records))).unwrap_or_else(|_| Err("it panicked".into()));
+        match &outcome {
+            Ok(()) => self.fallback.end_outage(),
+            Err(error) => self.fallback.write(records, &error.to_string()),
+        }
+        outcome.is_ok()
+    }
+}

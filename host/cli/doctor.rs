@@ -1,0 +1,76 @@
+//! `sqlcordon doctor`.
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use serde::Serialize;
+
+use super::arguments::{Format, Options};
+use super::output::{self, Grid};
+use crate::audit::Surface;
+use crate::config::OPERATOR;
+use crate::{AuditSink, Cordon, Request, SchemaFilter, Value};
+
+#[derive(Serialize)]
+struct Finding {
+    subject: String,
+    status: &'static str,
+    detail: String,
+}
+
+const PROBLEM: &str = "problem";
+
+impl Finding {
+    fn new(subject: impl Into<String>, outcome: Result<String, String>) -> Self {
+        let status = if outcome.is_ok() { "ok" } else { PROBLEM };
+        Self { subject: subject.into(), status, detail: outcome.unwrap_or_else(|problem| problem) }
+    }
+}
+
+pub(super) async fn run(options: &Options) -> Result<bool> {
+    let cordon = options.build(options.builder(None))?;
+    let deployment = cordon.deployment();
+    let config = match &options.config {
+        Some(path) => format!("{}: {} organisations", path.display(), deployment.orgs.len()),
+        None => "none; --config or SQLCORDON_CONFIG names one".to_owned(),
+    };
+    let mut findings = vec![Finding::new("config", Ok(config))];
+    findings.extend(deployment.warnings.iter().map(|warning| Finding::new("limits", Err(warning.clone()))));
+
+    let store = deployment.audit.store();
+    let path = store.path.clone().unwrap_or_default().display().to_string();
+    findings.push(Finding::new(
+        "audit",
+        store.write(&[]).map(|()| path.clone()).map_err(|error| format!("{path}: {error}")),
+    ));
+
+    let org = options.org();
+    let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
+    let checks = deployment.sources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
+    findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
+    #[cfg(feature = "mcp")]
+    if let Some(oidc) = &deployment.oidc {
+        let keys = crate::mcp::fetch_keys(oidc).await;
+        findings.push(Finding::new("oidc", keys.map(|keys| format!("{} signing keys", keys.len()))));
+    }
+    cordon.shutdown().await;
+
+    if options.format == Format::Json {
+        output::json(&findings)?;
+    } else {
+        let row = |finding: &Finding| {
+            [&finding.subject, finding.status, &finding.detail].map(|text| Value::Text(text.into())).to_vec()
+        };
+        let rows: Vec<Vec<Value>> = findings.iter().map(row).collect();
+        Grid { header: &["subject", "status", "detail"], rows: &rows }.print(options.format)?;
+    }
+    Ok(findings.iter().all(|finding| finding.status != PROBLEM))
+}
+
+async fn check_datasource(cordon: &Cordon, org: &str, name: &str) -> Finding {
+    let request = Request::schema(SchemaFilter::new()).org(org).datasource(name).through(Surface::Cli);
+    let outcome = match cordon.describe(request).await.into_result() {
+        Ok(schema) => Ok(format!("{} answers", schema.engine)),
+        Err(refusal) => Err(format!("{}. {}", refusal.reason, refusal.remediation)),
+    };
+    Finding::new(format!("datasource {name}"), outcome)
+}

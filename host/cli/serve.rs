@@ -1,0 +1,81 @@
+//! `sqlcordon serve`.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+
+use super::arguments::Options;
+use super::session::shut_down_on_signal;
+use crate::Cordon;
+use crate::mcp::Server;
+use crate::threads::WORKERS;
+
+/// One `stat` this often costs nothing measurable, and works for every file system and editor.
+const CONFIG_POLL: Duration = Duration::from_millis(200);
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Serve only this datasource, path or URL
+    database: Option<OsString>,
+    /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8080
+    #[arg(long, value_name = "ADDR", conflicts_with = "org")]
+    pub(super) http: Option<String>,
+}
+
+pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
+    let has_something = arguments.database.is_some() || options.config.is_some();
+    ensure!(has_something, "there is nothing to serve: name a database, or a file with --config");
+    let in_force = options.config.as_deref().and_then(stamp);
+    let mut builder = options.builder(None);
+    builder.recipe.only = arguments.database;
+    let cordon = options.build(builder)?;
+    shut_down_on_signal(&cordon)?;
+    if let Some(path) = &options.config {
+        tokio::spawn(reload_on_change(cordon.clone(), path.clone(), in_force));
+    }
+    // Each connection, snapshot and scratch file takes one, and the usual soft limit is 1,024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+
+    let server = Server::new(cordon);
+    match arguments.http {
+        None => server.serve_stdio(options.org()).await?,
+        Some(address) => {
+            let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
+            server.serve_http(listener).await?;
+        }
+    }
+    Ok(true)
+}
+
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+async fn reload_on_change(cordon: Cordon, path: PathBuf, mut tried: Stamp) {
+    let mut seen = tried;
+    loop {
+        tokio::time::sleep(CONFIG_POLL).await;
+        let before = std::mem::replace(&mut seen, stamp(&path));
+        // A file that is still being written may be valid, yet lack its last restrictions.
+        if seen != before || seen == tried {
+            continue;
+        }
+        tried = seen;
+        let cordon = cordon.clone();
+        match WORKERS.run(move || cordon.reload()).await {
+            Ok(()) => tracing::info!("reloaded the config"),
+            Err(error) => {
+                tracing::warn!(error = error.to_string(), "cannot reload the config; keeping the last good one")
+            }
+        }
+    }
+}

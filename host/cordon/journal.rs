@@ -1,0 +1,129 @@
+//! Tells the log, the metrics and the audit trail about a call: exactly once, however it ends.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Cordon;
+use super::request::Caller;
+use crate::audit::AuditRecord;
+use crate::engine::Fault;
+use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
+use crate::limits::{Limits, MAX_SQL_BYTES};
+
+/// Bounds what a caller or an engine can put into a row, beside the SQL.
+const LONGEST_TEXT: usize = 4096;
+
+/// What a call's work gave.
+pub(super) struct Answer<T> {
+    pub(super) data: T,
+    pub(super) applied: Vec<Applied>,
+    pub(super) row_count: Option<u64>,
+}
+
+impl<T> From<T> for Answer<T> {
+    fn from(data: T) -> Self {
+        Self { data, applied: Vec::new(), row_count: None }
+    }
+}
+
+pub(super) type Outcome<T> = Result<Answer<T>, Fault>;
+
+pub(super) struct Journal {
+    cordon: Cordon,
+    record: AuditRecord,
+    started: Instant,
+    is_closed: bool,
+}
+
+impl Journal {
+    pub(super) fn open(cordon: &Cordon, caller: &Caller, tool: &str, sql: Option<&str>) -> Self {
+        let record = AuditRecord {
+            audit_id: uuid::Uuid::now_v7().to_string(),
+            time: AuditRecord::format_time(Timestamp::now()),
+            org: caller.org.to_string(),
+            surface: caller.surface.name().to_owned(),
+            tool: cut(tool, LONGEST_TEXT),
+            datasource: caller.datasource.as_deref().map(|name| cut(name, LONGEST_TEXT)),
+            sql: sql.map(|sql| cut(sql, MAX_SQL_BYTES)),
+            outcome: "started".to_owned(),
+            verdicts: json!([]),
+            applied: json!([]),
+            ..AuditRecord::default()
+        };
+        let AuditRecord { audit_id, tool, org, surface, .. } = &record;
+        tracing::info!(audit_id, tool, org, surface, "tool.start");
+        Self { cordon: cordon.clone(), record, started: Instant::now(), is_closed: false }
+    }
+
+    pub(super) fn audit_id(&self) -> &str {
+        &self.record.audit_id
+    }
+
+    pub(super) fn note_pin(&mut self, limits: &Limits, datasource: Option<&str>) {
+        self.record.limits = json!(limits);
+        if let Some(name) = datasource {
+            self.record.datasource = Some(name.to_owned());
+        }
+    }
+
+    /// Where the audit trail is required, leaves a trace that outlives this process.
+    pub(super) async fn secure(&self) -> Result<(), Refusal> {
+        let trail = &self.cordon.0.trail;
+        if !trail.settings.required || trail.record_durably(self.record.clone()).await {
+            return Ok(());
+        }
+        let reason = "the call could not be recorded in the audit trail, so it was not run";
+        Err(Refusal::new(
+            RefusalKind::AuditUnavailable,
+            reason,
+            "Try again in a minute. If it stays, tell the operator.",
+        ))
+    }
+
+    pub(super) fn close<T>(mut self, outcome: Outcome<T>, usage: Usage) -> Envelope<T> {
+        self.end(outcome, usage)
+    }
+
+    fn end<T>(&mut self, outcome: Outcome<T>, usage: Usage) -> Envelope<T> {
+        self.is_closed = true;
+        let usage = Usage { elapsed_ms: self.started.elapsed().as_micros() as f64 / 1e3, ..usage };
+        let mut record = std::mem::take(&mut self.record);
+        (record.elapsed_ms, record.fuel) = (Some(usage.elapsed_ms), usage.fuel);
+        let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
+        match outcome {
+            Ok(answer) => {
+                (record.outcome, record.row_count) = ("ok".to_owned(), answer.row_count);
+                record.applied = json!(answer.applied);
+                (envelope.status, envelope.data, envelope.applied) = (Status::Ok, Some(answer.data), answer.applied);
+            }
+            Err(Fault { refusal, raw, .. }) => {
+                (record.outcome, record.limit) =
+                    (refusal.kind.to_string(), refusal.limit.map(|limit| limit.to_string()));
+                record.reason = Some(cut(&refusal.reason, LONGEST_TEXT));
+                record.engine_error = raw.map(|raw| cut(&raw, LONGEST_TEXT));
+                envelope.refusal = Some(refusal);
+            }
+        }
+        let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
+        tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
+        self.cordon.0.metrics.count(&record);
+        self.cordon.0.trail.record(record);
+        envelope
+    }
+}
+
+/// A call that is never closed has panicked, or has lost its runtime.
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if !self.is_closed {
+            let refusal = if std::thread::panicking() { Refusal::internal() } else { Refusal::cancelled() };
+            _ = self.end::<()>(Err(refusal.into()), Usage::default());
+        }
+    }
+}
+
+fn cut(text: &str, most_bytes: usize) -> String {
+    text[..text.floor_char_boundary(most_bytes)].to_owned()
+}

@@ -1,0 +1,62 @@
+//! What an organisation has.
+
+use serde::Serialize;
+
+use super::journal::Journal;
+use super::request::Caller;
+use super::{Cordon, Deployment, Request};
+use crate::config::Tool;
+use crate::dialect::Dialect;
+use crate::envelope::{Envelope, Usage};
+use crate::limits::{Limits, PinnedLimits};
+
+/// An organisation's datasources.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// In the order of their names.
+    pub datasources: Vec<DatasourceInfo>,
+}
+
+/// A datasource, as one organisation sees it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DatasourceInfo {
+    /// The name to call it by.
+    pub name: String,
+    /// The SQL that it speaks.
+    pub engine: Dialect,
+    /// What the operator wrote about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The organisation's limits there.
+    pub limits: Limits,
+}
+
+impl Cordon {
+    /// Lists the datasources that `org` may use, with its limits on each.
+    pub async fn datasources(&self, org: &str) -> Envelope<Listing> {
+        self.list(Request::with(()).org(org).caller).await
+    }
+
+    pub(crate) async fn list(&self, caller: Caller) -> Envelope<Listing> {
+        let mut journal = Journal::open(self, &caller, Tool::ListDatasources.name(), None);
+        let deployment = self.deployment();
+        let pinned = self.pin_in(&deployment, &caller.org).await;
+        journal.note_pin(&pinned.limits(), None);
+        let outcome = journal.secure().await.map(|()| Listing::of(&deployment, &pinned).into());
+        journal.close(outcome.map_err(Into::into), Usage::default())
+    }
+}
+
+impl Listing {
+    pub(crate) fn of(deployment: &Deployment, pinned: &PinnedLimits) -> Self {
+        let describe = |source: &std::sync::Arc<super::Source>| DatasourceInfo {
+            name: source.name.to_string(),
+            engine: source.engine.dialect(),
+            description: source.settings.description.clone(),
+            limits: pinned.on(&source.settings.limits),
+        };
+        Self { datasources: deployment.sources_of(pinned.org()).into_iter().map(describe).collect() }
+    }
+}

@@ -1,0 +1,53 @@
+//! Counts for Prometheus.
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::admission::Census;
+use crate::audit::AuditRecord;
+
+/// No label holds a caller's text, so none needs escaping and their number is bounded.
+type Labels = [(&'static str, String); 2];
+
+pub(super) struct Metrics {
+    calls: Family<Labels, Counter>,
+    seconds: Histogram,
+    fuel: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 19));
+        Self { calls: Family::default(), seconds, fuel: Counter::default() }
+    }
+}
+
+impl Metrics {
+    pub(super) fn count(&self, record: &AuditRecord) {
+        let labels = [("outcome", record.outcome.clone()), ("limit", record.limit.clone().unwrap_or_default())];
+        self.calls.get_or_create(&labels).inc();
+        self.seconds.observe(record.elapsed_ms.unwrap_or_default() / 1e3);
+        self.fuel.inc_by(record.fuel.unwrap_or_default());
+    }
+
+    /// In the OpenMetrics text format.
+    pub(super) fn render(&self, census: Census) -> Result<String, std::fmt::Error> {
+        let gauge = |value: usize| -> Gauge {
+            let gauge = Gauge::default();
+            gauge.set(value as i64);
+            gauge
+        };
+        let mut registry = Registry::with_prefix("sqlcordon");
+        registry.register("calls", "Calls that have ended", self.calls.clone());
+        registry.register("call_duration_seconds", "Time from a call's start to its answer", self.seconds.clone());
+        registry.register("fuel", "Fuel used by SQLite's guests", self.fuel.clone());
+        registry.register("running", "Calls that hold a slot", gauge(census.running));
+        registry.register("queue_depth", "Calls that wait for a slot", gauge(census.queued));
+        registry.register("abandoned", "Work whose end is unconfirmed", gauge(census.abandoned));
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text)
+    }
+}

@@ -1,0 +1,116 @@
+//! Checks JWTs against the keys of the configured issuer.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use parking_lot::Mutex;
+use serde_json::Value as Json;
+
+use crate::config::{Oidc, SecureUrl};
+
+/// A key that the issuer withdraws is accepted for at most this long, while the issuer answers.
+const KEYS_ARE_FRESH_FOR: Duration = Duration::from_secs(300);
+/// Anyone can send a token with an unknown key, and must not thereby flood the issuer.
+const LEAST_TIME_BETWEEN_FETCHES: Duration = Duration::from_secs(2);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DOCUMENT_BYTES: usize = 1024 * 1024;
+const CLOCK_SKEW_SECONDS: u64 = 5;
+
+#[derive(Default)]
+pub(super) struct KeyCache {
+    known: Mutex<Option<Known>>,
+    fetching: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone)]
+struct Known {
+    settings: Oidc,
+    keys: Arc<[Jwk]>,
+    asked: Instant,
+}
+
+impl KeyCache {
+    /// The organisation that a valid token names.
+    pub(super) async fn verify(&self, token: &str, oidc: &Oidc) -> Result<String, String> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| "it is not a JWT")?;
+        // With these, a public key would serve as the secret.
+        if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
+            return Err("it is not signed with a public key".to_owned());
+        }
+        let mut rules = Validation::new(header.alg);
+        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        rules.set_issuer(&[&oidc.issuer.text]);
+        rules.set_audience(&[&oidc.audience]);
+        (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
+
+        let fits = |key: &Jwk| header.kid.is_none() || key.common.key_id == header.kid;
+        let mut outcome = Err("the issuer has no such key".to_owned());
+        for key in self.keys(oidc, fits).await.iter().filter(|key| fits(key)) {
+            let decoded = DecodingKey::from_jwk(key).and_then(|key| jsonwebtoken::decode::<Json>(token, &key, &rules));
+            outcome = outcome.or(decoded.map_err(|error| error.to_string()));
+        }
+        let org = outcome?.claims.get(&oidc.org_claim).and_then(Json::as_str).map(str::to_owned);
+        org.ok_or_else(|| format!("it has no text in the claim {}", oidc.org_claim))
+    }
+
+    async fn keys(&self, oidc: &Oidc, fits: impl Fn(&Jwk) -> bool) -> Arc<[Jwk]> {
+        let known = || self.known.lock().clone().filter(|known| known.settings == *oidc);
+        let current = || {
+            known().filter(|known| {
+                let good_for =
+                    if known.keys.iter().any(&fits) { KEYS_ARE_FRESH_FOR } else { LEAST_TIME_BETWEEN_FETCHES };
+                known.asked.elapsed() < good_for
+            })
+        };
+        if let Some(known) = current() {
+            return known.keys;
+        }
+        let _only_fetch = self.fetching.lock().await;
+        if let Some(known) = current() {
+            return known.keys;
+        }
+        let keys = fetch_keys(oidc).await.map(Arc::from).unwrap_or_else(|cause| {
+            tracing::warn!(cause, "cannot fetch the OIDC issuer's keys; keeping those that are known");
+            known().map(|known| known.keys).unwrap_or_default()
+        });
+        *self.known.lock() = Some(Known { settings: oidc.clone(), keys: keys.clone(), asked: Instant::now() });
+        keys
+    }
+}
+
+/// The issuer's signing keys, without those of kinds that we cannot use.
+pub(crate) async fn fetch_keys(oidc: &Oidc) -> Result<Vec<Jwk>, String> {
+    let url = match &oidc.jwks_url {
+        Some(url) => url.clone(),
+        None => {
+            let issuer = oidc.issuer.text.trim_end_matches('/');
+            let discovery = fetch(&format!("{issuer}/.well-known/openid-configuration")).await?;
+            if discovery["issuer"] != oidc.issuer.text {
+                return Err(format!("the issuer calls itself {}; set `issuer` to that", discovery["issuer"]));
+            }
+            let url = discovery["jwks_uri"].as_str().unwrap_or_default().to_owned();
+            SecureUrl::try_from(url).map_err(|problem| format!("the issuer's jwks_uri is unusable: {problem}"))?
+        }
+    };
+    let document = fetch(&url.text).await?;
+    let keys = document["keys"].as_array().ok_or("the key set has no `keys`")?;
+    let usable = keys.iter().filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
+    Ok(usable.filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption)).collect())
+}
+
+async fn fetch(url: &str) -> Result<Json, String> {
+    let describe = |error: reqwest::Error| error.to_string();
+    let client = reqwest::Client::builder().timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+    let response = client.build().map_err(describe)?.get(url).send().await;
+    let mut response = response.and_then(reqwest::Response::error_for_status).map_err(describe)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_DOCUMENT_BYTES {
+            return Err(format!("{url} sends more than 1 MiB"));
+        }
+    }
+    serde_json::from_slice(&body).map_err(|error| format!("{url} does not send JSON: {error}"))
+}

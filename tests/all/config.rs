@@ -1,0 +1,62 @@
+//! The config file, and `doctor`.
+
+use serde_json::json;
+
+use crate::support::server::*;
+use crate::support::*;
+
+#[test]
+fn a_bad_setting_is_a_start_up_error_with_its_line_and_no_secret() {
+    let twice = format!("orgs.a.tokens = [{0:?}]\norgs.b.tokens = [{0:?}]", digest("t"));
+    for (config, message) in [
+        (
+            "\n[datasources.a]\nurl = 'a'\ndescripton = ''",
+            "line 4: unknown field `descripton`, expected one of `url`, `description`",
+        ),
+        ("[limits]\ntimeout = 0", "line 2: timeout must be a time above zero"),
+        ("[orgs.a]\nlimits.max_row = 1", "line 2: \"max_row\" is not a limit"),
+        ("[orgs.a]\ndatasources = ['b']", "line 2: no datasource is named b"),
+        ("[orgs.a]\ntools = ['drop_table']", "line 2: unknown variant `drop_table`"),
+        ("[orgs.a]\ntokens = ['hunter2']", "line 2: a token is given as sha256:"),
+        ("[orgs.a]\ntokens = 'hunter2'", "line 2: expected a sequence"),
+        ("[orgs.default]", "line 1: `default` is the operator's own"),
+        ("[datasources]\na = 'x://u:hunter2@h'", "line 2: expected a table with a url"),
+        ("[datasources.a]\nurl = 'x://u:hunter2@h", "line 2: "),
+        ("datasources.a.url = '${SQLCORDON_UNSET}'", "line 1: set the environment variable SQLCORDON_UNSET"),
+        ("[oidc]\naudience = 'a'\nissuer = 'http://id.example'", "line 3: this must be an https:// URL"),
+        (&twice, "line 2: this token is listed twice"),
+    ] {
+        let run = Site::new(config).run(&["limits"]);
+        assert!(
+            run.code == Some(2) && run.stderr.contains(message) && !run.stderr.contains("hunter2"),
+            "{}",
+            run.stderr
+        );
+    }
+}
+
+#[test]
+fn paths_start_at_the_files_folder_and_variables_are_expanded() {
+    let site = Site::new("# ${NOT_IN_A_COMMENT}\n[datasources.a]\nurl = '${NAME}-$${x}.db'\n[audit]\nurl = 'trail.db'");
+    std::fs::copy(SHOP, site.path("shop-${x}.db")).unwrap();
+    let run =
+        Run::of(site.command(&["query", "a", "SELECT count(*) n FROM orders", "--format=csv"]).env("NAME", "shop"));
+    assert_eq!(run.stdout, "n\n200\n", "{}", run.stderr);
+    assert!(site.path("trail.db").exists());
+}
+
+#[test]
+fn an_unusable_limit_or_datasource_stops_nothing_else_and_doctor_reports_it() {
+    assert_eq!(Site::new(&two_tenants()).run(&["doctor"]).code, Some(0));
+    let site =
+        Site::new(&(two_tenants().replace("timeout = 600", "timeout = -1") + "[datasources.gone]\nurl = 'gone.db'"));
+    let limits = site.run(&["limits", "shop", "--org=acme", "--format=json"]);
+    assert_eq!((&limits.json()["limits"]["timeout"], &limits.json()["limits"]["max_rows"]), (&json!("30s"), &json!(5)));
+    assert!(limits.stderr.contains("for organisation acme, timeout must be"));
+
+    let doctor = site.run(&["doctor", "--format=json"]);
+    let findings = doctor.json();
+    let problems = findings.as_array().unwrap().iter().filter(|finding| finding["status"] == "problem");
+    assert_eq!(problems.map(|finding| &finding["subject"]).collect::<Vec<_>>(), ["limits", "datasource gone"]);
+    assert_eq!(doctor.code, Some(1));
+}

@@ -1,0 +1,194 @@
+//! The protocol, on both transports.
+
+use serde_json::{Value as Json, json};
+use sqlcordon::mcp::{Server, ToolFilter};
+use sqlcordon::{BoxError, Overrides};
+
+use crate::support::server::*;
+use crate::support::*;
+
+fn open_site() -> Site {
+    Site::new(&format!(
+        "datasources.shop.url = {SHOP:?}\ndatasources.incident.url = {INCIDENT:?}\nlimits.timeout = 600"
+    ))
+}
+
+#[test]
+fn both_transports_give_the_same_envelope_to_every_revision() {
+    let (site, other) = (open_site(), open_site());
+    let http = other.http();
+    for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", CURRENT] {
+        let mut stdio = site.stdio(&[], version);
+        for (sql, is_error) in [("SELECT id, email FROM customers WHERE id = 1", false), ("DELETE FROM orders", true)] {
+            let comparable = |reply: Json| {
+                assert_eq!(reply["result"]["isError"], is_error, "{reply}");
+                let mut envelope: Json =
+                    serde_json::from_str(reply["result"]["content"][0]["text"].as_str().unwrap()).unwrap();
+                assert!(version < "2025-06-18" || envelope == reply["result"]["structuredContent"]);
+                (envelope["audit_id"], envelope["usage"]) = (Json::Null, Json::Null);
+                envelope
+            };
+            let over_http =
+                Response::read(begin(&http.address, "", version, "tools/call", execute(sql, "shop"))).json();
+            let printed = site.run(&["query", "shop", sql, "--format=json"]).json();
+            let over_stdio = comparable(stdio.ask("tools/call", execute(sql, "shop")));
+            assert_eq!(over_stdio, comparable(over_http));
+            assert_eq!((&over_stdio["data"], &over_stdio["refusal"]), (&printed["data"], &printed["refusal"]));
+        }
+    }
+}
+
+#[test]
+fn a_file_is_served_without_a_config() {
+    let site = Site::new("");
+    let mut server = site.stdio(&[SHOP, "--max-rows=7"], CURRENT);
+    let listed = server.ask("tools/list", json!({}))["result"].clone();
+    assert_eq!(listed["cacheScope"], "private");
+    for tool in listed["tools"].as_array().unwrap() {
+        assert_eq!(
+            (&tool["annotations"]["readOnlyHint"], &tool["outputSchema"]["type"]),
+            (&json!(true), &json!("object"))
+        );
+    }
+    let description = listed["tools"][0]["description"].as_str().unwrap();
+    assert!(
+        description
+            .ends_with("shop: SQLite dialect; at most 7 rows (a longer result is truncated); stopped after 30s.")
+    );
+
+    let mut call =
+        |name, arguments| envelope(&server.ask("tools/call", json!({"name": name, "arguments": arguments}))).clone();
+    let datasource = &call("list_datasources", json!({}))["data"]["datasources"][0];
+    assert_eq!((&datasource["name"], &datasource["engine"]), (&json!("shop"), &json!("sqlite")));
+    assert_eq!(call("describe_schema", json!({"search": "price"}))["data"]["tables"][0]["name"], "products");
+    assert_eq!(call("execute_sql", json!({"sql": "SELECT * FROM orders"}))["data"]["row_count"], 7);
+    let raised = call("execute_sql", json!({"sql": "SELECT 1", "max_rows": 99}));
+    assert_eq!(raised["refusal"]["kind"], "invalid_request");
+}
+
+#[test]
+fn a_look_up_is_answered_while_a_runaway_is_pending_and_a_cancel_stops_that() {
+    for version in ["2025-11-25", CURRENT] {
+        let site = open_site();
+        let mut server = site.stdio(&[], version);
+        let mut runaway = execute(MARGINS, "incident");
+        runaway["_meta"]["progressToken"] = json!("p");
+        server.send(7, "tools/call", runaway);
+        let progress = server.receive();
+        assert_eq!(
+            (&progress["method"], &progress["params"]["progressToken"]),
+            (&json!("notifications/progress"), &json!("p"))
+        );
+
+        server.send(8, "tools/call", execute("SELECT name FROM products WHERE id = 1", "shop"));
+        let answer = std::iter::repeat_with(|| server.receive()).find(|message| message["id"].is_number()).unwrap();
+        assert_eq!(envelope(&answer)["data"]["rows"], json!([["Bolt"]]));
+
+        server.write(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
+        assert_eq!(site.logged("tool.end", 2)[1]["outcome"], "cancelled");
+        #[cfg(target_os = "linux")]
+        eventually("the guest stops", || !open_files(server.process.0.id()).contains(&INCIDENT.into()));
+    }
+}
+
+#[test]
+fn a_dropped_connection_stops_the_work() {
+    let site = open_site();
+    let server = site.http();
+    for (earlier, version) in ["2025-06-18", CURRENT].into_iter().enumerate() {
+        let connection = begin(&server.address, "", version, "tools/call", execute(MARGINS, "incident"));
+        site.logged("tool.start", earlier + 1);
+        drop(connection);
+        assert_eq!(site.logged("tool.end", earlier + 1)[earlier]["outcome"], "cancelled");
+        eventually("the slot is free", || server.get("/metrics", &[]).body.contains("sqlcordon_running 0"));
+    }
+}
+
+#[test]
+fn the_end_of_input_or_sigterm_stops_the_work_flushes_the_trail_and_exits() {
+    for ending in ["end of input", "stdio", "http"] {
+        let site = open_site();
+        let (mut process, _client): (_, Box<dyn std::any::Any>) = if ending == "http" {
+            let server = site.http();
+            let connection = server.begin("", execute(MARGINS, "incident"));
+            (server.process, Box::new(connection))
+        } else {
+            let mut server = site.stdio(&[], CURRENT);
+            server.send(1, "tools/call", execute(MARGINS, "incident"));
+            (server.process, Box::new(()))
+        };
+        site.logged("tool.start", 1);
+        if ending == "end of input" {
+            drop(process.0.stdin.take())
+        } else {
+            signal(process.0.id(), "TERM")
+        }
+        assert_eq!(process.exit_code(), Some(0), "{ending}");
+        assert_eq!(site.audit(&[])[0]["outcome"], "cancelled", "{ending}");
+        assert_eq!(site.logged("tool.end", 1).len(), 1);
+    }
+}
+
+#[test]
+fn every_call_logs_a_start_and_an_end_and_no_refusal_is_an_error() {
+    let site = Site::new(&format!("datasources.shop.url = {SHOP:?}\nlimits.timeout = '300ms'"));
+    let mut server = site.stdio(&[], CURRENT);
+    for call in
+        [execute("SELECT 1", "shop"), execute(ENDLESS, "shop"), execute("SELECT 1", "a\nb"), json!({"name": "nope"})]
+    {
+        server.ask("tools/call", call);
+    }
+    let (ends, starts) = (site.logged("tool.end", 4), site.logged("tool.start", 4));
+    let field = |events: &[Json], name| events.iter().map(|event| event[name].clone()).collect::<Json>();
+    assert_eq!(field(&starts, "audit_id"), field(&ends, "audit_id"));
+    assert_eq!(field(&ends, "outcome"), json!(["ok", "resource_limit", "unknown_datasource", "invalid_request"]));
+    assert!(site.log().iter().all(|event| event["level"] == "INFO"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_idle_server_has_no_thread_that_keeps_waking() {
+    let site = Site::new("");
+    let mut command = site.command(&["serve", SHOP]);
+    command.env_remove("SQLCORDON_CONFIG").stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped());
+    let mut process = Process(command.stderr(std::process::Stdio::null()).spawn().unwrap());
+    let call = message(1, "tools/call", execute("SELECT 1", "shop"), CURRENT);
+    std::io::Write::write_all(process.0.stdin.as_mut().unwrap(), format!("{call}\n").as_bytes()).unwrap();
+    eventually("the call is audited", || site.audit(&[]).len() == 1);
+    let activity = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", process.0.id())).unwrap();
+        threads
+            .map(|thread| std::fs::read_to_string(thread.unwrap().path().join("status")).unwrap_or_default())
+            .collect::<String>()
+    };
+    eventually("no thread is scheduled for half a second", || {
+        let before = activity();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        activity() == before
+    });
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_filter_that_refuses_fails_or_panics_hides_the_tool() {
+    struct OnlySql(&'static str);
+
+    impl ToolFilter for OnlySql {
+        async fn allows(&self, _org: &str, tool: &str) -> Result<bool, BoxError> {
+            match (tool, self.0) {
+                ("execute_sql", _) => Ok(true),
+                (_, "refuses") => Ok(false),
+                (_, "fails") => Err("no database".into()),
+                _ => panic!("a filter's bug"),
+            }
+        }
+    }
+
+    for behaviour in ["refuses", "fails", "panics"] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        tokio::spawn(Server::new(shop(Overrides::new())).tool_filter(OnlySql(behaviour)).serve_http(listener));
+        let ask = |method, params| Response::read(begin(&address, "", CURRENT, method, params)).json();
+        assert_eq!(ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 1);
+        assert_eq!(ask("tools/call", json!({"name": "describe_schema"})), ask("tools/call", json!({"name": "nope"})));
+    }
+}
