@@ -29,6 +29,9 @@ mod limits;
 
 mod admission;
 
+mod analysis;
+mod gates;
+
 mod engine;
 
 mod envelope;
@@ -36,6 +39,7 @@ mod envelope;
 mod audit;
 
 // What those stages share.
+mod call;
 mod config;
 mod dialect;
 mod sandbox;
@@ -50,10 +54,14 @@ pub mod mcp;
 pub mod cli;
 
 pub use admission::Capacity;
+pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
-pub use config::{ConfigError, Datasource, Org};
+pub use config::{ConfigError, Datasource, Org, Scope};
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
-pub use envelope::{Applied, Data, Envelope, Limit, Refusal, RefusalKind, Status, Usage, Value};
+pub use envelope::{
+    Applied, Certainty, Class, Data, Envelope, Limit, Refusal, RefusalKind, Severity, Status, Usage, Value, Verdict,
+};
+pub use gates::{Action, Gate, GateInput, Tier, policy};
 pub use limits::{BoxError, Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};

@@ -120,7 +120,7 @@ impl State {
             .filter(|tenant| tenant.queue.front().is_some_and(|next| tenant.running < next.ticket.max_concurrent))
             .collect();
         ready.sort_by_key(|tenant| (tenant.running, tenant.queue[0].arrival));
-        // Once one call is waiting for the host, later and smaller ones must not keep passing it.
+        // Once an organisation is waiting for its first slot, smaller calls must not keep passing it.
         let mut host_is_full = false;
         for tenant in ready {
             let load = self.capacity.load_of(tenant.queue[0].ticket.guest_memory);
@@ -129,7 +129,7 @@ impl State {
                 tenant.running += 1;
                 return tenant.queue.pop_front().map(|waiter| (waiter, load));
             }
-            host_is_full = true;
+            host_is_full |= tenant.running == 0;
         }
         None
     }

@@ -82,6 +82,14 @@ fn memory_is_bounded_and_a_large_call_is_not_starved_by_small_ones() {
 }
 
 #[test]
+fn a_call_that_waits_for_its_own_share_holds_up_nobody_else() {
+    let admission = host(8, 4 * GIB, 64);
+    let [_running, mut waiting] = [(); 2].map(|()| call(&admission, "a", 8, 2 * GIB));
+    let [_first, mut second] = [(); 2].map(|()| call(&admission, "b", 8, 1));
+    assert!(!waiting.runs() && second.runs());
+}
+
+#[test]
 fn abandoned_work_frees_its_slot_but_saturates_the_datasource_until_it_ends() {
     let admission = host(8, GIB, 64);
     let abandon = |_| call(&admission, "a", 1, 1).answer.unwrap().unwrap().abandon();

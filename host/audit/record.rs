@@ -52,7 +52,8 @@ impl AuditRecord {
     /// Roughly what it takes in memory.
     pub(super) fn weight(&self) -> usize {
         let texts = [&self.sql, &self.reason, &self.engine_error];
-        2048 + texts.into_iter().flatten().map(String::len).sum::<usize>()
+        let findings = crate::envelope::json_length(&[&self.verdicts, &self.applied]) as usize;
+        2048 + findings + texts.into_iter().flatten().map(String::len).sum::<usize>()
     }
 }
 

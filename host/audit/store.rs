@@ -1,7 +1,7 @@
 //! The trail as a SQLite file, which several processes can share.
 
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -38,6 +38,8 @@ pub(crate) struct Store {
 
 struct Writer {
     connection: Connection,
+    /// Of the file that it has open.
+    identity: Option<(u64, u64)>,
     next_prune: Instant,
 }
 
@@ -110,6 +112,10 @@ impl Store {
         Ok(self.path.as_deref().ok_or("this user has no home folder; set [audit] url")?)
     }
 
+    fn identity(&self) -> Option<(u64, u64)> {
+        self.path.as_deref()?.metadata().ok().map(|file| (file.dev(), file.ino()))
+    }
+
     fn connect(&self) -> Result<Connection, BoxError> {
         let path = self.path()?;
         create_private_parent(path)?;
@@ -133,9 +139,13 @@ impl AuditSink for Store {
     fn write(&self, records: &[AuditRecord]) -> Result<(), BoxError> {
         let mut kept = self.writer.lock();
         // Rows written to a file that was deleted or moved away would be lost without a word.
-        let mut writer = match kept.take().filter(|_| self.path.as_deref().is_some_and(Path::exists)) {
+        if let Some(moved) = kept.take_if(|writer| writer.identity != self.identity()) {
+            // Its log stayed behind, and would be deleted with the rows in it.
+            _ = moved.connection.pragma_update(None, "wal_checkpoint", "TRUNCATE");
+        }
+        let mut writer = match kept.take() {
             Some(writer) => writer,
-            None => Writer { connection: self.connect()?, next_prune: Instant::now() },
+            None => Writer { connection: self.connect()?, identity: self.identity(), next_prune: Instant::now() },
         };
         let transaction = writer.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         records.iter().try_for_each(|record| insert(&transaction, record))?;

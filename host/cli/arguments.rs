@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{audit, limits, query, schema};
+use super::{audit, check, limits, query, schema};
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -12,6 +12,7 @@ Examples:
   sqlcordon query shop.sqlite \"SELECT * FROM orders\" --max-rows 20
   sqlcordon query shop.sqlite --timeout 500ms --format json < report.sql
   sqlcordon schema shop.sqlite orders customers
+  sqlcordon check --dialect postgres \"SELECT pg_sleep(9)\"
   sqlcordon serve shop.sqlite
   sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080
   sqlcordon audit --org acme --outcome timeout --since 2h
@@ -37,6 +38,8 @@ pub(super) enum Verb {
     Serve(super::serve::Arguments),
     /// Describe a database's tables and views
     Schema(schema::Arguments),
+    /// Take a statement through the gates, without running it
+    Check(check::Arguments),
     /// Show the limits in force, and where each comes from
     Limits(limits::Arguments),
     /// Show the audit trail

@@ -9,16 +9,16 @@ use serde::Serialize;
 
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
-use crate::Value;
 use crate::audit::Filter;
 use crate::config::Config;
+use crate::{Limit, RefusalKind, Value};
 
 const SQL_CHARACTERS_IN_A_TABLE: usize = 60;
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// Only this outcome: ok, refused, started, a kind of refusal, or a limit such as timeout
-    #[arg(long)]
+    #[arg(long, value_parser = parse_outcome)]
     outcome: Option<String>,
     /// Only calls from this time on: an age such as 2h, or a date or time, in UTC unless it has an offset
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
@@ -69,6 +69,13 @@ pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
         output::note(&format!("Rows that the store did not take are in {}.", path.display()));
     }
     Ok(true)
+}
+
+fn parse_outcome(text: &str) -> Result<String, String> {
+    let mut known = vec!["ok", "refused", "started"];
+    known
+        .extend(RefusalKind::ALL.iter().map(|kind| kind.as_str()).chain(Limit::ALL.iter().map(|limit| limit.as_str())));
+    if known.contains(&text) { Ok(text.to_owned()) } else { Err(format!("the outcomes are {}", known.join(", "))) }
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {

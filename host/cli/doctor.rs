@@ -47,6 +47,12 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
     let checks = deployment.sources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
     findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
+    for tenant in deployment.orgs.values().filter(|_| org == OPERATOR) {
+        for name in tenant.scopes.keys() {
+            let finding = check_datasource(&cordon, &tenant.name, name).await;
+            findings.push(Finding { subject: format!("scope of {} on {name}", tenant.name), ..finding });
+        }
+    }
     #[cfg(feature = "mcp")]
     if let Some(oidc) = &deployment.oidc {
         let keys = crate::mcp::fetch_keys(oidc).await;

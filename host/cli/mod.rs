@@ -2,6 +2,7 @@
 
 mod arguments;
 mod audit;
+mod check;
 mod doctor;
 mod limits;
 mod logging;
@@ -57,6 +58,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             #[cfg(feature = "mcp")]
             Verb::Serve(arguments) => serve::run(&cli.options, arguments).await,
             Verb::Schema(arguments) => schema::run(&cli.options, arguments).await,
+            Verb::Check(arguments) => check::run(&cli.options, arguments).await,
             Verb::Limits(arguments) => limits::run(&cli.options, arguments).await,
             Verb::Audit(arguments) => audit::run(&cli.options, arguments),
             Verb::Token => token::run(&cli.options),

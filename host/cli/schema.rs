@@ -65,6 +65,7 @@ fn cells(table: &TableInfo, column: &ColumnInfo) -> [Value; 3] {
     let mut notes = Vec::new();
     notes.extend(table.primary_key.contains(&column.name).then(|| "primary key".to_owned()));
     notes.extend(column.not_null.then(|| "not null".to_owned()));
+    notes.extend(column.sensitive.then(|| "sensitive".to_owned()));
     for key in &table.foreign_keys {
         if let Some(place) = key.columns.iter().position(|name| *name == column.name) {
             let target = key.references.get(place).map(|name| format!(".{name}")).unwrap_or_default();

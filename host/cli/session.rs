@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::arguments::Options;
 use crate::audit::Surface;
 use crate::config::OPERATOR;
-use crate::{Builder, Cordon, Envelope, RefusalKind, Request};
+use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request};
 
 /// A call that ends sooner than this shows no clock.
 const CLOCK_APPEARS_AFTER: Duration = Duration::from_millis(500);
@@ -65,6 +65,14 @@ impl Session {
         let mut builder = options.builder(database.as_deref());
         builder.recipe.limits_are_ceiling = true;
         Ok(Self { cordon: options.build(builder)?, org: options.org().to_owned(), database })
+    }
+
+    /// A session whose only datasource has no database.
+    pub(super) fn offline(options: &Options, dialect: Dialect) -> Result<Self> {
+        ensure!(options.org.is_none(), "an organisation has only its own datasources; name one in place of --dialect");
+        let name = dialect.as_str();
+        let builder = options.builder(Some(name.as_ref())).datasource(Datasource::offline(name, dialect));
+        Ok(Self { cordon: options.build(builder)?, org: OPERATOR.to_owned(), database: None })
     }
 
     /// None for the operator, whose deployment holds only the datasource that was asked for.

@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::Scope;
+use crate::dialect::Dialect;
 use crate::limits::Overrides;
 
 /// A database, under the name that callers use for it.
@@ -14,6 +16,7 @@ pub struct Datasource {
     pub(crate) location: Result<Location, String>,
     pub(crate) description: Option<String>,
     pub(crate) limits: Overrides,
+    pub(crate) scope: Option<Scope>,
 }
 
 impl Datasource {
@@ -28,6 +31,17 @@ impl Datasource {
         Self::at(name.into(), Ok(Location::Sqlite(path.into())))
     }
 
+    /// A dialect without a database. [`Cordon::check`](crate::Cordon::check) works on it, and takes
+    /// every table to exist.
+    pub fn offline(name: impl Into<String>, dialect: Dialect) -> Self {
+        Self::at(name.into(), Ok(Location::Offline(dialect)))
+    }
+
+    /// Limits what may be read from it. Without a scope, everything may.
+    pub fn scope(self, scope: Scope) -> Self {
+        Self { scope: Some(scope), ..self }
+    }
+
     /// Tells callers what it holds.
     pub fn description(self, text: impl Into<String>) -> Self {
         Self { description: Some(text.into()), ..self }
@@ -39,13 +53,14 @@ impl Datasource {
     }
 
     pub(crate) fn at(name: String, location: Result<Location, String>) -> Self {
-        Self { name, location, description: None, limits: Overrides::new() }
+        Self { name, location, description: None, limits: Overrides::new(), scope: None }
     }
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
+    Offline(Dialect),
 }
 
 impl Location {
@@ -66,8 +81,10 @@ impl Location {
 
     /// A name for a datasource that was not given one. It reveals no path.
     pub(crate) fn default_name(&self) -> String {
-        let Self::Sqlite(path) = self;
-        path.file_stem().map_or("database".into(), OsStr::to_string_lossy).into_owned()
+        match self {
+            Self::Sqlite(path) => path.file_stem().map_or("database".into(), OsStr::to_string_lossy).into_owned(),
+            Self::Offline(dialect) => dialect.as_str().to_owned(),
+        }
     }
 }
 

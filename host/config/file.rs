@@ -11,9 +11,12 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
-use super::{Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate};
+use super::{
+    Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Scope, TokenDigest, Tool, interpolate,
+};
 use crate::admission::Capacity;
 use crate::audit::Audit;
+use crate::gates::{FunctionLists, Tier};
 use crate::limits::{Key, Overrides};
 
 type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
@@ -21,6 +24,9 @@ type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 struct Document {
+    tier: Option<Tier>,
+    #[serde(default)]
+    functions: FunctionLists,
     #[serde(default)]
     limits: LimitsSection,
     capacity: Option<CapacitySection>,
@@ -57,6 +63,7 @@ struct CapacitySection {
 struct DatasourceSection {
     url: Spanned<String>,
     description: Option<String>,
+    scope: Option<Scope>,
     #[serde(default)]
     limits: LimitsSection,
 }
@@ -69,6 +76,9 @@ struct OrgSection {
     #[serde(default)]
     tokens: Vec<Spanned<TokenDigest>>,
     tools: Option<Vec<Tool>>,
+    tier: Option<Tier>,
+    #[serde(default)]
+    scopes: BTreeMap<String, Spanned<Scope>>,
     #[serde(default)]
     limits: LimitsSection,
 }
@@ -106,6 +116,8 @@ impl Reader<'_> {
             orgs: document.orgs.into_iter().map(|(name, section)| self.org(name, section, &datasources)).collect(),
             datasources,
             audit: document.audit.map(|section| self.audit(section)),
+            tier: document.tier,
+            functions: document.functions,
             oidc: document.oidc,
             http: document.http,
         }
@@ -118,6 +130,7 @@ impl Reader<'_> {
         if let Some(url) = section.url {
             match Location::parse(url.get_ref().as_ref(), self.folder()) {
                 Ok(Location::Sqlite(path)) => audit.path = Some(path),
+                Ok(_) => self.report(url.span().start, "the audit trail needs a SQLite file"),
                 Err(problem) => self.report(url.span().start, problem),
             }
         }
@@ -156,7 +169,7 @@ impl Reader<'_> {
             self.report(section.url.span().start, problem);
         }
         let limits = self.limits(section.limits, true);
-        Datasource { description: section.description, limits, ..Datasource::at(name, location) }
+        Datasource { description: section.description, limits, scope: section.scope, ..Datasource::at(name, location) }
     }
 
     fn org(&mut self, name: String, section: Spanned<OrgSection>, datasources: &[Datasource]) -> Org {
@@ -179,6 +192,16 @@ impl Reader<'_> {
             }
             org = org.datasource(name.into_inner());
         }
+        for (name, scope) in section.scopes {
+            if !org.datasources.contains(&name) {
+                self.report(
+                    scope.span().start,
+                    format!("add {name} to this organisation's datasources, or remove its scope"),
+                );
+            }
+            org = org.scope(name, scope.into_inner());
+        }
+        org.tier = section.tier;
         org
     }
 

@@ -5,6 +5,7 @@ mod datasource;
 mod file;
 mod interpolate;
 mod org;
+mod scope;
 mod tool;
 
 use std::path::PathBuf;
@@ -14,10 +15,13 @@ pub use datasource::Datasource;
 pub(crate) use datasource::Location;
 pub(crate) use org::OPERATOR;
 pub use org::Org;
+pub(crate) use scope::Columns;
+pub use scope::Scope;
 pub(crate) use tool::Tool;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
+use crate::gates::{FunctionLists, Tier};
 use crate::limits::Overrides;
 
 /// Why a host could not start. Each problem names its cause and the fix, and none holds a secret.
@@ -39,6 +43,8 @@ impl ConfigError {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Config {
     pub(crate) limits: Overrides,
+    pub(crate) tier: Option<Tier>,
+    pub(crate) functions: FunctionLists,
     pub(crate) capacity: Option<Capacity>,
     pub(crate) datasources: Vec<Datasource>,
     pub(crate) orgs: Vec<Org>,

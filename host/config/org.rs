@@ -1,8 +1,9 @@
 //! An organisation, and what it may use.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{TokenDigest, Tool};
+use super::{Scope, TokenDigest, Tool};
+use crate::gates::Tier;
 use crate::limits::Overrides;
 
 /// The reserved organisation of whoever runs the host. It has every datasource.
@@ -18,6 +19,8 @@ pub struct Org {
     pub(crate) name: String,
     pub(crate) datasources: BTreeSet<String>,
     pub(crate) limits: Overrides,
+    pub(crate) tier: Option<Tier>,
+    pub(crate) scopes: BTreeMap<String, Scope>,
     pub(crate) tokens: Vec<TokenDigest>,
     pub(crate) tools: Vec<Tool>,
 }
@@ -25,14 +28,25 @@ pub struct Org {
 impl Org {
     /// An organisation with no datasource.
     pub fn new(name: impl Into<String>) -> Self {
-        let (datasources, limits, tokens) = Default::default();
-        Self { name: name.into(), datasources, limits, tokens, tools: Tool::ALL.to_vec() }
+        let (datasources, limits, tier, scopes, tokens) = Default::default();
+        Self { name: name.into(), datasources, limits, tier, scopes, tokens, tools: Tool::ALL.to_vec() }
     }
 
     /// Lets it use that datasource.
     pub fn datasource(mut self, name: impl Into<String>) -> Self {
         self.datasources.insert(name.into());
         self
+    }
+
+    /// Narrows what it may read from one of its datasources. That datasource's own scope holds too.
+    pub fn scope(mut self, datasource: impl Into<String>, scope: Scope) -> Self {
+        self.scopes.insert(datasource.into(), scope);
+        self
+    }
+
+    /// Replaces the deployment's tier for it.
+    pub fn tier(self, tier: Tier) -> Self {
+        Self { tier: Some(tier), ..self }
     }
 
     /// Replaces the deployment's limits for it, unless the host has a

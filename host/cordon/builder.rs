@@ -10,6 +10,7 @@ use super::{Cordon, Host};
 use crate::admission::{Admission, Capacity};
 use crate::audit::{Audit, Trail};
 use crate::config::{ConfigError, Datasource, Org};
+use crate::gates::{Gate, Tier};
 use crate::limits::{LimitsProvider, Overrides, Provider};
 
 /// Builds a [`Cordon`].
@@ -48,6 +49,18 @@ impl Builder {
     /// Takes each organisation's limits from `provider`, not from its [`Org`] or the config file.
     pub fn limits_provider(mut self, provider: impl LimitsProvider) -> Self {
         self.provider = Some(Provider::new(provider));
+        self
+    }
+
+    /// Sets the deployment's tier.
+    pub fn tier(mut self, tier: Tier) -> Self {
+        self.recipe.code.tier = Some(tier);
+        self
+    }
+
+    /// Adds a gate, which runs after the built-in ones and those added before it.
+    pub fn gate(mut self, gate: impl Gate) -> Self {
+        self.recipe.gates.push(Arc::new(gate));
         self
     }
 

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::config::{Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, TokenDigest};
-use crate::engine::{Engine, Sqlite};
+use crate::engine::{Engine, Offline, Sqlite};
 use crate::envelope::{Refusal, RefusalKind};
+use crate::gates::{FunctionLists, Gate, Scopes, Tier};
 use crate::limits::{Limits, Origin, Overrides};
 
 /// Where a deployment's settings come from.
@@ -17,6 +18,7 @@ use crate::limits::{Limits, Origin, Overrides};
 pub(crate) struct Recipe {
     pub(crate) file: Option<PathBuf>,
     pub(crate) code: Config,
+    pub(crate) gates: Vec<Arc<dyn Gate>>,
     /// Whether the limits in `code` also cap those of organisations and datasources.
     pub(crate) limits_are_ceiling: bool,
     /// Keeps one datasource: the one of this name, or else a new one at this path or URL.
@@ -29,6 +31,9 @@ pub(crate) struct Deployment {
     pub(crate) capacity: Capacity,
     pub(crate) sources: BTreeMap<String, Arc<Source>>,
     pub(crate) orgs: BTreeMap<String, Org>,
+    tier: Tier,
+    pub(crate) functions: Arc<FunctionLists>,
+    pub(crate) gates: Vec<Arc<dyn Gate>>,
     /// The organisation that each static token stands for.
     pub(crate) tokens: HashMap<TokenDigest, Arc<str>>,
     pub(crate) oidc: Option<Oidc>,
@@ -45,6 +50,9 @@ pub(crate) struct Source {
     pub(crate) name: Arc<str>,
     pub(crate) settings: Datasource,
     pub(crate) engine: Arc<dyn Engine>,
+    pub(crate) scopes: Option<Arc<Scopes>>,
+    /// For organisations with a narrower scope of their own.
+    pub(crate) org_scopes: HashMap<String, Arc<Scopes>>,
     /// Whether it was named by its location, and not configured.
     pub(crate) is_ad_hoc: bool,
 }
@@ -66,7 +74,9 @@ impl Deployment {
 
         let is_ad_hoc = recipe.only.as_ref().is_some_and(|only| {
             datasources.retain(|name, _| **name == *only);
+            // A name that was a datasource at the start does not become a path by being removed.
             datasources.is_empty()
+                && previous.is_none_or(|previous| previous.sources.values().any(|source| source.is_ad_hoc))
         });
         if let Some(url) = recipe.only.as_ref().filter(|_| is_ad_hoc) {
             let location = Location::parse(url, Path::new("")).map_err(ConfigError::new)?;
@@ -85,7 +95,7 @@ impl Deployment {
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
         let sources = (datasources.into_iter())
-            .map(|(name, settings)| Ok((name, Arc::new(Source::new(settings, is_ad_hoc, previous)?))))
+            .map(|(name, settings)| Ok((name, Arc::new(Source::new(settings, is_ad_hoc, &orgs, previous)?))))
             .collect::<Result<_, ConfigError>>()?;
         let ceiling = if recipe.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
@@ -94,8 +104,29 @@ impl Deployment {
             orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
         let needs_credentials =
             !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
+        let (tier, functions, gates) =
+            (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions), recipe.gates.clone());
         let (oidc, http) = (file.oidc, file.http);
-        Ok(Self { limits, ceiling, capacity, sources, orgs, tokens, oidc, http, needs_credentials, audit, warnings })
+        Ok(Self {
+            limits,
+            ceiling,
+            capacity,
+            sources,
+            orgs,
+            tier,
+            functions,
+            gates,
+            tokens,
+            oidc,
+            http,
+            needs_credentials,
+            audit,
+            warnings,
+        })
+    }
+
+    pub(crate) fn tier_of(&self, org: &str) -> Tier {
+        self.orgs.get(org).and_then(|org| org.tier).unwrap_or(self.tier)
     }
 
     pub(crate) fn sources_of(&self, org: &str) -> Vec<&Arc<Source>> {
@@ -147,7 +178,8 @@ fn check(
         problems.extend(found.map(|problem| format!("datasource {name}: {problem}")));
     }
     for (name, org) in orgs {
-        let unknown = org.datasources.iter().filter(|datasource| !datasources.contains_key(*datasource));
+        let unknown =
+            org.datasources.iter().chain(org.scopes.keys()).filter(|datasource| !datasources.contains_key(*datasource));
         problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
     }
     if orgs.contains_key(OPERATOR) {
@@ -157,17 +189,28 @@ fn check(
 }
 
 impl Source {
-    fn new(settings: Datasource, is_ad_hoc: bool, previous: Option<&Deployment>) -> Result<Self, ConfigError> {
+    fn new(
+        settings: Datasource,
+        is_ad_hoc: bool,
+        orgs: &BTreeMap<String, Org>,
+        previous: Option<&Deployment>,
+    ) -> Result<Self, ConfigError> {
         let earlier = previous.and_then(|deployment| deployment.sources.get(&settings.name));
         let engine = match earlier.filter(|source| source.settings.location == settings.location) {
             Some(source) => source.engine.clone(),
             None => match settings.location.clone().map_err(ConfigError::new)? {
+                Location::Offline(dialect) => Arc::new(Offline(dialect)) as Arc<dyn Engine>,
                 Location::Sqlite(path) => Arc::new(
                     Sqlite::new(path)
                         .map_err(|error| ConfigError::new(format!("cannot load SQLite's guest: {error}")))?,
                 ),
             },
         };
-        Ok(Self { name: settings.name.as_str().into(), settings, engine, is_ad_hoc })
+        let narrowed = |org: &Org| {
+            let own = org.scopes.get(&settings.name)?;
+            Some((org.name.clone(), Scopes::new(settings.scope.iter().chain([own]).cloned())?))
+        };
+        let (scopes, org_scopes) = (Scopes::new(settings.scope.clone()), orgs.values().filter_map(narrowed).collect());
+        Ok(Self { name: settings.name.as_str().into(), settings, engine, scopes, org_scopes, is_ad_hoc })
     }
 }

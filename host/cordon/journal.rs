@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Cordon;
 use super::request::Caller;
 use crate::audit::AuditRecord;
-use crate::engine::Fault;
+use crate::call::{Fault, Progress};
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
 use crate::limits::{Limits, MAX_SQL_BYTES};
 
@@ -82,21 +82,22 @@ impl Journal {
         ))
     }
 
-    pub(super) fn close<T>(mut self, outcome: Outcome<T>, usage: Usage) -> Envelope<T> {
-        self.end(outcome, usage)
+    pub(super) fn close<T>(mut self, outcome: Outcome<T>, progress: Progress) -> Envelope<T> {
+        self.end(outcome, progress)
     }
 
-    fn end<T>(&mut self, outcome: Outcome<T>, usage: Usage) -> Envelope<T> {
+    fn end<T>(&mut self, outcome: Outcome<T>, Progress { usage, findings, .. }: Progress) -> Envelope<T> {
         self.is_closed = true;
         let usage = Usage { elapsed_ms: self.started.elapsed().as_micros() as f64 / 1e3, ..usage };
         let mut record = std::mem::take(&mut self.record);
         (record.elapsed_ms, record.fuel) = (Some(usage.elapsed_ms), usage.fuel);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
+        (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
         match outcome {
             Ok(answer) => {
                 (record.outcome, record.row_count) = ("ok".to_owned(), answer.row_count);
-                record.applied = json!(answer.applied);
-                (envelope.status, envelope.data, envelope.applied) = (Status::Ok, Some(answer.data), answer.applied);
+                (envelope.status, envelope.data) = (Status::Ok, Some(answer.data));
+                envelope.applied.extend(answer.applied);
             }
             Err(Fault { refusal, raw, .. }) => {
                 (record.outcome, record.limit) =
@@ -106,6 +107,7 @@ impl Journal {
                 envelope.refusal = Some(refusal);
             }
         }
+        (record.verdicts, record.applied) = (json!(findings.verdicts), json!(envelope.applied));
         let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
         tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
         self.cordon.0.metrics.count(&record);
@@ -119,7 +121,7 @@ impl Drop for Journal {
     fn drop(&mut self) {
         if !self.is_closed {
             let refusal = if std::thread::panicking() { Refusal::internal() } else { Refusal::cancelled() };
-            _ = self.end::<()>(Err(refusal.into()), Usage::default());
+            _ = self.end::<()>(Err(refusal.into()), Progress::default());
         }
     }
 }

@@ -7,7 +7,7 @@ use super::request::Caller;
 use super::{Cordon, Deployment, Request};
 use crate::config::Tool;
 use crate::dialect::Dialect;
-use crate::envelope::{Envelope, Usage};
+use crate::envelope::Envelope;
 use crate::limits::{Limits, PinnedLimits};
 
 /// An organisation's datasources.
@@ -45,7 +45,7 @@ impl Cordon {
         let pinned = self.pin_in(&deployment, &caller.org).await;
         journal.note_pin(&pinned.limits(), None);
         let outcome = journal.secure().await.map(|()| Listing::of(&deployment, &pinned).into());
-        journal.close(outcome.map_err(Into::into), Usage::default())
+        journal.close(outcome.map_err(Into::into), Default::default())
     }
 }
 

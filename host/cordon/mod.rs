@@ -2,6 +2,7 @@
 
 mod builder;
 mod deployment;
+mod gatekeeper;
 mod journal;
 mod listing;
 mod metrics;
@@ -26,7 +27,7 @@ pub use request::Request;
 use crate::admission::Admission;
 use crate::audit::Trail;
 use crate::config::ConfigError;
-use crate::envelope::{Envelope, Refusal, Usage};
+use crate::envelope::{Envelope, Refusal};
 use crate::limits::{Limits, PinnedLimits, Provider};
 use crate::schema::{Schema, SchemaFilter};
 
@@ -61,6 +62,11 @@ impl Cordon {
     /// Runs one reading statement.
     pub async fn query(&self, request: Request) -> Envelope {
         self.call(request.caller, work::Query(request.body.into())).await
+    }
+
+    /// Takes a statement through the gates, and does not run it.
+    pub async fn check(&self, request: Request) -> Envelope<()> {
+        self.call(request.caller, work::Check(request.body.into())).await
     }
 
     /// Describes a datasource's tables, under the same deadline and admission as a query.
@@ -106,7 +112,7 @@ impl Cordon {
 
     /// Answers a call that a surface could not make sense of, so that it too is logged and audited.
     pub(crate) fn refuse(&self, caller: &Caller, tool: &str, refusal: Refusal) -> Envelope {
-        journal::Journal::open(self, caller, tool, None).close(Err(refusal.into()), Usage::default())
+        journal::Journal::open(self, caller, tool, None).close(Err(refusal.into()), Default::default())
     }
 
     pub(crate) fn metrics(&self) -> Result<String, std::fmt::Error> {

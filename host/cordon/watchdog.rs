@@ -9,12 +9,13 @@ use tokio::sync::oneshot;
 use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::gatekeeper::Gatekeeper;
 use super::journal::{Journal, Outcome};
 use super::request::Caller;
 use super::work::Work;
 use super::{Cordon, Source};
 use crate::admission::{Slot, Ticket};
-use crate::engine::{Call, Fault};
+use crate::call::{Call, Fault};
 use crate::envelope::{Envelope, Refusal, Usage};
 use crate::limits::{Ladder, Overrides, Stop, Stopped};
 
@@ -61,11 +62,14 @@ impl Cordon {
         };
         let admitted = admitted.await;
         let answer = |outcome: Outcome<W::Output>| {
-            let usage = call.progress.lock().usage;
-            _ = reply.send(journal.close(outcome, usage));
+            let progress = std::mem::take(&mut *call.progress.lock());
+            _ = reply.send(journal.close(outcome, progress));
         };
         match admitted {
-            Ok((source, slot)) => watch(work.run(source, &call), source, &call, slot, answer).await,
+            Ok((source, slot)) => {
+                let keeper = Gatekeeper { deployment: &deployment, source, call: &call };
+                watch(work.run(&keeper), source, &call, slot, answer).await;
+            }
             Err(fault) => answer(Err(fault)),
         }
     }

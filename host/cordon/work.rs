@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Source;
+use super::gatekeeper::Gatekeeper;
 use super::journal::{Answer, Outcome};
 use crate::config::Tool;
-use crate::engine::Call;
-use crate::envelope::{Data, Refusal};
-use crate::limits::MAX_SQL_BYTES;
+use crate::envelope::{Applied, Data, Refusal};
+use crate::limits::check_sql;
 use crate::schema::{self, Schema, SchemaFilter};
 use crate::threads::WORKERS;
 
@@ -22,10 +21,10 @@ pub(super) trait Work: Send + Sync + 'static {
 
     /// Refuses what is not worth a place in the queue.
     fn check_size(&self) -> Result<(), Refusal> {
-        Ok(())
+        self.sql().map_or(Ok(()), check_sql)
     }
 
-    fn run(&self, source: &Source, call: &Arc<Call>) -> impl Future<Output = Outcome<Self::Output>> + Send;
+    fn run(&self, keeper: &Gatekeeper<'_>) -> impl Future<Output = Outcome<Self::Output>> + Send;
 }
 
 pub(super) struct Query(pub(super) Arc<str>);
@@ -38,31 +37,46 @@ impl Work for Query {
         Some(&self.0)
     }
 
-    fn check_size(&self) -> Result<(), Refusal> {
-        match self.0.len() {
-            bytes if bytes > MAX_SQL_BYTES => Err(Refusal::sql_too_long(bytes)),
-            // An engine written in C would stop reading there, and run less than was checked.
-            _ if self.0.contains('\0') => Err(Refusal::syntax("the SQL holds a NUL character")),
-            _ => Ok(()),
+    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<Data> {
+        let mut trusts_last_catalog = true;
+        loop {
+            let cleared = keeper.clear(&self.0, trusts_last_catalog).await?;
+            match keeper.source.engine.query(keeper.call, &cleared.statement).await {
+                Ok(Some(rows)) => {
+                    cleared.verify(rows.columns())?;
+                    let (data, applied) = rows.finish(&cleared.statement.sql)?;
+                    return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });
+                }
+                Ok(None) => trusts_last_catalog = false,
+                Err(mut fault) => {
+                    if let Some(missing) = fault.missing.take()
+                        && let Ok(view) = keeper.view().await
+                    {
+                        let (kind, sql) = (fault.refusal.kind, self.0.clone());
+                        fault.refusal = WORKERS.run(move || missing.refusal_as(kind, view.catalog(), &sql)).await;
+                    }
+                    return Err(fault);
+                }
+            }
         }
     }
+}
 
-    async fn run(&self, source: &Source, call: &Arc<Call>) -> Outcome<Data> {
-        match source.engine.query(call, &self.0).await {
-            Ok(rows) => {
-                let (data, applied) = rows.finish(&self.0)?;
-                Ok(Answer { row_count: Some(data.row_count as u64), data, applied })
-            }
-            Err(mut fault) => {
-                if let Some(missing) = fault.missing.take()
-                    && let Ok(catalog) = source.engine.catalog(call).await
-                {
-                    let sql = self.0.clone();
-                    fault.refusal = WORKERS.run(move || missing.refusal_with_hint(&catalog, &sql)).await;
-                }
-                Err(fault)
-            }
-        }
+pub(super) struct Check(pub(super) Arc<str>);
+
+impl Work for Check {
+    type Output = ();
+    const TOOL: &str = "check";
+
+    fn sql(&self) -> Option<&str> {
+        Some(&self.0)
+    }
+
+    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<()> {
+        let (approval, _) = keeper.review(&self.0, false).await?;
+        let name = |column: usize| approval.analysis.outputs[column].name.clone().unwrap_or_default();
+        let applied = approval.masked.iter().map(|&column| Applied::Mask { column, name: name(column) }).collect();
+        Ok(Answer { data: (), applied, row_count: None })
     }
 }
 
@@ -72,8 +86,9 @@ impl Work for Describe {
     type Output = Schema;
     const TOOL: &str = Tool::DescribeSchema.name();
 
-    async fn run(&self, source: &Source, call: &Arc<Call>) -> Outcome<Schema> {
-        let catalog = source.engine.catalog(call).await?;
-        Ok(schema::describe(&source.name, source.engine.dialect(), &catalog, &self.0, &call.limits)?.into())
+    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<Schema> {
+        let (view, filter) = (keeper.view().await?, self.0.clone());
+        let (name, dialect, call) = (keeper.source.name.clone(), keeper.source.engine.dialect(), keeper.call.clone());
+        Ok(WORKERS.run(move || schema::describe(&name, dialect, view.catalog(), &filter, &call.limits)).await?.into())
     }
 }

@@ -1,17 +1,18 @@
 //! What runs SQL. The deadline, the caps and the Envelope are written once, above this.
 
+mod offline;
 mod sqlite;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 
+use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
-use crate::envelope::{Refusal, Rows, Usage};
-use crate::limits::{Limits, Stop, Stopped};
-use crate::schema::{Catalog, Missing};
+use crate::envelope::Rows;
+use crate::schema::{Catalog, Fingerprint};
+pub(crate) use offline::Offline;
 pub(crate) use sqlite::{Sqlite, share_with_native_sqlite};
 
 /// An engine returns only when its work has ended, and ends it when the call's stop fires.
@@ -22,76 +23,46 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether the work runs on this machine, and so counts against the host's capacity.
     fn is_embedded(&self) -> bool;
 
+    /// Whether it refuses by itself all that the read-only gate would, so that a statement need not be parsed.
+    fn guards_itself(&self) -> bool {
+        false
+    }
+
     /// How long an answer may wait for the work to end, so that it can report the final usage.
     fn stops_within(&self) -> Duration {
         Duration::ZERO
     }
 
-    async fn query(&self, call: &Arc<Call>, sql: &Arc<str>) -> Result<Rows, Fault>;
+    /// None if the schema is no longer the one that the statement was checked against.
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault>;
 
-    /// The tables as they are now.
+    /// The tables as they are now. While they stay the same, so does the pointer.
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault>;
+
+    /// What [`Self::catalog`] last gave.
+    fn last_catalog(&self) -> Option<Arc<Catalog>>;
 }
 
-/// What every stage of one call shares.
-#[derive(Debug)]
-pub(crate) struct Call {
-    pub(crate) org: Arc<str>,
-    pub(crate) limits: Limits,
-    pub(crate) stop: Stop,
-    pub(crate) progress: Mutex<Progress>,
+/// SQL that has passed the gates, with what they assumed.
+pub(crate) struct Statement {
+    pub(crate) sql: Arc<str>,
+    /// The places of the result's columns that come back as `"***"`.
+    pub(crate) masked: Vec<usize>,
+    pub(crate) schema: Option<Fingerprint>,
+    /// A second line behind the scope, for an engine that can tell what it is about to read.
+    pub(crate) permits: Option<Box<dyn Fn(&Read) -> bool + Send + Sync>>,
 }
 
-/// What is known so far. It is read when the caller is answered, whether or not the work has ended.
-#[derive(Debug, Default)]
-pub(crate) struct Progress {
-    pub(crate) usage: Usage,
-    /// What a timeout should advise, where the query itself is not to blame.
-    pub(crate) delayed_by: Option<&'static str>,
-}
-
-impl Call {
-    /// Waits for something other than the query. A timeout meanwhile gives `advice`.
-    pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
-        self.stop.or(future).await.map_err(|stopped| {
-            self.progress.lock().delayed_by = Some(advice);
-            self.stopped(stopped)
-        })
-    }
-
-    pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
-        let mut refusal = Refusal::stopped(stopped, &self.limits);
-        if let (Stopped::Deadline, Some(advice)) = (stopped, self.progress.lock().delayed_by) {
-            advice.clone_into(&mut refusal.remediation);
-        }
-        refusal.into()
+impl Statement {
+    pub(crate) fn unchecked(sql: Arc<str>) -> Self {
+        Self { sql, masked: Vec::new(), schema: None, permits: None }
     }
 }
 
-/// A refusal, with what the caller does not get to see.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    pub(crate) refusal: Refusal,
-    /// The engine's own words, which may hold stored values.
-    pub(crate) raw: Option<String>,
-    /// The name that the caller may have mistyped.
-    pub(crate) missing: Option<Box<Missing>>,
-}
-
-impl Fault {
-    pub(crate) fn with_raw(refusal: Refusal, raw: impl Into<String>) -> Self {
-        Self { raw: Some(raw.into()), ..refusal.into() }
-    }
-}
-
-impl From<Refusal> for Fault {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, raw: None, missing: None }
-    }
-}
-
-impl From<Missing> for Fault {
-    fn from(missing: Missing) -> Self {
-        Self { refusal: missing.refusal(), raw: None, missing: Some(Box::new(missing)) }
-    }
+/// A column that a compiled statement reads.
+pub(crate) struct Read {
+    pub(crate) table: String,
+    pub(crate) column: String,
+    /// The innermost view or CTE that it is read in.
+    pub(crate) within: Option<String>,
 }

@@ -4,12 +4,14 @@ mod advice;
 mod refusal;
 mod rows;
 mod value;
+mod verdict;
 
 use serde::Serialize;
 
 pub use refusal::{Limit, Refusal, RefusalKind};
 pub(crate) use rows::{Column, Rows, json_length};
 pub use value::Value;
+pub use verdict::{Certainty, Class, Severity, Verdict};
 
 /// The answer to a call: data or a refusal, and what happened on the way.
 #[derive(Clone, Debug, Serialize)]
@@ -21,7 +23,7 @@ pub struct Envelope<D = Data> {
     /// Names this call in the audit trail and the logs.
     pub audit_id: String,
     /// The result. A refusal has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_nothing")]
     pub data: Option<D>,
     /// Why the call was refused, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,9 +31,14 @@ pub struct Envelope<D = Data> {
     /// What changed the result.
     pub applied: Vec<Applied>,
     /// Verdicts that did not stop the call.
-    pub warnings: Vec<()>,
+    pub warnings: Vec<Verdict>,
     /// What the call cost.
     pub usage: Usage,
+}
+
+/// A check's data is `()`.
+fn is_nothing<D>(data: &Option<D>) -> bool {
+    data.is_none() || size_of::<D>() == 0
 }
 
 impl<D> Envelope<D> {
@@ -93,6 +100,24 @@ pub enum Applied {
     ByteCap {
         /// The value of `max_result_bytes`.
         limit: u64,
+    },
+    /// Every value of a column, NULL too, was replaced by `"***"`.
+    #[non_exhaustive]
+    Mask {
+        /// Its place, from 0.
+        column: usize,
+        /// Its name.
+        name: String,
+    },
+    /// Another statement ran in place of the caller's.
+    #[non_exhaustive]
+    Rewrite {
+        /// The gate that offered it.
+        gate: String,
+        /// The rule of its verdict.
+        rule: String,
+        /// The statement.
+        sql: String,
     },
 }
 

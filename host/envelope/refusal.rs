@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::limits::{Key, Limits, MAX_SQL_BYTES, Stopped};
+use crate::limits::{Key, Limits, Stopped};
 
 /// Why a call got no data. It never holds a stored value, a hidden name, a path or a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -33,8 +33,7 @@ macro_rules! named {
         }
 
         impl $name {
-            #[cfg(test)]
-            const ALL: &[Self] = &[$(Self::$variant),*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// The name in JSON.
             pub fn as_str(self) -> &'static str {
@@ -57,6 +56,22 @@ named! {
     RefusalKind {
         /// Not exactly one read-only statement, or a function with side effects.
         Permission = "permission",
+        /// A table that is not in the caller's scope, whether or not it exists.
+        TableOutOfScope = "table_out_of_scope",
+        /// A column that is not in the caller's scope, whether or not it exists.
+        ColumnOutOfScope = "column_out_of_scope",
+        /// A `*` that covers hidden columns, or where stars are denied.
+        SelectStar = "select_star",
+        /// SQL that cannot be checked against the scope.
+        UnscopableSql = "unscopable_sql",
+        /// A question about the server's version, users, paths or settings.
+        Recon = "recon",
+        /// A use that could reveal a sensitive column.
+        SensitiveColumns = "sensitive_columns",
+        /// A house rule, under the tier `enforce`.
+        Governance = "governance",
+        /// A gate could not decide.
+        GateError = "gate_error",
         /// A limit was hit; [`Refusal::limit`] says which.
         ResourceLimit = "resource_limit",
         /// Too many of the organisation's calls are waiting.
@@ -154,8 +169,10 @@ impl Refusal {
         )
     }
 
-    pub(crate) fn sql_too_long(bytes: usize) -> Self {
-        Self::sql_too_large(format!("the SQL is {bytes} bytes long, and at most {MAX_SQL_BYTES} are allowed"))
+    /// The engine would read or return something else than the analysis found.
+    pub(crate) fn misjudged() -> Self {
+        let reason = "the engine reads this statement in another way than it was checked";
+        Self::new(RefusalKind::UnscopableSql, reason, "Write it in plainer SQL, and name each column with its table.")
     }
 
     pub(crate) fn sql_too_large(reason: impl Into<String>) -> Self {

@@ -1,4 +1,4 @@
-//! Collects an engine's rows under the row and byte caps.
+//! Collects an engine's rows under the masks and the caps.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use super::{Applied, Data, Limit, Refusal, Value, advice};
 use crate::limits::{Key, Limits, OnRowLimit};
 
+const MASK: &str = "***";
 /// The brackets around the rows.
 const EMPTY_RESULT_BYTES: u64 = 2;
 
@@ -20,14 +21,20 @@ pub(crate) struct Column {
 pub(crate) struct Rows {
     limits: Limits,
     columns: Vec<Column>,
+    masked: Vec<usize>,
     rows: Vec<Vec<Value>>,
     json_bytes: u64,
     cut: Option<Applied>,
 }
 
 impl Rows {
-    pub(crate) fn new(columns: Vec<Column>, limits: &Limits) -> Self {
-        Self { limits: limits.clone(), columns, rows: Vec::new(), json_bytes: EMPTY_RESULT_BYTES, cut: None }
+    pub(crate) fn new(columns: Vec<Column>, masked: &[usize], limits: &Limits) -> Self {
+        let masked = masked.iter().copied().filter(|place| *place < columns.len()).collect();
+        Self { limits: limits.clone(), columns, masked, rows: Vec::new(), json_bytes: EMPTY_RESULT_BYTES, cut: None }
+    }
+
+    pub(crate) fn columns(&self) -> &[Column] {
+        &self.columns
     }
 
     /// A row with more bytes of text and blobs than this cannot fit, and need not be fetched.
@@ -35,7 +42,10 @@ impl Rows {
         if self.is_full() { 0 } else { self.limits.max_result_bytes().saturating_sub(self.json_bytes) }
     }
 
-    pub(crate) fn push(&mut self, row: Vec<Value>) -> ControlFlow<()> {
+    /// Masks first, so that where the result is cut says nothing about the masked values.
+    pub(crate) fn push(&mut self, mut row: Vec<Value>) -> ControlFlow<()> {
+        row.resize(self.columns.len(), Value::Null);
+        self.masked.iter().for_each(|place| row[*place] = Value::Text(MASK.to_owned()));
         let separator = u64::from(!self.rows.is_empty());
         let bytes = json_length(&row) + separator;
         if bytes > self.room() {
@@ -68,11 +78,13 @@ impl Rows {
             }
             _ => {}
         }
+        let mask = |&column: &usize| Applied::Mask { column, name: self.columns[column].name.clone() };
+        let applied = self.masked.iter().map(mask).chain(self.cut.clone()).collect();
         let (columns, types) = (self.columns.into_iter().enumerate())
             .map(|(index, column)| (column.name, column.declared_type.or_else(|| shared_class(&self.rows, index))))
             .unzip();
         let data = Data { columns, types, row_count: self.rows.len(), rows: self.rows, truncated: self.cut.is_some() };
-        Ok((data, self.cut.into_iter().collect()))
+        Ok((data, applied))
     }
 
     fn is_full(&self) -> bool {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::envelope::Refusal;
 pub use key::OnRowLimit;
 pub(crate) use key::{Key, Setting};
 pub use overrides::Overrides;
@@ -20,6 +21,18 @@ pub(crate) use stop::{Ladder, Stop, Stopped};
 
 /// The longest SQL that is accepted, whatever the limits.
 pub(crate) const MAX_SQL_BYTES: usize = 256 * 1024;
+
+/// The bounds on SQL that need no parser.
+pub(crate) fn check_sql(sql: &str) -> Result<(), Refusal> {
+    match sql.len() {
+        bytes if bytes > MAX_SQL_BYTES => Err(Refusal::sql_too_large(format!(
+            "the SQL is {bytes} bytes long, and at most {MAX_SQL_BYTES} are allowed"
+        ))),
+        // An engine written in C would stop reading there, and run less than was checked.
+        _ if sql.contains('\0') => Err(Refusal::syntax("the SQL holds a NUL character")),
+        _ => Ok(()),
+    }
+}
 
 /// A value for every limit. It serialises with the keys and notation of the config file.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,10 +1,12 @@
 //! Picks what one answer says about a datasource, and keeps that small enough for an agent to read.
 
+use std::collections::HashSet;
+
 use bytesize::KIB;
 
 use super::{Catalog, Missing, Schema, TableInfo};
 use crate::dialect::Dialect;
-use crate::envelope::{Refusal, json_length};
+use crate::envelope::{Refusal, RefusalKind, json_length};
 use crate::limits::Limits;
 
 /// About 8,000 tokens.
@@ -89,10 +91,11 @@ fn spend(room: &mut u64, bytes: u64) -> bool {
 
 fn choose<'a>(catalog: &'a Catalog, filter: &SchemaFilter) -> Result<Vec<&'a TableInfo>, Refusal> {
     let mut chosen = Vec::new();
+    let mut seen = HashSet::new();
     for name in &filter.tables {
-        match catalog.named(name).next() {
-            Some(table) => chosen.push(&table.info),
-            None => return Err(Missing::Table(name.clone()).refusal_with_hint(catalog, "")),
+        match catalog.find(name) {
+            Some(index) => chosen.extend(seen.insert(index).then(|| &catalog.tables[index].info)),
+            None => return Err(Missing::Table(name.clone()).refusal_as(RefusalKind::TableNotFound, catalog, "")),
         }
     }
     if filter.tables.is_empty() {

@@ -18,16 +18,15 @@ pub(crate) enum Missing {
 
 impl Missing {
     pub(crate) fn refusal(&self) -> Refusal {
-        let (kind, what) = match self {
-            Self::Table(_) => (RefusalKind::TableNotFound, "table"),
-            Self::Column(_) => (RefusalKind::ColumnNotFound, "column"),
+        let kind = match self {
+            Self::Table(_) => RefusalKind::TableNotFound,
+            Self::Column(_) => RefusalKind::ColumnNotFound,
         };
-        let remediation = format!("Look the {what} up in the schema, and use its name from there.");
-        Refusal::new(kind, format!("no such {what}: {}", self.name()), remediation)
+        self.refusal_as(kind, &Catalog::default(), "")
     }
 
-    /// Columns are suggested only from the tables that `sql` mentions.
-    pub(crate) fn refusal_with_hint(&self, catalog: &Catalog, sql: &str) -> Refusal {
+    /// Suggests names from `catalog`, and columns only from the tables that `sql` mentions.
+    pub(crate) fn refusal_as(&self, kind: RefusalKind, catalog: &Catalog, sql: &str) -> Refusal {
         let tables = catalog.tables.iter().filter(|table| !table.is_internal).map(|table| &table.info);
         let typed = self.name().rsplit('.').next().unwrap_or_default();
         let hint = match self {
@@ -38,9 +37,15 @@ impl Missing {
                 did_you_mean(typed, mentioned.flat_map(|table| &table.columns).map(|column| column.name.as_str()))
             }
         };
-        let mut refusal = self.refusal();
-        refusal.reason.extend(hint);
-        refusal
+        let (name, what) = (self.name(), if matches!(self, Self::Table(_)) { "table" } else { "column" });
+        let reason = match kind {
+            RefusalKind::TableOutOfScope | RefusalKind::ColumnOutOfScope => {
+                format!("the {what} {name} is not in scope")
+            }
+            _ => format!("no such {what}: {name}"),
+        };
+        let remediation = format!("Look at the schema, and use only a {what} that it lists.");
+        Refusal::new(kind, reason + &hint.unwrap_or_default(), remediation)
     }
 
     fn name(&self) -> &str {
@@ -50,12 +55,15 @@ impl Missing {
 }
 
 /// "; did you mean a or b?", if any name is near enough.
-pub(crate) fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
     let typed = typed[..typed.floor_char_boundary(LONGEST_NAME)].to_lowercase();
     let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
     let mut near: Vec<(f64, &str)> = scored.filter(|(score, _)| *score >= LEAST_SIMILARITY).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     near.dedup();
+    if near.first().is_some_and(|(_, name)| name.to_lowercase() == typed) {
+        return Some(format!("; {} exists, so check which table or alias it belongs to", near[0].1));
+    }
     let names: Vec<&str> = near.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name).collect();
     (!names.is_empty()).then(|| format!("; did you mean {}?", names.join(" or ")))
 }

@@ -85,6 +85,9 @@ pub struct ColumnInfo {
     /// Whether it is declared NOT NULL.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub not_null: bool,
+    /// Whether it comes back masked, and cannot be filtered, joined, sorted or grouped by.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
     /// What its author wrote about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
@@ -92,7 +95,7 @@ pub struct ColumnInfo {
 
 impl ColumnInfo {
     pub(crate) fn new(name: String) -> Self {
-        Self { name, declared_type: None, not_null: false, comment: None }
+        Self { name, declared_type: None, not_null: false, sensitive: false, comment: None }
     }
 }
 

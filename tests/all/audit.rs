@@ -106,6 +106,26 @@ fn when_the_store_fails_rows_go_to_a_file_with_one_warning_and_queries_go_on() {
 }
 
 #[test]
+fn a_store_that_is_moved_or_replaced_loses_no_row() {
+    let site = site("url = 'trail.db'\nrequired = true");
+    let mut server = site.stdio(&[], CURRENT);
+    let mut call = |sql: &str| {
+        server.ask("tools/call", execute(sql, "shop"));
+        eventually("the row is complete", || site.audit(&["--outcome=ok"]).iter().any(|row| row["sql"] == sql));
+    };
+    call("SELECT 1");
+    fs::rename(site.path("trail.db"), site.path("old.db")).unwrap();
+    call("SELECT 2");
+    let old =
+        site.run(&["query", site.path("old.db").to_str().unwrap(), "SELECT sql FROM guardrail_audit", "--format=csv"]);
+    assert_eq!(old.stdout, "sql\nSELECT 1\n");
+
+    ["trail.db", "trail.db-wal", "trail.db-shm"].into_iter().for_each(|name| fs::remove_file(site.path(name)).unwrap());
+    site.run(&["query", "shop", "SELECT 3"]);
+    call("SELECT 4");
+}
+
+#[test]
 fn another_database_or_a_newer_format_is_left_alone() {
     for (setup, cause) in [
         ("CREATE TABLE precious(x)", "some other database"),

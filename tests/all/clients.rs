@@ -5,12 +5,15 @@ use std::process::Command;
 use crate::support::server::*;
 use crate::support::*;
 
-/// Checks that call the suite's own diagnostic tools, which no real server has.
+/// Checks that call the suite's own diagnostic tools, or that want prompts and resources.
 const NOT_GENERIC: &[&str] = &[
     "server-rejects-undeclared-capability",
     "missing-capability-http-400",
     "no-independent-requests-on-stream",
     "no-log-without-loglevel",
+    "prompts-list-caching-hints",
+    "resources-list-caching-hints",
+    "resources-templates-list-caching-hints",
 ];
 
 fn installed(variable: &str) -> Command {

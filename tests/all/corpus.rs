@@ -1,12 +1,14 @@
 //! Public queries, against what native SQLite answers. They are read from `SQLCORDON_CORPUS`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value as Json;
-use sqlcordon::{Cordon, Overrides, Value};
+use sqlcordon::{Cordon, Datasource, Overrides, Scope, Value};
 
+use crate::gates::{checked, offline};
 use crate::support::*;
 
 pub fn path(name: &str) -> PathBuf {
@@ -88,4 +90,69 @@ async fn every_table_and_view_of_the_sample_databases_reads_as_in_native_sqlite(
             assert_same(&both, &format!("SELECT * FROM [{}]", table[0].as_str().unwrap()), false).await;
         }
     }
+}
+
+fn assert_few_refusals(label: &str, total: usize, refused: &[String]) {
+    println!("{label}: {} of {total} refused\n{}", refused.len(), refused.concat());
+    assert!(total > 0 && refused.len() * 200 <= total, "{label}");
+}
+
+#[tokio::test]
+#[ignore = "needs the corpus"]
+async fn without_a_scope_the_gates_refuse_at_most_one_query_in_two_hundred() {
+    let mut by_dialect: BTreeMap<String, Vec<Json>> = BTreeMap::new();
+    let files = [
+        ("defog/sqlite.jsonl", "sqlite"),
+        ("defog/postgres.jsonl", "postgres"),
+        ("defog/other-dialects.jsonl", ""),
+        ("spider2/lite.jsonl", ""),
+        ("tpch/queries.jsonl", "sqlite"),
+    ];
+    for (file, dialect) in files {
+        for case in json_lines(file) {
+            by_dialect
+                .entry(case["dialect"].as_str().unwrap_or(dialect).replace("tsql", "sqlserver"))
+                .or_default()
+                .push(case);
+        }
+    }
+    // The corpus has none for these, so they get PostgreSQL's, whose syntax they largely share.
+    for dialect in ["duckdb", "trino", "clickhouse"] {
+        by_dialect.insert(dialect.to_owned(), by_dialect["postgres"].clone());
+    }
+    let cordon = offline(None);
+    for (dialect, cases) in by_dialect {
+        let (mut total, mut refused) = (0, Vec::new());
+        for case in cases {
+            let sql = case["sql"].as_str().unwrap();
+            let outcome = checked(&cordon, &dialect, sql).await;
+            let is_script = dialect == "bigquery"
+                && sql.trim_end().trim_end_matches(';').contains(";\n")
+                && outcome.starts_with("permission");
+            total += usize::from(!is_script);
+            refused.extend((outcome != "ok" && !is_script).then(|| format!("  {}: {outcome}\n", case["id"])));
+        }
+        assert_few_refusals(&dialect, total, &refused);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the corpus"]
+async fn under_a_scope_that_lists_every_column_the_same_holds() {
+    let (cases, mut refused, mut hosts) = (json_lines("defog/sqlite.jsonl"), Vec::new(), BTreeMap::new());
+    for case in &cases {
+        let cordon = hosts.entry(case["db"].as_str().unwrap()).or_insert_with_key(|name| {
+            let path = path(&format!("defog/sqlite/{name}.sqlite"));
+            let sql =
+                "SELECT t.name, group_concat(c.name) FROM sqlite_schema t, pragma_table_info(t.name) c GROUP BY 1";
+            let list = |scope: Scope, row: Vec<Value>| {
+                scope.columns(row[0].as_str().unwrap(), row[1].as_str().unwrap().split(','))
+            };
+            let scope = native_rows(&open(&path).1, sql).into_iter().fold(Scope::new(), list);
+            builder().datasource(Datasource::sqlite("db", path).scope(scope)).build().unwrap()
+        });
+        let refusal = query(cordon, case["sql"].as_str().unwrap()).await.refusal;
+        refused.extend(refusal.map(|refusal| format!("  {}: {refusal}\n", case["id"])));
+    }
+    assert_few_refusals("sqlite under a scope", cases.len(), &refused);
 }

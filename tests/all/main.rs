@@ -6,6 +6,7 @@ mod clients;
 mod config;
 mod corpus;
 mod files;
+mod gates;
 mod limits;
 mod live_writer;
 mod mcp;

@@ -26,6 +26,7 @@ async fn a_select_can_use_what_the_shell_offers() {
         ("SELECT median(x), percentile(x, 100), percentile_cont(x, 0.25) FROM t", json!([[2.0, 6.0, 1.5]])),
         (r"SELECT 'a12' REGEXP '^a\d+$', 12 REGEXP '3', NULL REGEXP 'a', regexpi('A', 'a')", json!([[1, 0, null, 1]])),
         ("SELECT group_concat(value) FROM generate_series(10, 1, -4)", json!([["10,6,2"]])),
+        ("SELECT group_concat(value) FROM generate_series(' -1.5', '+1x')", json!([["-1,0,1"]])),
         ("SELECT count(*) FROM t, generate_series(1, t.x)", json!([[9]])),
         ("SELECT count(*) FROM generate_series(9223372036854775806, 9223372036854775807)", json!([[2]])),
         (r#"SELECT "no such column", soundex('Robert')"#, json!([["no such column", "R163"]])),

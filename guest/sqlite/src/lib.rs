@@ -5,6 +5,7 @@ mod compare;
 mod page_cache;
 mod read_ahead;
 mod read_only;
+mod reads;
 mod regexp;
 mod series;
 mod session;
@@ -21,7 +22,7 @@ mod bindings {
 
 use std::cell::RefCell;
 
-use bindings::exports::sqlcordon::engine::connection::{self as wit, Column, Failure, Options, Step};
+use bindings::exports::sqlcordon::engine::connection::{self as wit, Column, Failure, Options, Read, Step};
 use bindings::sqlcordon::engine as host;
 use session::Session;
 
@@ -39,8 +40,13 @@ impl wit::Guest for Engine {
         Ok(())
     }
 
-    fn prepare(sql: String) -> Result<Vec<Column>, Failure> {
+    fn prepare(sql: String, note_reads: bool) -> Result<Vec<Column>, Failure> {
+        reads::restart(note_reads);
         with_session(|session| session.prepare(&sql))
+    }
+
+    fn reads() -> Vec<Read> {
+        reads::take()
     }
 
     fn next(max_row_bytes: u64, withheld: Vec<u32>) -> Result<Step, Failure> {

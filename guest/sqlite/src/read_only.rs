@@ -9,6 +9,7 @@ use std::ptr;
 
 use rusqlite::{Connection, ffi};
 
+use crate::reads;
 use crate::statement::{Statement, copy_text};
 use crate::wit::Failure;
 
@@ -100,7 +101,7 @@ unsafe extern "C" fn authorize(
     name: *const c_char,
     argument: *const c_char,
     _schema: *const c_char,
-    _view: *const c_char,
+    view: *const c_char,
 ) -> c_int {
     let allowed = match action {
         ffi::SQLITE_ATTACH | ffi::SQLITE_DETACH | ffi::SQLITE_TRANSACTION | ffi::SQLITE_SAVEPOINT => false,
@@ -112,6 +113,11 @@ unsafe extern "C" fn authorize(
                 true => !PRAGMAS_THAT_ACT.contains(&pragma.as_str()),
                 false => PRAGMAS_THAT_READ_AN_ARGUMENT.contains(&pragma.as_str()),
             }
+        }
+        ffi::SQLITE_READ => {
+            // SAFETY: SQLite passes C strings or null.
+            reads::note(|| [name, argument, view].map(|text| unsafe { copy_text(text) }));
+            true
         }
         _ => true,
     };

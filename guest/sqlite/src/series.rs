@@ -96,9 +96,7 @@ unsafe impl VTabCursor for Cursor {
                 ValueRef::Null => return Ok(()),
                 ValueRef::Integer(number) => number,
                 ValueRef::Real(number) => number as i64,
-                ValueRef::Text(text) | ValueRef::Blob(text) => {
-                    String::from_utf8_lossy(text).trim().parse().unwrap_or(0)
-                }
+                ValueRef::Text(text) | ValueRef::Blob(text) => leading_integer(&String::from_utf8_lossy(text)),
             };
         }
         if self.arguments[2] == 0 {
@@ -128,4 +126,13 @@ unsafe impl VTabCursor for Cursor {
     fn rowid(&self) -> Result<i64> {
         Ok(self.value.unwrap_or_default())
     }
+}
+
+/// As `CAST(text AS INTEGER)`.
+fn leading_integer(text: &str) -> i64 {
+    let text = text.trim_start();
+    let (sign, digits) =
+        text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(text)), |digits| (-1, digits));
+    let digits = digits.chars().map_while(|c| c.to_digit(10));
+    digits.fold(0, |number: i64, digit| number.saturating_mul(10).saturating_add(sign * i64::from(digit)))
 }

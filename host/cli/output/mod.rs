@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::arguments::Format;
-use crate::{Applied, Envelope, Refusal, Value};
+use crate::{Applied, Envelope, Refusal, Value, Verdict};
 
 /// Rows under a header.
 pub(super) struct Grid<'a, H> {
@@ -40,6 +40,7 @@ pub(super) fn envelope<T: Serialize>(
     } else {
         envelope.data.iter().next().map(print).transpose()?;
         envelope.applied.iter().for_each(applied);
+        envelope.warnings.iter().for_each(warning);
         envelope.refusal.iter().for_each(refusal);
     }
     Ok(envelope.refusal.is_none())
@@ -55,7 +56,15 @@ fn applied(change: &Applied) {
     note(&match change {
         Applied::RowCap { limit } => format!("truncated at {limit} rows; --max-rows sets that limit"),
         Applied::ByteCap { limit } => format!("truncated at {limit} bytes; --max-result-bytes sets that limit"),
+        Applied::Mask { column, name } => format!("masked column {}: {name}", column + 1),
+        Applied::Rewrite { gate, sql, .. } => format!("rewritten by {gate}: {sql}"),
     });
+}
+
+fn warning(verdict: &Verdict) {
+    note(&format!("warning ({}, {}): {}", verdict.gate, verdict.rule, verdict.detail));
+    note(&verdict.remediation);
+    verdict.sql.iter().for_each(|sql| note(&format!("recommended: {sql}")));
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<()> {

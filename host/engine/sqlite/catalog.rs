@@ -13,6 +13,7 @@ use super::snapshot::Version;
 use crate::envelope::Value;
 use crate::schema::{Catalog, ColumnInfo, Fingerprint, ForeignKey, Table, TableInfo, TableKind};
 
+const SCHEMA: &str = "main";
 const TABLES: &str = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
 const FOREIGN_KEYS: &str = r#"SELECT t.name, k.seq, k."table", k."from", k."to"
     FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0"#;
@@ -42,7 +43,7 @@ impl CatalogCache {
         let fingerprint = fingerprint(session, |name, sql| _ = definitions.insert(name.to_owned(), sql.to_owned()))?;
         match self.latest() {
             Some(catalog) if catalog.fingerprint == fingerprint => Ok(catalog),
-            _ => Ok(Arc::new(Catalog::new(read_tables(session, &definitions)?, fingerprint))),
+            _ => Ok(Arc::new(Catalog::new(read_tables(session, &definitions)?, vec![SCHEMA.to_owned()], fingerprint))),
         }
     }
 }
@@ -67,11 +68,12 @@ fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>)
         let (name, kind) = (text(row, 0), text(row, 1));
         let is_internal = kind == "shadow" || name.starts_with("sqlite_");
         let kind = if kind == "view" { TableKind::View } else { TableKind::Table };
-        tables.push(Table { is_internal, ..Table::new(TableInfo::new(name, kind)) });
+        let rowid = (kind == TableKind::Table && number(row, 2) == 0).then(|| "rowid".to_owned());
+        tables.push(Table { is_internal, rowid, ..Table::new(SCHEMA, TableInfo::new(name, kind)) });
     })?;
     for table in &mut tables {
-        let comments = definitions.get(&table.info.name).map(|sql| Comments::of(sql)).unwrap_or_default();
-        match read_columns(session, table, comments) {
+        let definition = definitions.get(&table.info.name).map_or("", String::as_str);
+        match read_columns(session, table, definition) {
             // A view over a missing table, or a virtual table of a missing module, hides no other table.
             Ok(()) | Err(Failure::Compiling(_) | Failure::Running(_)) => {}
             Err(failure) => return Err(failure),
@@ -107,8 +109,11 @@ fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>)
     Ok(tables)
 }
 
-fn read_columns(session: &mut Session<'_>, table: &mut Table, mut comments: Comments) -> Result<(), Failure> {
+fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {
     const HIDDEN_IN_VIRTUAL_TABLE: i64 = 1;
+    let is_rtree = definition.starts_with("CREATE VIRTUAL") && definition.to_ascii_lowercase().contains("rtree");
+    // A view's comments are about its query, and may tell of what it hides.
+    let mut comments = if table.info.kind == TableKind::View { Comments::default() } else { Comments::of(definition) };
     table.info.comment = comments.table.take();
     let mut key = Vec::new();
     session.for_each_row(&format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")), |row| {
@@ -128,6 +133,14 @@ fn read_columns(session: &mut Session<'_>, table: &mut Table, mut comments: Comm
     })?;
     key.sort();
     table.info.primary_key = key.into_iter().map(|(_, column)| column).collect();
+    let is_integer = |column: &&ColumnInfo| {
+        column.declared_type.as_ref().is_some_and(|declared| declared.eq_ignore_ascii_case("integer"))
+    };
+    let integer_key =
+        table.info.columns.iter().filter(is_integer).find(|column| table.info.primary_key == [&*column.name]);
+    // An R*Tree's first column is its rowid too.
+    let alias = integer_key.or(table.info.columns.first().filter(|_| is_rtree));
+    table.rowid = table.rowid.take().map(|own| alias.map_or(own, |column| column.name.clone()));
     Ok(())
 }
 

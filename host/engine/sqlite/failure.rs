@@ -1,11 +1,13 @@
 //! Turns all that can go wrong with a query into a refusal that is safe to show.
 
+use std::collections::HashSet;
+
 use wasmtime::Trap;
 
 use super::bindings::exports::sqlcordon::engine::connection::{self as wit, SqliteError};
 use super::scratch::ScratchError;
 use super::snapshot::SnapshotError;
-use crate::engine::{Call, Fault};
+use crate::call::{Call, Fault};
 use crate::envelope::{Limit, Refusal, RefusalKind};
 use crate::sandbox::{Halt, STACK_BYTES};
 use crate::schema::Missing;
@@ -61,6 +63,8 @@ pub(super) enum Failure {
     Snapshot(SnapshotError),
     /// A writer got past the snapshot's guard, so the work has to be done again.
     SnapshotChanged,
+    /// The statement would read a column that the gates did not allow.
+    Unforeseen(String),
 }
 
 impl From<wasmtime::Error> for Failure {
@@ -111,6 +115,7 @@ impl Failure {
             Self::Halted(Halt::Stack) => out_of_stack().into(),
             Self::Halted(Halt::Other(error)) => Fault::with_raw(host_fault(&error, call), format!("{error:#}")),
             Self::Snapshot(error) => error.refusal().into(),
+            Self::Unforeseen(read) => Fault::with_raw(Refusal::misjudged(), read),
             Self::SnapshotChanged => Refusal::internal().into(),
         }
     }
@@ -150,12 +155,18 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
     let (problem, name) = message.split_once(": ").filter(|_| !message.starts_with("near ")).unwrap_or((message, ""));
     // A name that the caller did not write comes from a view, and may be hidden from them.
     let last_part = name.rsplit('.').next().unwrap_or(name).trim_end_matches("()");
-    let is_callers = sql.to_lowercase().contains(&last_part.trim_matches('"').to_lowercase());
+    let words =
+        |text: &str| text.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect();
+    let (written, named): (HashSet<String>, HashSet<String>) = (words(sql), words(last_part));
+    let is_callers = named.iter().all(|word| word.is_empty() || written.contains(word));
     match problem {
         "no such table" if is_callers => Missing::Table(name.to_owned()).into(),
         "no such column" if is_callers => Missing::Column(name.to_owned()).into(),
         _ if is_callers => Refusal::syntax(format!("{message}{}", position(sql, error.offset))).into(),
-        _ => Refusal::other(format!("the definition of a table or view cannot be used: {problem}")).into(),
+        _ => {
+            let reason = format!("the definition of a table or view cannot be used: {problem}");
+            Refusal::new(RefusalKind::Other, reason, "Read from other tables, or ask the operator to mend it.").into()
+        }
     }
 }
 

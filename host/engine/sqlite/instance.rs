@@ -8,12 +8,16 @@ use wasmtime::component::{HasSelf, Linker};
 
 use super::bindings::exports::sqlcordon::engine::connection::{self as wit, Step};
 use super::bindings::{Engine, EnginePre};
+use super::catalog;
 use super::failure::Failure;
 use super::imports::Imports;
 use super::snapshot::{Snapshot, Version};
-use crate::engine::Call;
+use crate::call::Call;
+use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
+use crate::limits::Limits;
 use crate::sandbox::{Fence, Fenced, Sandbox};
+use crate::schema::Fingerprint;
 
 const COMPONENT: &[u8] = include_bytes!("guest.wasm");
 
@@ -45,7 +49,7 @@ impl Guest {
         let mut store = Imports::new(fence).into_store(self.sandbox.engine());
         Fence::arm(&mut store, &call.stop, u64::MAX)?;
         let exports = self.linked.instantiate(&mut store)?;
-        Ok(Instance { store, exports, opened: None, trapped: false })
+        Ok(Instance { store, exports, opened: None, schema: None, trapped: false })
     }
 }
 
@@ -59,6 +63,8 @@ pub(super) struct Instance {
     exports: Engine,
     /// The snapshot whose pages and schema the guest has cached.
     opened: Option<Version>,
+    /// That snapshot's, once it was needed.
+    schema: Option<Fingerprint>,
     trapped: bool,
 }
 
@@ -92,7 +98,9 @@ impl Instance {
         self.store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
         self.store.data_mut().begin(snapshot, call.limits.max_scratch());
 
-        let mut session = Session { store: &mut self.store, connection: self.exports.sqlcordon_engine_connection() };
+        self.schema = self.schema.filter(|_| is_open);
+        let connection = self.exports.sqlcordon_engine_connection();
+        let mut session = Session { store: &mut self.store, connection, schema: &mut self.schema };
         let opening = if is_open { Ok(()) } else { session.open(options) };
         self.opened = version.filter(|_| opening.is_ok());
         let outcome = opening.and_then(|()| {
@@ -126,6 +134,7 @@ impl Instance {
 pub(super) struct Session<'a> {
     store: &'a mut Store<Imports>,
     connection: &'a wit::Guest,
+    schema: &'a mut Option<Fingerprint>,
 }
 
 impl Session<'_> {
@@ -133,8 +142,32 @@ impl Session<'_> {
         self.connection.call_open(&mut *self.store, options)?.map_err(Failure::Running)
     }
 
-    pub(super) fn prepare(&mut self, sql: &str) -> Result<Vec<Column>, Failure> {
-        let columns = self.connection.call_prepare(&mut *self.store, sql)?.map_err(Failure::Compiling)?;
+    /// None if the schema is not the one that `statement` was checked against.
+    pub(super) fn run(&mut self, statement: &Statement, limits: &Limits) -> Result<Option<Rows>, Failure> {
+        if statement.schema.is_some() {
+            if self.schema.is_none() {
+                *self.schema = Some(catalog::fingerprint(self, |_, _| {})?);
+            }
+            if *self.schema != statement.schema {
+                return Ok(None);
+            }
+        }
+        let columns = self.prepare(&statement.sql, statement.permits.is_some())?;
+        if let Some(permits) = &statement.permits {
+            let reads = self.connection.call_reads(&mut *self.store)?.into_iter();
+            let mut reads = reads.map(|wit::Read { table, column, within }| Read { table, column, within });
+            if let Some(read) = reads.find(|read| !permits(read)) {
+                return Err(Failure::Unforeseen(format!("SQLite would read {}.{}", read.table, read.column)));
+            }
+        }
+        let mut rows = Rows::new(columns, &statement.masked, limits);
+        let withheld: Vec<u32> = statement.masked.iter().map(|place| *place as u32).collect();
+        self.fetch(&mut rows, &withheld)?;
+        Ok(Some(rows))
+    }
+
+    fn prepare(&mut self, sql: &str, note_reads: bool) -> Result<Vec<Column>, Failure> {
+        let columns = self.connection.call_prepare(&mut *self.store, sql, note_reads)?.map_err(Failure::Compiling)?;
         Ok(columns
             .into_iter()
             .map(|column| Column { name: column.name, declared_type: column.declared_type })
@@ -142,9 +175,9 @@ impl Session<'_> {
     }
 
     /// Steps through the prepared statement, no further than `rows` needs.
-    pub(super) fn fetch(&mut self, rows: &mut Rows) -> Result<(), Failure> {
+    fn fetch(&mut self, rows: &mut Rows, withheld: &[u32]) -> Result<(), Failure> {
         loop {
-            match self.next(rows.room(), &[])? {
+            match self.next(rows.room(), withheld)? {
                 Step::Row(values) => {
                     if rows.push(values.into_iter().map(Value::from).collect()).is_break() {
                         return Ok(());
@@ -161,7 +194,7 @@ impl Session<'_> {
 
     /// Runs a statement of our own, to which the caller's caps do not apply.
     pub(super) fn for_each_row(&mut self, sql: &str, mut visit: impl FnMut(&[Value])) -> Result<(), Failure> {
-        self.prepare(sql)?;
+        self.prepare(sql, false)?;
         while let Step::Row(values) = self.next(u64::MAX, &[])? {
             visit(&values.into_iter().map(Value::from).collect::<Vec<_>>());
         }

@@ -23,7 +23,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Call, Engine, Fault};
+use super::{Engine, Statement};
+use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::schema::Catalog;
@@ -73,15 +74,23 @@ impl Engine for Sqlite {
         true
     }
 
+    fn guards_itself(&self) -> bool {
+        true
+    }
+
     /// A guest traps in well under a millisecond, once it gets a core.
     fn stops_within(&self) -> Duration {
         Duration::from_millis(50)
     }
 
-    async fn query(&self, call: &Arc<Call>, sql: &Arc<str>) -> Result<Rows, Fault> {
-        let text = sql.clone();
-        let outcome = self.run(call, move |database, call| database.query(call, &text)).await;
-        outcome.map_err(|failure| failure.classify(call, sql))
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
+        let shared = statement.clone();
+        let outcome = self.run(call, move |database, call| database.query(call, &shared)).await;
+        outcome.map_err(|failure| failure.classify(call, &statement.sql))
+    }
+
+    fn last_catalog(&self) -> Option<Arc<Catalog>> {
+        self.0.catalog.latest()
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
@@ -90,7 +99,7 @@ impl Engine for Sqlite {
 }
 
 impl Database {
-    fn query(&self, call: &Call, sql: &str) -> Result<Rows, Failure> {
+    fn query(&self, call: &Call, statement: &Statement) -> Result<Option<Rows>, Failure> {
         let max_memory = call.limits.max_memory();
         let mut fuel = call.limits.max_fuel().unwrap_or(u64::MAX);
         // Cached pages must not be why a query fails, so it gets a second try without them.
@@ -102,11 +111,8 @@ impl Database {
             let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
             let page_cache_bytes = if frugal { instance::work_bytes(max_memory) } else { max_memory / 2 };
 
-            let outcome = instance.session(call, snapshot, page_cache_bytes, &mut fuel, |session| {
-                let mut rows = Rows::new(session.prepare(sql)?, &call.limits);
-                session.fetch(&mut rows)?;
-                Ok(rows)
-            });
+            let outcome = instance
+                .session(call, snapshot, page_cache_bytes, &mut fuel, |session| session.run(statement, &call.limits));
             match instance.is_reusable() && !frugal {
                 true => self.shelf.put(&call.org, max_memory, instance),
                 false => WORKERS.discard(instance),

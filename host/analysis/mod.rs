@@ -1,0 +1,42 @@
+//! One parse and one resolution of names, which give the facts that every gate reads.
+
+mod facts;
+mod names;
+mod resolve;
+mod survey;
+mod syntax;
+
+pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
+pub(crate) use facts::{Mention, Star};
+
+use crate::dialect::Dialect;
+use crate::limits::{Stop, Stopped};
+use crate::schema::Catalog;
+
+/// Why there is no analysis.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Unanalysable {
+    Empty,
+    /// The parser's own words, which quote only the SQL.
+    Unparsable(String),
+    TooLarge(String),
+    Stopped(Stopped),
+}
+
+impl From<Stopped> for Unanalysable {
+    fn from(stopped: Stopped) -> Self {
+        Self::Stopped(stopped)
+    }
+}
+
+/// Needs a worker thread's stack. A table that `catalog` lacks is taken to have any column.
+pub(crate) fn analyse(sql: &str, dialect: Dialect, catalog: &Catalog, stop: &Stop) -> Result<Analysis, Unanalysable> {
+    let mut analysis = Analysis::default();
+    if let Some(statement) = syntax::parse(sql, dialect, stop, &mut analysis)? {
+        survey::survey(&statement, dialect, &mut analysis);
+        if analysis.side_effect.is_none() {
+            resolve::resolve(&statement, dialect, catalog, stop, &mut analysis)?;
+        }
+    }
+    Ok(analysis)
+}

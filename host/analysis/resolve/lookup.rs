@@ -1,0 +1,261 @@
+//! Finds what the name of a column stands for.
+
+use std::rc::Rc;
+
+use sqlparser::ast::Ident;
+
+use super::frame::{Field, Frame, Layer, Names, Relation};
+use super::{Resolved, Resolver};
+use crate::analysis::{Clause, ColumnName, Mention, Role, names};
+use crate::dialect::Dialect::{Bigquery, Clickhouse, Duckdb, Mysql, Postgres, Sqlite, Trino};
+
+const ROWID_NAMES: &[&str] = &["rowid", "oid", "_rowid_"];
+
+/// Written like columns in `DATEADD(day, …)` and `DATE_TRUNC(d, MONTH)`.
+const DATE_PARTS: &[&str] = &[
+    "d",
+    "date",
+    "day",
+    "dayofweek",
+    "dayofyear",
+    "days",
+    "dd",
+    "dw",
+    "dy",
+    "hh",
+    "hour",
+    "hours",
+    "isoweek",
+    "isoyear",
+    "m",
+    "mi",
+    "microsecond",
+    "millisecond",
+    "minute",
+    "minutes",
+    "mm",
+    "month",
+    "months",
+    "ms",
+    "nanosecond",
+    "qq",
+    "quarter",
+    "second",
+    "seconds",
+    "ss",
+    "week",
+    "weekday",
+    "wk",
+    "ww",
+    "year",
+    "years",
+    "yy",
+    "yyyy",
+];
+
+/// All that a name may stand for.
+#[derive(Default)]
+struct Binding {
+    field: Field,
+    is_found: bool,
+}
+
+impl Binding {
+    fn add<'a>(&mut self, fields: impl IntoIterator<Item = &'a Field>) -> bool {
+        let mut has_added = false;
+        for field in fields {
+            self.field.merge(field);
+            has_added = true;
+        }
+        self.is_found |= has_added;
+        has_added
+    }
+}
+
+impl Resolver<'_> {
+    /// Resolves and records one use of a column, whose name may be qualified or go on into a struct.
+    pub(super) fn column(&mut self, name: &[Ident], frame: &Frame<'_>, clause: Clause, role: Role) -> Resolved<Field> {
+        self.use_name(name, frame, clause, role, matches!(name, [bare] if self.has_other_meaning(bare)))
+    }
+
+    /// For a word that is a column only if there is one of that name.
+    pub(super) fn possible_column(&mut self, name: &Ident, frame: &Frame<'_>, clause: Clause) -> Resolved<Field> {
+        self.use_name(std::slice::from_ref(name), frame, clause, Role::Evaluated, true)
+    }
+
+    fn use_name(
+        &mut self,
+        name: &[Ident],
+        frame: &Frame<'_>,
+        clause: Clause,
+        role: Role,
+        is_optional: bool,
+    ) -> Resolved<Field> {
+        let mut binding = self.bind(name, frame, clause)?;
+        if matches!(self.dialect, Duckdb | Bigquery | Trino | Clickhouse) {
+            for length in 1..name.len().min(4) {
+                let whole = self.bind(&name[..length], frame, clause)?;
+                self.record(&whole.field, clause, Role::Evaluated)?;
+                binding.add(whole.is_found.then_some(&whole.field));
+            }
+        }
+        self.record(&binding.field, clause, role)?;
+        let columns = (binding.is_found || is_optional).then(|| self.names_of(&binding.field.copies));
+        self.analysis.mentions.push(Mention::Named(names::spell(name), columns));
+
+        if let [bare] = name
+            && let Some(row) = self.whole_row(bare, frame)
+        {
+            // Without a column of that name it was the row all along.
+            if let Some(Mention::Named(_, columns)) = self.analysis.mentions.last_mut() {
+                columns.get_or_insert_default();
+            }
+            binding.field.feeds.extend(self.imply("a whole-row reference", &row, clause)?);
+        }
+        Ok(binding.field)
+    }
+
+    fn has_other_meaning(&self, name: &Ident) -> bool {
+        let word = name.value.to_ascii_lowercase();
+        match (self.dialect, name.quote_style) {
+            // Text in double quotes is a string, if it is not a column.
+            (Sqlite, Some(quote)) => quote == '"',
+            (Sqlite, None) => {
+                matches!(&*word, "true" | "false" | "current_date" | "current_time" | "current_timestamp")
+            }
+            (Postgres, _) | (_, Some(_)) => false,
+            _ => word.starts_with('@') || DATE_PARTS.contains(&&*word) || self.analysis.functions.contains(&word),
+        }
+    }
+
+    fn bind(&mut self, name: &[Ident], frame: &Frame<'_>, clause: Clause) -> Resolved<Binding> {
+        let mut binding = Binding::default();
+        let Some((column, qualifier)) = name.split_last() else { return Ok(binding) };
+        for frame in frame.layers() {
+            self.spend(1)?;
+            match frame.layer {
+                Layer::Names(names) if self.bind_in(names, qualifier, column, clause, &mut binding)? => break,
+                Layer::Wall => break,
+                Layer::Definition(_) if self.dialect != Postgres => self.free_names.push((column.clone(), clause)),
+                _ => {}
+            }
+        }
+        Ok(binding)
+    }
+
+    /// True if the engine is sure to look no further out.
+    fn bind_in(
+        &mut self,
+        names: Names<'_>,
+        qualifier: &[Ident],
+        column: &Ident,
+        clause: Clause,
+        binding: &mut Binding,
+    ) -> Resolved<bool> {
+        let key = self.key(column);
+        let could_be_generated = names::could_be_generated(&key);
+        let (mut is_settled, mut has_column) = (false, false);
+        let open_tables: Vec<usize> =
+            names.relations.iter().filter(|relation| relation.is_open).filter_map(|relation| relation.table).collect();
+        for relation in names.relations {
+            self.spend(1 + relation.fields.len() / 16)?;
+            let Some(is_surely_meant) = self.qualifies(qualifier, relation) else { continue };
+            let matching = || relation.fields.iter().filter(|field| field.is(&key));
+            let is_sure = is_surely_meant && matching().any(|field| !field.may_be_renamed || !could_be_generated);
+            has_column |= binding.add(matching());
+            // Only these two go on outwards when the named table lacks the column.
+            is_settled |=
+                is_sure || (is_surely_meant && !qualifier.is_empty() && !matches!(self.dialect, Sqlite | Mysql));
+
+            if could_be_generated {
+                binding.add(relation.fields.iter().filter(|field| field.may_be_renamed));
+            }
+            if let Some(implicit) = relation.implicit.iter().find(|field| field.is(&key) || is_rowid(field, &key))
+                && matching().next().is_none()
+            {
+                binding.add([implicit]);
+                if !implicit.is(ROWID_NAMES[0]) {
+                    self.imply("a virtual table's own column", &relation.fields, clause)?;
+                }
+            }
+            if relation.is_open && !has_column {
+                binding.is_found = true;
+                if let Some(table) = relation.table.filter(|_| !qualifier.is_empty() || open_tables.len() == 1) {
+                    let table = self.analysis.tables[table].name.as_str().into();
+                    let sources = self.intern(ColumnName { table, column: column.value.as_str().into(), index: None });
+                    binding.add([&Field { copies: sources.clone(), ..Field::computed(sources) }]);
+                }
+            }
+        }
+        if qualifier.is_empty() && (names.aliases_compete || !is_settled) {
+            self.spend(names.aliases.len() / 16)?;
+            let may_be_meant = |field: &&Field| {
+                field.is(&key) || (could_be_generated && field.key.is_none() && self.dialect != Sqlite)
+            };
+            binding.add(names.aliases.iter().filter(may_be_meant));
+        }
+        // The server may ignore accents, and so find a column here that we do not.
+        let may_match_loosely = names::depends_on_server(self.dialect) && !key.is_ascii();
+        Ok((is_settled || may_match_loosely) && !names.may_be_unseen)
+    }
+
+    /// None if `qualifier` does not name `relation`, and false if it only may.
+    pub(super) fn qualifies(&self, qualifier: &[Ident], relation: &Relation) -> Option<bool> {
+        let Some((written, schema)) = qualifier.split_last() else { return Some(true) };
+        let name = relation.name.as_ref().filter(|name| self.key(name) == self.key(written));
+        if name.is_none() && self.dialect == Clickhouse {
+            // ClickHouse also knows an aliased table by its own name.
+            return relation.table.filter(|table| self.analysis.tables[*table].name == written.value).map(|_| false);
+        }
+        name.map(|name| schema.is_empty() && (name.value == written.value || !names::depends_on_server(self.dialect)))
+    }
+
+    /// The fields of the relations that a bare name may stand for, in dialects where rows are values.
+    fn whole_row(&self, name: &Ident, frame: &Frame<'_>) -> Option<Vec<Field>> {
+        if !matches!(self.dialect, Postgres | Duckdb | Bigquery) {
+            return None;
+        }
+        let key = self.key(name);
+        let mut rows = None;
+        for frame in frame.layers() {
+            let Layer::Names(names) = frame.layer else { continue };
+            let is_column = names.relations.iter().any(|relation| relation.fields.iter().any(|field| field.is(&key)));
+            // In BigQuery the row wins.
+            if is_column && !names.may_be_unseen && self.dialect != Bigquery {
+                break;
+            }
+            for relation in
+                names.relations.iter().filter(|relation| self.qualifies(std::slice::from_ref(name), relation).is_some())
+            {
+                rows.get_or_insert_with(Vec::new).extend_from_slice(&relation.fields);
+            }
+        }
+        rows
+    }
+
+    pub(super) fn remember(&mut self, fields: &Rc<[Field]>) {
+        self.all_fields.push(fields.clone());
+    }
+
+    /// SQLite pastes a CTE in where it is used, so a name that the CTE's own tables lack can bind to
+    /// a column around any such place. Such a name is taken to use every field of that name.
+    pub(super) fn bind_free_names(&mut self) -> Resolved<()> {
+        let all_fields = std::mem::take(&mut self.all_fields);
+        for (name, clause) in std::mem::take(&mut self.free_names) {
+            let key = self.key(&name);
+            let could_be_generated = names::could_be_generated(&key);
+            self.spend(all_fields.iter().map(|fields| 1 + fields.len() / 16).sum())?;
+            let may_be_meant = |field: &&Field| {
+                field.is(&key) || is_rowid(field, &key) || (could_be_generated && field.may_be_renamed)
+            };
+            let merged = Field::merge_all(all_fields.iter().flat_map(|fields| fields.iter()).filter(may_be_meant));
+            self.record(&merged, clause, Role::Evaluated)?;
+            self.analysis.mentions.push(Mention::Named(names::spell(&[name]), Some(self.names_of(&merged.copies))));
+        }
+        Ok(())
+    }
+}
+
+fn is_rowid(field: &Field, key: &str) -> bool {
+    field.is(ROWID_NAMES[0]) && ROWID_NAMES.contains(&key)
+}

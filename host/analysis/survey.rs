@@ -1,0 +1,196 @@
+//! The facts that need no names resolved: the statement's kind, its side effects and its functions.
+//!
+//! This visits every node, so it holds even for syntax that the resolver does not know.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{
+    AccessExpr, BinaryOperator, Expr, Ident, InTarget, ObjectName, ObjectNamePart, Query, Select, SetExpr, Statement,
+    TableFactor, Visit, Visitor,
+};
+
+use super::{Analysis, StatementKind};
+use crate::dialect::Dialect;
+
+/// T-SQL's table hints that take or hold more than a read's passing locks.
+pub(super) const LOCKING_HINTS: &str = "holdlock repeatableread serializable tablock tablockx updlock xlock";
+
+/// Functions that are called without parentheses, which some of sqlparser's dialects take for names.
+const BARE_FUNCTIONS: &[&str] = &[
+    "current_catalog",
+    "current_path",
+    "current_role",
+    "current_schema",
+    "current_user",
+    "session_user",
+    "system_user",
+];
+
+/// DuckDB reads a file when a table's name ends in one of these.
+const FILE_ENDINGS: &[&str] = &[
+    "arrow", "avro", "csv", "db", "ddb", "duckdb", "gz", "json", "jsonl", "ndjson", "parquet", "sqlite", "tsv", "xlsx",
+    "zst",
+];
+
+pub(super) fn survey(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
+    analysis.kind = kind_of(statement);
+    _ = statement.visit(&mut Surveyor { dialect, analysis });
+}
+
+fn kind_of(statement: &Statement) -> StatementKind {
+    match statement {
+        Statement::Query(_) => StatementKind::Query,
+        Statement::Explain { .. } => StatementKind::Explain,
+        Statement::ExplainTable { .. }
+        | Statement::ShowCatalogs { .. }
+        | Statement::ShowCharset(_)
+        | Statement::ShowCollation { .. }
+        | Statement::ShowColumns { .. }
+        | Statement::ShowCreate { .. }
+        | Statement::ShowDatabases { .. }
+        | Statement::ShowFunctions { .. }
+        | Statement::ShowObjects(_)
+        | Statement::ShowProcessList { .. }
+        | Statement::ShowSchemas { .. }
+        | Statement::ShowStatus { .. }
+        | Statement::ShowTables { .. }
+        | Statement::ShowVariable { .. }
+        | Statement::ShowVariables { .. }
+        | Statement::ShowViews { .. } => StatementKind::Show,
+        _ => StatementKind::Other,
+    }
+}
+
+struct Surveyor<'a> {
+    dialect: Dialect,
+    analysis: &'a mut Analysis,
+}
+
+impl Surveyor<'_> {
+    fn forbid(&mut self, is_present: bool, what: &str) {
+        if is_present {
+            self.analysis.note_side_effect(format!("{what} is not allowed"));
+        }
+    }
+
+    /// Notes the name alone, and also with its qualifiers, so that a list can name a whole package.
+    fn call(&mut self, name: &ObjectName) {
+        let parts: Vec<String> = name.0.iter().filter_map(ObjectNamePart::as_ident).map(lowercase).collect();
+        self.forbid(parts.len() < name.0.len(), "a computed function name");
+        self.analysis.functions.extend(parts.join(".").rsplit('.').next().map(str::to_owned));
+        if parts.len() > 1 {
+            self.analysis.attributes.insert(parts.join("."));
+        }
+    }
+
+    fn table(&mut self, name: &ObjectName) {
+        let parts: Vec<&Ident> = name.0.iter().filter_map(ObjectNamePart::as_ident).collect();
+        let text = parts.iter().copied().map(lowercase).collect::<Vec<_>>().join(".");
+        match self.dialect {
+            Dialect::Duckdb => {
+                let ending = text.rsplit_once('.').map_or("", |(_, ending)| ending);
+                self.forbid(text.contains(['/', '\\', '*', '?']) || FILE_ENDINGS.contains(&ending), "reading a file");
+            }
+            Dialect::Snowflake => self.forbid(text.starts_with('@'), "reading a stage"),
+            Dialect::Sqlserver => self.forbid(parts.len() > 3, "reading a linked server"),
+            // SQLite's table functions can be named like tables.
+            Dialect::Sqlite if text.contains("pragma_") => self.call(name),
+            _ => {}
+        }
+    }
+}
+
+impl Visitor for Surveyor<'_> {
+    type Break = ();
+
+    fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<()> {
+        self.forbid(kind_of(statement) == StatementKind::Other, "a statement that does more than read");
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
+        self.forbid(!query.locks.is_empty(), "locking rows");
+        self.forbid(query.settings.is_some(), "a SETTINGS clause");
+        self.forbid(query.format_clause.is_some(), "a FORMAT clause");
+        let mut arms = vec![&*query.body];
+        while let Some(arm) = arms.pop() {
+            match arm {
+                SetExpr::SetOperation { left, right, .. } => arms.extend([&**left, &**right]),
+                // The visitor does not see this as a relation.
+                SetExpr::Table(table) => {
+                    self.table(&table.schema_name.iter().chain(&table.table_name).cloned().collect::<Vec<_>>().into())
+                }
+                _ => {}
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
+        self.forbid(select.into.is_some(), "SELECT INTO");
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_relation(&mut self, name: &ObjectName) -> ControlFlow<()> {
+        self.table(name);
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
+        match factor {
+            TableFactor::Table { name, args, with_hints, .. } => {
+                let mut hints: Vec<String> = with_hints.iter().map(Expr::to_string).collect();
+                if let Some(arguments) = args {
+                    self.call(name);
+                    self.forbid(arguments.settings.is_some(), "a SETTINGS clause");
+                    // T-SQL also takes hints without WITH.
+                    hints.extend(
+                        arguments.args.iter().filter(|_| self.dialect == Dialect::Sqlserver).map(ToString::to_string),
+                    );
+                }
+                let locks = |hint: &String| {
+                    LOCKING_HINTS.split(' ').any(|word| word.eq_ignore_ascii_case(hint.trim_matches(['[', ']', '"'])))
+                };
+                self.forbid(hints.iter().any(locks), "locking rows");
+            }
+            TableFactor::Function { name, .. } => self.call(name),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        let has_attribute_calls = matches!(self.dialect, Dialect::Postgres | Dialect::Snowflake | Dialect::Mysql);
+        match expr {
+            Expr::Function(function) => self.call(&function.name),
+            Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(name),
+            Expr::BinaryOp { op: BinaryOperator::Assignment, .. } => self.forbid(true, "assigning a variable"),
+            Expr::Identifier(name) if name.quote_style.is_none() => {
+                let name = lowercase(name);
+                let is_user = name == "user" && matches!(self.dialect, Dialect::Sqlserver | Dialect::Duckdb);
+                let is_bare = self.dialect != Dialect::Sqlite && BARE_FUNCTIONS.contains(&&*name);
+                if is_user || is_bare || name.starts_with("@@") {
+                    self.analysis.functions.insert(name);
+                }
+            }
+            Expr::CompoundIdentifier(parts) if parts[0].value.starts_with("@@") => {
+                self.analysis.functions.insert(parts.iter().map(lowercase).collect::<Vec<_>>().join("."));
+            }
+            Expr::CompoundIdentifier(parts) if has_attribute_calls => {
+                self.analysis.attributes.extend(parts.iter().skip(1).map(lowercase));
+            }
+            Expr::CompoundFieldAccess { access_chain, .. } if has_attribute_calls => {
+                self.analysis.attributes.extend(access_chain.iter().filter_map(|access| match access {
+                    AccessExpr::Dot(Expr::Identifier(name)) => Some(lowercase(name)),
+                    _ => None,
+                }));
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn lowercase(name: &Ident) -> String {
+    name.value.trim_end().to_lowercase()
+}

@@ -1,0 +1,70 @@
+//! From text to one syntax tree, in bounded time and stack.
+
+mod ambiguity;
+mod bounds;
+mod grammar;
+mod normalise;
+mod tokens;
+mod verbs;
+
+use sqlparser::ast::Statement;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::{Analysis, Unanalysable};
+use crate::dialect::Dialect;
+use crate::limits::Stop;
+use grammar::Grammar;
+
+/// The parser descends up to three levels for each pair of parentheses.
+const PARSER_DEPTH: usize = 3 * bounds::MOST_NESTING;
+
+/// None if the tokens alone have settled what the statement is.
+pub(super) fn parse(
+    sql: &str,
+    dialect: Dialect,
+    stop: &Stop,
+    analysis: &mut Analysis,
+) -> Result<Option<Statement>, Unanalysable> {
+    let grammar = Grammar::new(dialect, stop);
+    let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location();
+    let mut tokens = tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
+    if let Some(ambiguity) = ambiguity::find(&tokens, dialect) {
+        analysis.note_side_effect(ambiguity);
+        return Ok(None);
+    }
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let is_code = |token: &sqlparser::tokenizer::TokenWithSpan| token.token != Token::SemiColon;
+    tokens.truncate(tokens.iter().rposition(is_code).ok_or(Unanalysable::Empty)? + 1);
+    tokens.drain(..tokens.iter().position(is_code).unwrap_or(0));
+
+    bounds::check(&tokens).map_err(Unanalysable::TooLarge)?;
+    normalise::take_query_hints(&mut tokens, dialect, analysis);
+    if verbs::settle(&tokens, dialect, analysis) {
+        return Ok(None);
+    }
+    let suspicion = verbs::find_writing_phrase(&tokens, dialect);
+    let tokens = normalise::normalise(tokens, dialect, analysis);
+
+    grammar.allow_steps_for(tokens.len());
+    let mut parser = Parser::new(&grammar).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
+    let parsed = parser.parse_statement().and_then(|statement| match parser.peek_token_ref() {
+        next if next.token == Token::EOF => Ok(statement),
+        next => parser.expected_ref("the end of the statement", next),
+    });
+    stop.check()?;
+    match (parsed, suspicion) {
+        _ if grammar.is_exhausted() => Err(Unanalysable::TooLarge("the SQL takes too many steps to parse".into())),
+        (Ok(statement), _) => Ok(Some(statement)),
+        (Err(ParserError::RecursionLimitExceeded), _) => {
+            Err(Unanalysable::TooLarge(format!("the SQL nests more than {} levels deep", bounds::MOST_NESTING)))
+        }
+        (Err(_), Some(phrase)) => {
+            analysis.note_side_effect(format!("{phrase} is not allowed"));
+            Ok(None)
+        }
+        (Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)), None) => {
+            Err(Unanalysable::Unparsable(message[..message.floor_char_boundary(512)].to_owned()))
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What tokens alone can tell about a statement, whether or not sqlparser knows its syntax.
+
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::tokens::{is_any, is_at, starts_with, word};
+use crate::analysis::{Analysis, StatementKind, TableUse};
+use crate::dialect::Dialect;
+
+/// Any other first word is left to the parser, which calls a misspelt SELECT a syntax error.
+const WRITING_VERBS: &str = "abort alter analyze assert attach backup begin binlog bulk cache call change check \
+    checkpoint checksum close cluster comment commit copy create dbcc deallocate declare delete deny detach discard do \
+    drop end exchange exec execute export fetch flush force get grant handler if import insert install kill list \
+    listen load lock loop ls merge move notify optimize prepare purge put reassign reconfigure refresh reindex release \
+    remove rename repair replace reset restart restore revoke rm rollback savepoint security set shutdown start stop \
+    system truncate undrop uninstall unlisten unload unlock unset update upsert use vacuum waitfor while xa";
+
+/// T-SQL needs no semicolon, so any of these reserved words starts a further statement.
+const TSQL_VERBS: &str = "alter backup begin break bulk checkpoint close commit continue create dbcc deallocate \
+    declare delete deny drop exec execute goto grant if insert kill open print raiserror readtext reconfigure restore \
+    return revert revoke rollback save set setuser shutdown truncate update updatetext use waitfor while writetext";
+
+/// Forms that sqlparser lacks. They decide only what a statement that fails to parse is refused as.
+const WRITING_PHRASES: &[&str] = &[
+    "INTO",
+    "FOR UPDATE",
+    "FOR SHARE",
+    "FOR NO KEY UPDATE",
+    "FOR KEY SHARE",
+    "LOCK IN SHARE MODE",
+    "NEXT VALUE FOR",
+    "WITH SESSION",
+    "WITH FUNCTION",
+    "AS PROCEDURE",
+    "PROCEDURE ANALYSE",
+    "DELETE FROM",
+];
+
+/// The guest holds the same lists, and applies them when no gate has run.
+const PRAGMAS_THAT_READ_AN_ARGUMENT: &str = "foreign_key_check foreign_key_list index_info index_list index_xinfo \
+    integrity_check quick_check table_info table_list table_xinfo";
+const PRAGMAS_THAT_ACT: &str = "incremental_vacuum optimize shrink_memory wal_checkpoint";
+
+/// True if there is nothing more to learn by parsing. `tokens` is not empty.
+pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut Analysis) -> bool {
+    let tsql_verb = || tokens.iter().find(|token| dialect == Dialect::Sqlserver && is_any(token, TSQL_VERBS));
+    if let Some(verb) = tokens.first().filter(|first| is_any(first, WRITING_VERBS)).or_else(tsql_verb) {
+        analysis.note_side_effect(format!("{} is not allowed", verb.to_string().to_uppercase()));
+    } else if tokens.iter().any(|token| token.token == Token::SemiColon) {
+        analysis.note_side_effect("more than one statement is not allowed");
+    } else if starts_with(tokens, "pragma") {
+        pragma(&tokens[1..], dialect, analysis);
+    } else {
+        if starts_with(tokens, "show") {
+            // sqlparser skips over the rest of a SHOW that it does not know.
+            let calls = tokens.windows(2).filter(|pair| pair[1].token == Token::LParen);
+            let name = |pair: &[TokenWithSpan]| pair[0].to_string().trim_matches(['"', '`']).to_lowercase();
+            analysis.functions.extend(calls.map(name));
+        }
+        return false;
+    }
+    true
+}
+
+pub(super) fn find_writing_phrase(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<&'static str> {
+    let appears = |phrase: &&str| (0..tokens.len()).any(|start| starts_with(&tokens[start..], phrase));
+    let starts_clause =
+        |clause: &&str| tokens.windows(2).any(|pair| is_any(&pair[0], clause) && word(&pair[1]).is_some());
+    let clause = || ["SETTINGS", "FORMAT"].into_iter().find(starts_clause).filter(|_| dialect == Dialect::Clickhouse);
+    WRITING_PHRASES.iter().copied().find(appears).or_else(clause)
+}
+
+/// A reading PRAGMA counts as a read of the table function that SQLite has for it.
+fn pragma(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut Analysis) {
+    let tokens = if is_at(tokens, 1, &Token::Period) { &tokens[2..] } else { tokens };
+    let reads = |(name, argument): &(&TokenWithSpan, &[TokenWithSpan])| match argument {
+        _ if dialect != Dialect::Sqlite => false,
+        [] => !is_any(name, PRAGMAS_THAT_ACT),
+        _ => is_any(name, PRAGMAS_THAT_READ_AN_ARGUMENT),
+    };
+    let Some(name) = tokens.split_first().filter(reads).and_then(|(name, _)| word(name)) else {
+        return analysis.note_side_effect("this PRAGMA is not allowed");
+    };
+    let name = format!("pragma_{}", name.to_ascii_lowercase());
+    analysis.kind = StatementKind::Show;
+    analysis.functions.insert(name.clone());
+    analysis.tables.push(TableUse { written: name.clone(), name, is_filtered: false, index: None });
+}

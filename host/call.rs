@@ -1,0 +1,81 @@
+//! What every stage of one call shares.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::envelope::{Applied, Refusal, Usage, Verdict};
+use crate::limits::{Limits, Stop, Stopped};
+use crate::schema::Missing;
+
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub(crate) org: Arc<str>,
+    pub(crate) limits: Limits,
+    pub(crate) stop: Stop,
+    pub(crate) progress: Mutex<Progress>,
+}
+
+/// What is known so far. It is read when the caller is answered, whether or not the work has ended.
+#[derive(Debug, Default)]
+pub(crate) struct Progress {
+    pub(crate) usage: Usage,
+    pub(crate) findings: Findings,
+    /// What a timeout should advise, where the query itself is not to blame.
+    pub(crate) delayed_by: Option<&'static str>,
+}
+
+/// What the gates said.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    /// All of them, for the audit trail.
+    pub(crate) verdicts: Vec<Verdict>,
+    pub(crate) warnings: Vec<Verdict>,
+    pub(crate) rewrite: Option<Applied>,
+}
+
+impl Call {
+    /// Waits for something other than the query. A timeout meanwhile gives `advice`.
+    pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
+        self.stop.or(future).await.map_err(|stopped| {
+            self.progress.lock().delayed_by = Some(advice);
+            self.stopped(stopped)
+        })
+    }
+
+    pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
+        let mut refusal = Refusal::stopped(stopped, &self.limits);
+        if let (Stopped::Deadline, Some(advice)) = (stopped, self.progress.lock().delayed_by) {
+            advice.clone_into(&mut refusal.remediation);
+        }
+        refusal.into()
+    }
+}
+
+/// A refusal, with what the caller does not get to see.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) refusal: Refusal,
+    /// The engine's own words, which may hold stored values.
+    pub(crate) raw: Option<String>,
+    /// The name that the caller may have mistyped.
+    pub(crate) missing: Option<Box<Missing>>,
+}
+
+impl Fault {
+    pub(crate) fn with_raw(refusal: Refusal, raw: impl Into<String>) -> Self {
+        Self { raw: Some(raw.into()), ..refusal.into() }
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, raw: None, missing: None }
+    }
+}
+
+impl From<Missing> for Fault {
+    fn from(missing: Missing) -> Self {
+        Self { refusal: missing.refusal(), raw: None, missing: Some(Box::new(missing)) }
+    }
+}

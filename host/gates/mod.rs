@@ -1,0 +1,94 @@
+//! Judges a statement before it runs. Gates give verdicts, and the policy decides.
+
+mod column_scope;
+mod functions;
+mod policy;
+mod read_only;
+mod recon;
+mod review;
+mod sensitive;
+mod star;
+mod table_scope;
+mod visibility;
+
+use std::sync::Arc;
+
+pub(crate) use functions::FunctionLists;
+pub use policy::{Action, Tier, policy};
+pub(crate) use review::{Approval, Review};
+pub(crate) use visibility::{Scopes, Visibility};
+
+use crate::analysis::Analysis;
+use crate::dialect::Dialect;
+use crate::envelope::Verdict;
+use crate::limits::{BoxError, Limits};
+
+/// A rule of one's own. It sees only statements that the built-in gates let through, and can only tighten.
+///
+/// ```
+/// use sqlcordon::{BoxError, Class, Gate, GateInput, Verdict};
+///
+/// struct NoFullScans;
+///
+/// impl Gate for NoFullScans {
+///     fn name(&self) -> &str {
+///         "no-full-scans"
+///     }
+///
+///     fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError> {
+///         let unfiltered = input.analysis.tables.iter().filter(|table| !table.is_filtered);
+///         let detail = unfiltered.map(|table| format!("{} is read whole", table.name));
+///         Ok(detail.map(|detail| Verdict::new(Class::Governance, "full-scan", detail, "Add a WHERE.")).collect())
+///     }
+/// }
+/// ```
+pub trait Gate: Send + Sync + 'static {
+    /// Names it in verdicts and refusals.
+    fn name(&self) -> &str;
+
+    /// Gives no verdict for a statement that is fine. If it fails or panics, the call gets `gate_error`.
+    ///
+    /// It runs on a worker thread, and holds the call's slot until it returns: nothing can interrupt it.
+    fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError>;
+}
+
+/// What a gate is shown.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct GateInput<'a> {
+    /// The statement.
+    pub sql: &'a str,
+    /// Its dialect.
+    pub dialect: Dialect,
+    /// The calling organisation.
+    pub org: &'a str,
+    /// The datasource's name.
+    pub datasource: &'a str,
+    /// The tier that verdicts will be judged by.
+    pub tier: Tier,
+    /// The call's pinned limits.
+    pub limits: &'a Limits,
+    /// What the statement does.
+    pub analysis: &'a Analysis,
+    pub(crate) review: &'a Review,
+}
+
+/// A built-in gate. They run in this order, and the first rejection ends the review: a later gate's
+/// answer could otherwise show whether a hidden name exists.
+type BuiltIn = (&'static str, fn(&GateInput<'_>) -> Option<Verdict>);
+
+const BUILT_IN: &[BuiltIn] = &[
+    ("read-only", read_only::check),
+    ("table-scope", table_scope::check),
+    ("recon", recon::check),
+    ("star", star::check),
+    ("column-scope", column_scope::check),
+    ("sensitive", sensitive::check),
+];
+
+impl GateInput<'_> {
+    /// None where there is no scope, and so nothing for most built-in gates to do.
+    fn visibility(&self) -> Option<&Arc<Visibility>> {
+        self.review.visibility.as_ref()
+    }
+}

@@ -1,0 +1,17 @@
+//! Exactly one statement, which only reads.
+
+use super::GateInput;
+use crate::envelope::{Class, RefusalKind, Verdict};
+
+pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
+    let refuse = |detail, remediation| Verdict::built_in(Class::Safety, RefusalKind::Permission, detail, remediation);
+    if let Some(effect) = &input.analysis.side_effect {
+        return Some(refuse(
+            effect.clone(),
+            "This datasource is read-only. Send one plain statement that only reads, such as a SELECT.",
+        ));
+    }
+    let mut names = input.analysis.functions.iter().chain(&input.analysis.attributes);
+    let (name, effect) = names.find_map(|name| Some((name, input.review.functions.effect_of(input.dialect, name)?)))?;
+    Some(refuse(format!("{name}() is not allowed: {effect}"), "Write the query without that function."))
+}
