@@ -1,7 +1,7 @@
 //! No SQL may make the analysis panic, overflow its stack or run long. `scripts/fuzz` runs this.
 //!
 //! The host's modules are compiled in directly: they are private, and instrumenting wasmtime
-//! along with them would take a quarter of an hour.
+//! along with them would make the build several times as long.
 
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "only the analysis is called")]
@@ -42,7 +42,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((choice, sql)) = bytes.split_first() else { return };
     let (dialect, sql) = (DIALECTS[usize::from(*choice) % DIALECTS.len()], String::from_utf8_lossy(sql));
     let stop = Stop { ladder: Ladder::starting_now(Duration::from_secs(3600)), cancel: Default::default() };
-    if let Ok(analysis) = analysis::analyse(&sql, dialect, &CATALOG, &stop) {
+    if let Ok(analysis) = analysis::analyse(&sql, dialect, &CATALOG, &|_| true, &stop) {
         assert!(analysis.side_effect.is_some() || analysis.kind != analysis::StatementKind::Other);
     }
 });

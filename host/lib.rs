@@ -56,7 +56,7 @@ pub mod cli;
 pub use admission::Capacity;
 pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
-pub use config::{ConfigError, Datasource, Org, Scope};
+pub use config::{ConfigError, Datasource, Org, Plugin, Scope};
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use envelope::{

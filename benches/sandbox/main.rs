@@ -3,6 +3,7 @@
 //! `cargo bench` runs every part, and `cargo bench -- tpch` one of them.
 
 mod fairness;
+mod gates;
 mod lateness;
 mod lookup;
 mod tpch;
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use rusqlite::{Connection, OpenFlags};
-use sqlcordon::{Audit, Cordon, Datasource, Overrides};
+use sqlcordon::{Audit, Builder, Cordon, Datasource, Overrides};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -27,6 +28,9 @@ async fn main() {
     if runs("lookup") {
         lookup::run(&database).await;
     }
+    if runs("gates") {
+        gates::run(&database).await;
+    }
     if runs("tpch") {
         tpch::run(&database).await;
     }
@@ -38,9 +42,12 @@ async fn main() {
     }
 }
 
+fn builder() -> Builder {
+    Cordon::builder().audit(Audit::sqlite(concat!(env!("CARGO_TARGET_TMPDIR"), "/bench-audit.sqlite")))
+}
+
 fn host(path: &Path, limits: Overrides) -> Cordon {
-    let audit = Audit::sqlite(concat!(env!("CARGO_TARGET_TMPDIR"), "/bench-audit.sqlite"));
-    Cordon::builder().audit(audit).datasource(Datasource::sqlite("bench", path)).limits(limits).build().expect("a host")
+    builder().datasource(Datasource::sqlite("bench", path)).limits(limits).build().expect("a host")
 }
 
 fn native(path: &Path) -> Connection {

@@ -17,6 +17,8 @@ pub struct Analysis {
     pub functions: BTreeSet<String>,
     /// The result's columns, as far as they are known.
     pub outputs: Vec<Output>,
+    /// Whether the outermost query has LIMIT, FETCH or TOP.
+    pub has_limit: bool,
     /// What could not be resolved, if anything. The lists may then be incomplete.
     pub unresolved: Option<String>,
 

@@ -30,12 +30,19 @@ impl From<Stopped> for Unanalysable {
 }
 
 /// Needs a worker thread's stack. A table that `catalog` lacks is taken to have any column.
-pub(crate) fn analyse(sql: &str, dialect: Dialect, catalog: &Catalog, stop: &Stop) -> Result<Analysis, Unanalysable> {
+/// So is one that is not visible, or the work spent on it would show that it exists.
+pub(crate) fn analyse(
+    sql: &str,
+    dialect: Dialect,
+    catalog: &Catalog,
+    is_visible: &dyn Fn(usize) -> bool,
+    stop: &Stop,
+) -> Result<Analysis, Unanalysable> {
     let mut analysis = Analysis::default();
     if let Some(statement) = syntax::parse(sql, dialect, stop, &mut analysis)? {
         survey::survey(&statement, dialect, &mut analysis);
         if analysis.side_effect.is_none() {
-            resolve::resolve(&statement, dialect, catalog, stop, &mut analysis)?;
+            resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?;
         }
     }
     Ok(analysis)

@@ -56,11 +56,12 @@ pub(super) fn find_table(dialect: Dialect, catalog: &Catalog, name: &[Ident]) ->
 }
 
 /// Whether an engine could have made this name up, for an expression or for the second column of one name.
-pub(super) fn could_be_generated(key: &str) -> bool {
-    let stem = key.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').to_ascii_lowercase();
-    let is_numbered =
-        key.contains(|c: char| c.is_ascii_digit()) && (key.contains('_') || matches!(&*stem, "column" | "col" | "f"));
-    is_numbered || !key.chars().all(|c| c.is_alphanumeric() || c == '_')
+pub(super) fn could_be_generated(dialect: Dialect, key: &str) -> bool {
+    let stem = key.trim_end_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase();
+    let has_suffix = dialect != Dialect::Sqlite && key.contains('_') && key.contains(|c: char| c.is_ascii_digit());
+    let is_numbered = has_suffix || (stem.len() < key.len() && matches!(&*stem, "column" | "col"));
+    let is_literal = key.starts_with(|c: char| c.is_ascii_digit()) || matches!(&*stem, "null" | "true" | "false");
+    is_numbered || is_literal || !key.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 pub(super) fn spell(name: &[Ident]) -> String {

@@ -5,15 +5,12 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, Ident, InTarget, ObjectName, ObjectNamePart, Query, Select, SetExpr, Statement,
-    TableFactor, Visit, Visitor,
+    AccessExpr, BinaryOperator, Expr, Ident, InTarget, LimitClause, ObjectName, ObjectNamePart, PipeOperator, Query,
+    Select, SetExpr, Statement, TableFactor, Visit, Visitor,
 };
 
 use super::{Analysis, StatementKind};
 use crate::dialect::Dialect;
-
-/// T-SQL's table hints that take or hold more than a read's passing locks.
-pub(super) const LOCKING_HINTS: &str = "holdlock repeatableread serializable tablock tablockx updlock xlock";
 
 /// Functions that are called without parentheses, which some of sqlparser's dialects take for names.
 const BARE_FUNCTIONS: &[&str] = &[
@@ -34,7 +31,7 @@ const FILE_ENDINGS: &[&str] = &[
 
 pub(super) fn survey(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
     analysis.kind = kind_of(statement);
-    _ = statement.visit(&mut Surveyor { dialect, analysis });
+    _ = statement.visit(&mut Surveyor { dialect, analysis, queries: 0 });
 }
 
 fn kind_of(statement: &Statement) -> StatementKind {
@@ -64,6 +61,8 @@ fn kind_of(statement: &Statement) -> StatementKind {
 struct Surveyor<'a> {
     dialect: Dialect,
     analysis: &'a mut Analysis,
+    /// How many were visited. The first is the outermost.
+    queries: usize,
 }
 
 impl Surveyor<'_> {
@@ -78,9 +77,7 @@ impl Surveyor<'_> {
         let parts: Vec<String> = name.0.iter().filter_map(ObjectNamePart::as_ident).map(lowercase).collect();
         self.forbid(parts.len() < name.0.len(), "a computed function name");
         self.analysis.functions.extend(parts.join(".").rsplit('.').next().map(str::to_owned));
-        if parts.len() > 1 {
-            self.analysis.attributes.insert(parts.join("."));
-        }
+        self.analysis.attributes.extend(Some(parts.join(".")).filter(|name| name.contains('.')));
     }
 
     fn table(&mut self, name: &ObjectName) {
@@ -112,6 +109,13 @@ impl Visitor for Surveyor<'_> {
         self.forbid(!query.locks.is_empty(), "locking rows");
         self.forbid(query.settings.is_some(), "a SETTINGS clause");
         self.forbid(query.format_clause.is_some(), "a FORMAT clause");
+        for operator in &query.pipe_operators {
+            if let PipeOperator::Call { function, .. } = operator {
+                self.call(&function.name);
+            }
+        }
+        self.analysis.has_limit |= self.queries == 0 && has_limit(query);
+        self.queries += 1;
         let mut arms = vec![&*query.body];
         while let Some(arm) = arms.pop() {
             match arm {
@@ -138,20 +142,16 @@ impl Visitor for Surveyor<'_> {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
         match factor {
-            TableFactor::Table { name, args, with_hints, .. } => {
-                let mut hints: Vec<String> = with_hints.iter().map(Expr::to_string).collect();
-                if let Some(arguments) = args {
-                    self.call(name);
-                    self.forbid(arguments.settings.is_some(), "a SETTINGS clause");
-                    // T-SQL also takes hints without WITH.
-                    hints.extend(
-                        arguments.args.iter().filter(|_| self.dialect == Dialect::Sqlserver).map(ToString::to_string),
-                    );
-                }
-                let locks = |hint: &String| {
-                    LOCKING_HINTS.split(' ').any(|word| word.eq_ignore_ascii_case(hint.trim_matches(['[', ']', '"'])))
-                };
-                self.forbid(hints.iter().any(locks), "locking rows");
+            TableFactor::Table { name, args: Some(arguments), .. } => {
+                self.call(name);
+                self.forbid(arguments.settings.is_some(), "a SETTINGS clause");
+                // Unlike the aggregate, the table function takes the name of a table or file.
+                let takes_name =
+                    self.dialect == Dialect::Duckdb && name.to_string().to_lowercase().contains("histogram");
+                self.forbid(takes_name, "the table function histogram()");
+            }
+            TableFactor::TableFunction { expr, .. } => {
+                self.forbid(!matches!(expr, Expr::Function(_)), "TABLE() of a text")
             }
             TableFactor::Function { name, .. } => self.call(name),
             _ => {}
@@ -160,7 +160,7 @@ impl Visitor for Surveyor<'_> {
     }
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
-        let has_attribute_calls = matches!(self.dialect, Dialect::Postgres | Dialect::Snowflake | Dialect::Mysql);
+        let has_attribute_calls = matches!(self.dialect, Dialect::Postgres | Dialect::Snowflake);
         match expr {
             Expr::Function(function) => self.call(&function.name),
             Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(name),
@@ -189,6 +189,12 @@ impl Visitor for Surveyor<'_> {
         }
         ControlFlow::Continue(())
     }
+}
+
+fn has_limit(query: &Query) -> bool {
+    let has_top = matches!(&*query.body, SetExpr::Select(select) if select.top.is_some());
+    let has_count = !matches!(query.limit_clause, None | Some(LimitClause::LimitOffset { limit: None, .. }));
+    has_top || has_count || query.fetch.is_some()
 }
 
 fn lowercase(name: &Ident) -> String {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{audit, check, limits, query, schema};
+use super::{audit, check, gate, limits, query, schema};
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -48,6 +48,9 @@ pub(super) enum Verb {
     Token,
     /// Check the config file, each datasource and the audit store
     Doctor,
+    /// Write, inspect and test wasm gates
+    #[command(subcommand)]
+    Gate(gate::Verb),
 }
 
 impl Verb {

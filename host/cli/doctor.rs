@@ -36,6 +36,10 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     let mut findings = vec![Finding::new("config", Ok(config))];
     findings.extend(deployment.warnings.iter().map(|warning| Finding::new("limits", Err(warning.clone()))));
 
+    findings.extend(
+        deployment.gates.iter().map(|(_, gate)| Finding::new(format!("gate {}", gate.name()), Ok("loaded".to_owned()))),
+    );
+
     let store = deployment.audit.store();
     let path = store.path.clone().unwrap_or_default().display().to_string();
     findings.push(Finding::new(

@@ -4,6 +4,7 @@ mod arguments;
 mod audit;
 mod check;
 mod doctor;
+mod gate;
 mod limits;
 mod logging;
 mod output;
@@ -61,6 +62,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Check(arguments) => check::run(&cli.options, arguments).await,
             Verb::Limits(arguments) => limits::run(&cli.options, arguments).await,
             Verb::Audit(arguments) => audit::run(&cli.options, arguments),
+            Verb::Gate(verb) => gate::run(&cli.options, verb).await,
             Verb::Token => token::run(&cli.options),
             Verb::Doctor => doctor::run(&cli.options).await,
         }

@@ -12,7 +12,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
 use super::{
-    Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Scope, TokenDigest, Tool, interpolate,
+    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Scope, TokenDigest, Tool,
+    interpolate,
 };
 use crate::admission::Capacity;
 use crate::audit::Audit;
@@ -34,10 +35,26 @@ struct Document {
     datasources: BTreeMap<String, DatasourceSection>,
     #[serde(default)]
     orgs: BTreeMap<String, Spanned<OrgSection>>,
+    #[serde(default)]
+    gates: Vec<GateSection>,
     audit: Option<AuditSection>,
     oidc: Option<Oidc>,
     #[serde(default)]
     http: Http,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a path")]
+struct GateSection {
+    path: String,
+    #[serde(default)]
+    settings: toml::Table,
+    sha256: Option<String>,
+    orgs: Option<Vec<String>>,
+    datasources: Option<Vec<String>>,
+    timeout: Option<Period>,
+    max_memory: Option<ByteSize>,
+    max_fuel: Option<NonZero<u64>>,
 }
 
 #[derive(Deserialize)]
@@ -116,10 +133,24 @@ impl Reader<'_> {
             orgs: document.orgs.into_iter().map(|(name, section)| self.org(name, section, &datasources)).collect(),
             datasources,
             audit: document.audit.map(|section| self.audit(section)),
+            plugins: document.gates.into_iter().map(|section| self.plugin(section)).collect(),
             tier: document.tier,
             functions: document.functions,
             oidc: document.oidc,
             http: document.http,
+        }
+    }
+
+    fn plugin(&self, section: GateSection) -> Plugin {
+        let defaults = Plugin::new(self.folder().join(section.path));
+        Plugin {
+            settings: serde_json::json!(section.settings),
+            sha256: section.sha256,
+            audience: Audience { orgs: section.orgs, datasources: section.datasources },
+            timeout: section.timeout.map_or(defaults.timeout, |period| period.0),
+            max_memory: section.max_memory.map_or(defaults.max_memory, |size| size.as_u64()),
+            max_fuel: section.max_fuel.map_or(defaults.max_fuel, NonZero::get),
+            ..defaults
         }
     }
 

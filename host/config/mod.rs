@@ -5,6 +5,7 @@ mod datasource;
 mod file;
 mod interpolate;
 mod org;
+mod plugin;
 mod scope;
 mod tool;
 
@@ -15,6 +16,8 @@ pub use datasource::Datasource;
 pub(crate) use datasource::Location;
 pub(crate) use org::OPERATOR;
 pub use org::Org;
+pub(crate) use plugin::Audience;
+pub use plugin::Plugin;
 pub(crate) use scope::Columns;
 pub use scope::Scope;
 pub(crate) use tool::Tool;
@@ -43,6 +46,7 @@ impl ConfigError {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Config {
     pub(crate) limits: Overrides,
+    pub(crate) plugins: Vec<Plugin>,
     pub(crate) tier: Option<Tier>,
     pub(crate) functions: FunctionLists,
     pub(crate) capacity: Option<Capacity>,

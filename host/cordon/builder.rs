@@ -9,7 +9,7 @@ use super::deployment::{Deployment, Recipe};
 use super::{Cordon, Host};
 use crate::admission::{Admission, Capacity};
 use crate::audit::{Audit, Trail};
-use crate::config::{ConfigError, Datasource, Org};
+use crate::config::{ConfigError, Datasource, Org, Plugin};
 use crate::gates::{Gate, Tier};
 use crate::limits::{LimitsProvider, Overrides, Provider};
 
@@ -58,7 +58,13 @@ impl Builder {
         self
     }
 
-    /// Adds a gate, which runs after the built-in ones and those added before it.
+    /// Adds a gate in a wasm file. It runs after the built-in gates and those of the config file.
+    pub fn plugin(mut self, plugin: Plugin) -> Self {
+        self.recipe.code.plugins.push(plugin);
+        self
+    }
+
+    /// Adds a gate, which runs after the built-in ones, all plugins, and those added before it.
     pub fn gate(mut self, gate: impl Gate) -> Self {
         self.recipe.gates.push(Arc::new(gate));
         self

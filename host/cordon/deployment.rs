@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::config::{Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, TokenDigest};
+use crate::config::{
+    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, TokenDigest,
+};
 use crate::engine::{Engine, Offline, Sqlite};
 use crate::envelope::{Refusal, RefusalKind};
-use crate::gates::{FunctionLists, Gate, Scopes, Tier};
+use crate::gates::{FunctionLists, Gate, Scopes, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
 
 /// Where a deployment's settings come from.
@@ -33,7 +35,7 @@ pub(crate) struct Deployment {
     pub(crate) orgs: BTreeMap<String, Org>,
     tier: Tier,
     pub(crate) functions: Arc<FunctionLists>,
-    pub(crate) gates: Vec<Arc<dyn Gate>>,
+    pub(crate) gates: Vec<(Audience, Arc<dyn Gate>)>,
     /// The organisation that each static token stands for.
     pub(crate) tokens: HashMap<TokenDigest, Arc<str>>,
     pub(crate) oidc: Option<Oidc>,
@@ -70,7 +72,10 @@ impl Deployment {
             file.datasources.into_iter().chain(code.datasources).map(|source| (source.name.clone(), source)).collect();
         let mut orgs: BTreeMap<String, Org> =
             file.orgs.into_iter().chain(code.orgs).map(|org| (org.name.clone(), org)).collect();
-        check(&code.limits, &datasources, &orgs)?;
+        let plugins: Vec<Plugin> = file.plugins.into_iter().chain(code.plugins).collect();
+        check(&code.limits, &datasources, &orgs, &plugins)?;
+        let mut gates = plugins.into_iter().map(load_plugin).collect::<Result<Vec<_>, _>>()?;
+        gates.extend(recipe.gates.iter().map(|gate| (Audience::default(), gate.clone())));
 
         let is_ad_hoc = recipe.only.as_ref().is_some_and(|only| {
             datasources.retain(|name, _| **name == *only);
@@ -104,8 +109,7 @@ impl Deployment {
             orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
         let needs_credentials =
             !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
-        let (tier, functions, gates) =
-            (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions), recipe.gates.clone());
+        let (tier, functions) = (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions));
         let (oidc, http) = (file.oidc, file.http);
         Ok(Self {
             limits,
@@ -166,11 +170,18 @@ impl Deployment {
     }
 }
 
-/// A config file has had the same checks, with line numbers. These are for what code added.
+fn load_plugin(plugin: Plugin) -> Result<(Audience, Arc<dyn Gate>), ConfigError> {
+    let gate = WasmGate::load(&plugin)
+        .map_err(|problem| ConfigError::new(format!("gate {}: {problem}", plugin.path.display())))?;
+    Ok((plugin.audience, Arc::new(gate)))
+}
+
+/// What holds only for the file's settings and the code's together, and what the code added.
 fn check(
     limits: &Overrides,
     datasources: &BTreeMap<String, Datasource>,
     orgs: &BTreeMap<String, Org>,
+    plugins: &[Plugin],
 ) -> Result<(), ConfigError> {
     let mut problems: Vec<String> = limits.problems().map(str::to_owned).collect();
     for (name, datasource) in datasources {
@@ -181,6 +192,17 @@ fn check(
         let unknown =
             org.datasources.iter().chain(org.scopes.keys()).filter(|datasource| !datasources.contains_key(*datasource));
         problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
+    }
+    // A misspelt name would switch the gate off.
+    for Plugin { path, audience, .. } in plugins {
+        let orgs = audience
+            .orgs
+            .iter()
+            .flatten()
+            .filter(|name| !(orgs.is_empty() || orgs.contains_key(*name) || *name == OPERATOR));
+        let datasources = audience.datasources.iter().flatten().filter(|name| !datasources.contains_key(*name));
+        problems.extend(orgs.map(|name| format!("gate {}: no organisation is named {name}", path.display())));
+        problems.extend(datasources.map(|name| format!("gate {}: no datasource is named {name}", path.display())));
     }
     if orgs.contains_key(OPERATOR) {
         problems.push(format!("the organisation's name `{OPERATOR}` is reserved for the operator"));

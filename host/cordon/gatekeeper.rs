@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Deployment, Source};
-use crate::analysis::Output;
+use crate::analysis::Analysis;
 use crate::call::{Call, Fault};
-use crate::engine::{Read, Statement};
+use crate::engine::{Permits, Statement};
 use crate::envelope::{Column, Refusal};
 use crate::gates::{Approval, Gate, Review, Scopes, Visibility};
+use crate::sandbox;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 
@@ -38,8 +39,8 @@ impl View {
 /// A statement for the engine.
 pub(super) struct Cleared {
     pub(super) statement: Arc<Statement>,
-    /// The result's columns, where masks depend on their being as the analysis says.
-    outputs: Option<Vec<Output>>,
+    /// Given where masks depend on the result's columns being as it says.
+    analysis: Option<Arc<Analysis>>,
 }
 
 impl Gatekeeper<'_> {
@@ -54,14 +55,15 @@ impl Gatekeeper<'_> {
             && !self.needs_catalog()
             && !self.deployment.functions.denies_more_in(engine.dialect())
         {
-            return Ok(Cleared { statement: Arc::new(Statement::unchecked(sql.clone())), outputs: None });
+            return Ok(Cleared { statement: Arc::new(Statement::unchecked(sql.clone())), analysis: None });
         }
         let (Approval { sql, analysis, masked, .. }, View { whole, visibility }) =
             self.review(sql, trusts_last_catalog).await?;
         let has_secrets =
             !masked.is_empty() || visibility.as_ref().is_some_and(|visibility| visibility.has_sensitive_columns());
-        let permits = visibility.map(|visibility| -> Box<dyn Fn(&Read) -> bool + Send + Sync> {
-            let seen: HashSet<_> = analysis.columns.into_iter().map(|used| used.column).collect();
+        let permits = visibility.map(|visibility| -> Permits {
+            let analysis = analysis.clone();
+            let seen: HashSet<_> = analysis.columns.iter().map(|used| used.column.clone()).collect();
             // A view may read what its caller may not, and so may a CTE that is part of one.
             let is_callers = move |name: &str, visibility: &Visibility| {
                 analysis.cte_names.contains(&name.to_lowercase()) && !visibility.is_view(name)
@@ -74,8 +76,8 @@ impl Gatekeeper<'_> {
         let schema = self.needs_catalog().then_some(whole.fingerprint);
         Ok(Cleared {
             statement: Arc::new(Statement { sql, masked: masked.into_iter().collect(), schema, permits }),
-            outputs: (has_secrets && !analysis.has_unknown_outputs && !analysis.outputs.is_empty())
-                .then_some(analysis.outputs),
+            analysis: (has_secrets && !analysis.has_unknown_outputs && !analysis.outputs.is_empty())
+                .then_some(analysis),
         })
     }
 
@@ -108,13 +110,12 @@ impl Gatekeeper<'_> {
             functions: self.deployment.functions.clone(),
             gates: self.gates().cloned().collect(),
         };
-        WORKERS
-            .run(move || {
-                let view = View::new(review.catalog.clone(), scopes)?;
-                review.visibility = view.visibility.clone();
-                Ok((review.approve(sql)?, view))
-            })
-            .await
+        sandbox::run(&self.call.stop, move || {
+            let view = View::new(review.catalog.clone(), scopes)?;
+            review.visibility = view.visibility.clone();
+            Ok((review.approve(sql)?, view))
+        })
+        .await
     }
 
     fn needs_catalog(&self) -> bool {
@@ -126,14 +127,16 @@ impl Gatekeeper<'_> {
     }
 
     fn gates(&self) -> impl Iterator<Item = &Arc<dyn Gate>> {
-        self.deployment.gates.iter()
+        let applies =
+            self.deployment.gates.iter().filter(|(audience, _)| audience.includes(&self.call.org, &self.source.name));
+        applies.map(|(_, gate)| gate)
     }
 }
 
 impl Cleared {
     /// A second line behind the masks: the engine's columns must be the ones that they were put on.
     pub(super) fn verify(&self, columns: &[Column]) -> Result<(), Fault> {
-        let Some(outputs) = &self.outputs else { return Ok(()) };
+        let Some(Analysis { outputs, .. }) = self.analysis.as_deref() else { return Ok(()) };
         // An engine may add a qualifier or a number to a name, or cut it short.
         let fits = |place: &usize| {
             let actual = columns[*place].name.to_lowercase();

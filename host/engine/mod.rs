@@ -50,7 +50,7 @@ pub(crate) struct Statement {
     pub(crate) masked: Vec<usize>,
     pub(crate) schema: Option<Fingerprint>,
     /// A second line behind the scope, for an engine that can tell what it is about to read.
-    pub(crate) permits: Option<Box<dyn Fn(&Read) -> bool + Send + Sync>>,
+    pub(crate) permits: Option<Permits>,
 }
 
 impl Statement {
@@ -58,6 +58,8 @@ impl Statement {
         Self { sql, masked: Vec::new(), schema: None, permits: None }
     }
 }
+
+pub(crate) type Permits = Box<dyn Fn(&Read) -> bool + Send + Sync>;
 
 /// A column that a compiled statement reads.
 pub(crate) struct Read {

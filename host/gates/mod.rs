@@ -2,6 +2,7 @@
 
 mod column_scope;
 mod functions;
+mod plugin;
 mod policy;
 mod read_only;
 mod recon;
@@ -14,6 +15,7 @@ mod visibility;
 use std::sync::Arc;
 
 pub(crate) use functions::FunctionLists;
+pub(crate) use plugin::{CompiledGate, WasmGate};
 pub use policy::{Action, Tier, policy};
 pub(crate) use review::{Approval, Review};
 pub(crate) use visibility::{Scopes, Visibility};
@@ -70,8 +72,14 @@ pub struct GateInput<'a> {
     pub limits: &'a Limits,
     /// What the statement does.
     pub analysis: &'a Analysis,
+    pub(crate) shared_analysis: &'a Arc<Analysis>,
     pub(crate) review: &'a Review,
 }
+
+/// How a gate failed, in our own words, which the caller may therefore see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Breakdown(String);
 
 /// A built-in gate. They run in this order, and the first rejection ends the review: a later gate's
 /// answer could otherwise show whether a hidden name exists.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::{Action, BUILT_IN, FunctionLists, Gate, GateInput, Tier, Visibility, policy, table_scope};
+use super::{Action, BUILT_IN, Breakdown, FunctionLists, Gate, GateInput, Tier, Visibility, policy, table_scope};
 use crate::analysis::{self, Analysis, Unanalysable};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{Applied, Refusal, RefusalKind, Verdict};
-use crate::limits::check_sql;
+use crate::limits::{BoxError, check_sql};
 use crate::schema::Catalog;
 
 /// All that a statement is judged against.
@@ -27,7 +27,7 @@ pub(crate) struct Review {
 /// A statement that may run.
 pub(crate) struct Approval {
     pub(crate) sql: Arc<str>,
-    pub(crate) analysis: Analysis,
+    pub(crate) analysis: Arc<Analysis>,
     pub(crate) masked: BTreeSet<usize>,
     warnings: Vec<Verdict>,
     rewrite: Option<Verdict>,
@@ -59,8 +59,9 @@ impl Review {
     }
 
     fn pass(&self, sql: Arc<str>) -> Result<Approval, Fault> {
-        let analysis = analysis::analyse(&sql, self.dialect, &self.catalog, &self.call.stop)
-            .map_err(|cause| self.explain(cause))?;
+        let is_visible = |table: usize| self.visibility.as_ref().is_none_or(|visibility| visibility.shows_table(table));
+        let analysed = analysis::analyse(&sql, self.dialect, &self.catalog, &is_visible, &self.call.stop);
+        let analysis = Arc::new(analysed.map_err(|cause| self.explain(cause))?);
         let (call, dialect, tier) = (&self.call, self.dialect, self.tier);
         let input = GateInput {
             sql: &sql,
@@ -70,6 +71,7 @@ impl Review {
             tier,
             limits: &call.limits,
             analysis: &analysis,
+            shared_analysis: &analysis,
             review: self,
         };
 
@@ -96,23 +98,22 @@ impl Review {
     }
 
     fn consult(&self, gate: &dyn Gate, input: &GateInput<'_>) -> Result<Vec<Verdict>, Fault> {
+        let broke = |how: &str| BoxError::from(Breakdown(how.to_owned()));
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| gate.check(input))).unwrap_or_else(|_| Err("it panicked".into()));
+            catch_unwind(AssertUnwindSafe(|| gate.check(input))).unwrap_or_else(|_| Err(broke("it panicked")));
         self.call.stop.check().map_err(|stopped| self.call.stopped(stopped))?;
-        let checked = outcome.map_err(|error| error.to_string()).and_then(|verdicts| {
-            match verdicts.iter().find_map(|verdict| nonsense_in(verdict, input.analysis)) {
-                Some(nonsense) => Err(nonsense.to_owned()),
-                None => Ok(verdicts),
-            }
-        });
-        checked.map_err(|cause| {
-            tracing::warn!(gate = gate.name(), cause, "a gate could not decide");
-            let remediation = "Try a simpler query once. If that fails too, give this call's audit_id to the operator.";
-            Fault::with_raw(
-                Refusal::new(RefusalKind::GateError, format!("the gate {} could not decide", gate.name()), remediation),
-                cause,
-            )
-        })
+        let error = match outcome {
+            Ok(verdicts) => match verdicts.iter().find_map(|verdict| nonsense_in(verdict, input.analysis)) {
+                None => return Ok(verdicts),
+                Some(nonsense) => broke(nonsense),
+            },
+            Err(error) => error,
+        };
+        tracing::warn!(gate = gate.name(), cause = error.to_string(), "a gate could not decide");
+        let how = error.downcast_ref::<Breakdown>().map(|how| format!(": {how}")).unwrap_or_default();
+        let reason = format!("the gate {} could not decide{how}", gate.name());
+        let remediation = "Try a simpler query once. If that fails too, give this call's audit_id to the operator.";
+        Err(Fault::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation), error.to_string()))
     }
 
     fn explain(&self, cause: Unanalysable) -> Fault {

@@ -106,9 +106,13 @@ impl Visibility {
         Ok(visibility)
     }
 
+    pub(super) fn shows_table(&self, index: usize) -> bool {
+        self.access[index].is_some()
+    }
+
     pub(super) fn allows_table(&self, table: &TableUse) -> bool {
         match table.index {
-            Some(index) => self.access[index].is_some(),
+            Some(index) => self.shows_table(index),
             None => self.uncatalogued.contains(&table.written.to_lowercase()),
         }
     }

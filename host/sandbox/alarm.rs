@@ -69,7 +69,7 @@ fn tick(engine: &Engine, schedule: &Mutex<Schedule>, changed: &Condvar) {
 }
 
 /// From its time on, the alarm rings until this is dropped.
-pub(super) struct Armed {
+pub(crate) struct Armed {
     alarm: &'static Alarm,
     id: u64,
 }

@@ -43,6 +43,10 @@ impl Fence {
         store.set_fuel(fuel)
     }
 
+    pub(crate) fn stop(&self) -> &Stop {
+        &self.stop
+    }
+
     pub(crate) fn memory_bytes(&self) -> u64 {
         self.memory_bytes
     }

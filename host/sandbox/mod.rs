@@ -11,11 +11,13 @@ use wasmtime::{Config, Engine, Inlining};
 
 use crate::limits::Stop;
 use crate::threads::WORKERS;
-use alarm::Alarm;
+use alarm::{Alarm, Armed};
 pub(crate) use fence::{Fence, Fenced, Halt};
 
 /// The machine stack that a guest may use. SQLite's deepest allowed expression needs about half.
 pub(crate) const STACK_BYTES: usize = 1024 * 1024;
+
+static SANDBOX: OnceLock<wasmtime::Result<Sandbox>> = OnceLock::new();
 
 /// One for the process: compiled code belongs to an engine, and so does the epoch.
 pub(crate) struct Sandbox {
@@ -25,7 +27,6 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     pub(crate) fn get() -> wasmtime::Result<&'static Self> {
-        static SANDBOX: OnceLock<wasmtime::Result<Sandbox>> = OnceLock::new();
         SANDBOX.get_or_init(Self::new).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
     }
 
@@ -54,23 +55,25 @@ impl Sandbox {
         code_cache::load_or_compile(&self.engine, component)
     }
 
-    /// Runs `work` on a worker thread. Once `stop` fires, any guest in it that is fenced by `stop` traps.
-    pub(crate) async fn run<T: Send + 'static>(
-        &'static self,
-        stop: &Stop,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
-        let armed = self.alarm.set(stop.ladder.deadline);
-        let bell = armed.bell();
-        let mut running = std::pin::pin!(WORKERS.run(move || {
-            let _armed = armed;
-            work()
-        }));
-        tokio::select! {
-            biased;
-            output = &mut running => return output,
-            () = stop.cancel.cancelled() => drop(bell),
-        }
-        running.await
+    /// While this is held, a guest that is fenced by `stop` traps at its deadline.
+    pub(crate) fn arm(&'static self, stop: &Stop) -> Armed {
+        self.alarm.set(stop.ladder.deadline)
     }
+}
+
+/// Runs `work` on a worker thread. Once `stop` fires, any guest in it that is fenced by `stop` traps.
+pub(crate) async fn run<T: Send + 'static>(stop: &Stop, work: impl FnOnce() -> T + Send + 'static) -> T {
+    // Without a sandbox no guest has been loaded, so there is none to stop.
+    let armed = SANDBOX.get().and_then(|sandbox| sandbox.as_ref().ok()).map(|sandbox| sandbox.arm(stop));
+    let bell = armed.as_ref().map(Armed::bell);
+    let mut running = std::pin::pin!(WORKERS.run(move || {
+        let _armed = armed;
+        work()
+    }));
+    tokio::select! {
+        biased;
+        output = &mut running => return output,
+        () = stop.cancel.cancelled() => drop(bell),
+    }
+    running.await
 }

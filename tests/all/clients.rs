@@ -16,16 +16,12 @@ const NOT_GENERIC: &[&str] = &[
     "resources-templates-list-caching-hints",
 ];
 
-fn installed(variable: &str) -> Command {
-    Command::new(std::env::var_os(variable).unwrap_or_else(|| panic!("scripts/test sets {variable}")))
-}
-
 #[test]
 #[ignore = "needs the Python client"]
 fn the_official_python_client_works_over_both_transports() {
     let site = Site::new(&two_tenants());
     let server = site.http();
-    let mut python = installed("TEST_MCP_PYTHON");
+    let mut python = Command::new(installed("TEST_MCP_PYTHON"));
     python.args(["tests/clients/python_client.py", env!("CARGO_BIN_EXE_sqlcordon")]).arg(site.0.path());
     let run = Run::of(python.arg(format!("http://{}/mcp", server.address)));
     assert_eq!(run.stdout, "stdio legacy\nstdio auto\nhttp legacy\nhttp auto\n", "{}", run.stderr);
@@ -42,7 +38,7 @@ fn the_generic_conformance_scenarios_pass() {
         (CURRENT, &["tools-list", "http-header-validation", "dns-rebinding-protection", "server-stateless", "caching"]),
     ] {
         for scenario in scenarios {
-            let mut suite = installed("TEST_MCP_CONFORMANCE");
+            let mut suite = Command::new(installed("TEST_MCP_CONFORMANCE"));
             suite.args(["server", "--url", &url, "--scenario", scenario, "--spec-version", version]);
             let report = Run::of(suite.current_dir(site.0.path())).stdout;
             let checks = |status| report.lines().filter(move |line| line.contains(status));

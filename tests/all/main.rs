@@ -1,6 +1,7 @@
 //! End-to-end tests, in one binary: real guests, real processes and the real `sqlcordon`.
 
 mod audit;
+mod authoring;
 mod cli;
 mod clients;
 mod config;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident};
 
 use crate::analysis::names;
+use crate::dialect::Dialect;
 
 /// Columns of tables, by the resolver's numbers for them.
 pub(super) type Sources = BTreeSet<u32>;
@@ -25,6 +26,8 @@ pub(super) struct Field {
     pub(super) may_be_renamed: bool,
     /// It is a table's own column, which no name or star has selected yet.
     pub(super) is_stored: bool,
+    /// It has its name from a qualified column, which the bare name need not stand for.
+    pub(super) is_qualified: bool,
 }
 
 impl Field {
@@ -65,13 +68,17 @@ impl Shape {
     pub(super) const UNKNOWN: Self = Self { fields: Vec::new(), is_open: true };
 
     /// Engines give their own names to expressions, and to all but the first column of one name.
-    pub(super) fn mark_renamed(&mut self) {
+    pub(super) fn mark_renamed(&mut self, dialect: Dialect) {
         let mut seen = HashSet::new();
         for field in &mut self.fields {
-            let is_settled = |key: &Arc<str>| {
-                seen.insert(key.clone()) && !names::could_be_generated(key) && !matches!(&**key, "true" | "false")
-            };
-            field.may_be_renamed |= !field.key.as_ref().is_some_and(is_settled);
+            let is_own = |key: &Arc<str>| seen.insert(key.clone()) && !matches!(&**key, "true" | "false");
+            field.may_be_renamed |= !field.key.as_ref().is_some_and(is_own);
+        }
+        // A name of the engine's making can in turn displace one of the caller's.
+        if self.fields.iter().any(|field| field.may_be_renamed) {
+            for field in &mut self.fields {
+                field.may_be_renamed |= field.key.as_ref().is_some_and(|key| names::could_be_generated(dialect, key));
+            }
         }
     }
 }

@@ -203,7 +203,8 @@ impl Resolver<'_> {
                     _ => outer,
                 };
                 self.evaluate(sample, frame, Clause::From)?;
-                (Self::derived(self.query(subquery, frame, None)?), alias)
+                let shape = self.query(subquery, frame, None)?;
+                (self.derived(shape), alias)
             }
             TableFactor::Function { name, args, alias, .. } => {
                 self.evaluate(args, &lateral, Clause::From)?;
@@ -218,7 +219,7 @@ impl Resolver<'_> {
             | TableFactor::OpenJsonTable { alias, .. }
             | TableFactor::XmlTable { alias, .. } => {
                 self.evaluate(factor, &lateral, Clause::From)?;
-                (Self::derived(Shape::UNKNOWN), alias)
+                (self.derived(Shape::UNKNOWN), alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 // SQLite turns it into a subquery, with names and an order of its own.
@@ -232,11 +233,11 @@ impl Resolver<'_> {
             | TableFactor::MatchRecognize { table, alias, .. } => {
                 self.analysis.note_unresolved("PIVOT, UNPIVOT or MATCH_RECOGNIZE");
                 self.factor(table, is_apply, from, outer)?;
-                (Self::derived(Shape::UNKNOWN), alias)
+                (self.derived(Shape::UNKNOWN), alias)
             }
             TableFactor::TableFunction { .. } | TableFactor::UnpivotExpr { .. } | TableFactor::SemanticView { .. } => {
                 self.analysis.note_unresolved("this kind of FROM item");
-                (Self::derived(Shape::UNKNOWN), &None)
+                (self.derived(Shape::UNKNOWN), &None)
             }
         };
         let relation = self.aliased(relation, alias.as_ref())?;
@@ -247,8 +248,8 @@ impl Resolver<'_> {
         Ok(fields)
     }
 
-    pub(super) fn derived(mut shape: Shape) -> Relation {
-        shape.mark_renamed();
+    pub(super) fn derived(&self, mut shape: Shape) -> Relation {
+        shape.mark_renamed(self.dialect);
         Relation { fields: shape.fields.into(), is_open: shape.is_open, ..Relation::default() }
     }
 
@@ -268,7 +269,8 @@ impl Resolver<'_> {
                 )?;
             }
             let shape = Shape { fields: self.copy(&relation.fields)?, is_open: relation.is_open };
-            relation.fields = Self::derived(self.rename(shape, &alias.columns)?).fields;
+            let shape = self.rename(shape, &alias.columns)?;
+            relation.fields = self.derived(shape).fields;
         }
         Ok(relation)
     }

@@ -153,7 +153,7 @@ impl Resolver<'_> {
         binding: &mut Binding,
     ) -> Resolved<bool> {
         let key = self.key(column);
-        let could_be_generated = names::could_be_generated(&key);
+        let could_be_generated = names::could_be_generated(self.dialect, &key);
         let (mut is_settled, mut has_column) = (false, false);
         let open_tables: Vec<usize> =
             names.relations.iter().filter(|relation| relation.is_open).filter_map(|relation| relation.table).collect();
@@ -243,7 +243,7 @@ impl Resolver<'_> {
         let all_fields = std::mem::take(&mut self.all_fields);
         for (name, clause) in std::mem::take(&mut self.free_names) {
             let key = self.key(&name);
-            let could_be_generated = names::could_be_generated(&key);
+            let could_be_generated = names::could_be_generated(self.dialect, &key);
             self.spend(all_fields.iter().map(|fields| 1 + fields.len() / 16).sum())?;
             let may_be_meant = |field: &&Field| {
                 field.is(&key) || is_rowid(field, &key) || (could_be_generated && field.may_be_renamed)

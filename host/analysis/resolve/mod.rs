@@ -33,6 +33,7 @@ type Resolved<T> = Result<T, Unanalysable>;
 struct Resolver<'a> {
     dialect: Dialect,
     catalog: &'a Catalog,
+    is_visible: &'a dyn Fn(usize) -> bool,
     stop: &'a Stop,
     analysis: &'a mut Analysis,
     spent: usize,
@@ -51,6 +52,7 @@ pub(super) fn resolve(
     statement: &Statement,
     dialect: Dialect,
     catalog: &Catalog,
+    is_visible: &dyn Fn(usize) -> bool,
     stop: &Stop,
     analysis: &mut Analysis,
 ) -> Resolved<()> {
@@ -58,6 +60,7 @@ pub(super) fn resolve(
     let mut resolver = Resolver {
         dialect,
         catalog,
+        is_visible,
         stop,
         analysis,
         spent: 0,

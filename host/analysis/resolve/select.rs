@@ -22,7 +22,8 @@ impl Resolver<'_> {
         }
         let from = self.from(&select.from, select.selection.is_some() || select.prewhere.is_some(), outer)?;
         let mut shape = self.projection(select, &from, &[], outer)?;
-        if self.dialect == Clickhouse {
+        let has_aliases = select.projection.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { .. }));
+        if self.dialect == Clickhouse && has_aliases {
             // There an alias holds throughout the list, also before its definition.
             shape = self.projection(select, &from, &shape.fields, outer)?;
         }
@@ -135,8 +136,9 @@ impl Resolver<'_> {
             }
         };
         let field = self.passed(expr, frame, Clause::Select)?;
+        let is_qualified = matches!(item, SelectItem::UnnamedExpr(expr) if !matches!(expr, Expr::Identifier(_)));
         let field = match name {
-            Some(name) => field.named(self.key(name), &name.value),
+            Some(name) => Field { is_qualified, ..field.named(self.key(name), &name.value) },
             None => Field { key: None, label: None, ..field },
         };
         if matches!(item, SelectItem::UnnamedExpr(Expr::Subquery(_) | Expr::Nested(_)))
@@ -188,7 +190,8 @@ impl Resolver<'_> {
         let mut kept = self.copy(fields)?;
         for name in &dropped {
             self.column(std::slice::from_ref(name), frame, Clause::Select, Role::Passed)?;
-            kept.retain(|field| !field.is(&self.key(name)));
+            let key = self.key(name);
+            kept.retain(|field| !field.is(&key));
         }
         let mut shape = self.star(&kept, is_open)?;
 
@@ -210,6 +213,7 @@ impl Resolver<'_> {
             Some(RenameSelectItem::Multiple(renamings)) => renamings,
             None => &[],
         };
+        self.spend(renamings.len() * renamings.len())?;
         if renamings.iter().any(|one| renamings.iter().any(|other| self.key(&one.alias) == self.key(&other.ident))) {
             self.analysis.note_unresolved("a chain of renamings");
         }
@@ -224,6 +228,7 @@ impl Resolver<'_> {
         let mut fields = self.copy(fields)?;
         let mut expansion = Vec::new();
         for field in &mut fields {
+            field.is_qualified = false;
             self.record(field, Clause::Select, Role::Passed)?;
             let stored = if std::mem::take(&mut field.is_stored) { self.names_of(&field.copies) } else { Vec::new() };
             expansion.push((field.label.clone().unwrap_or_default(), stored));
@@ -260,13 +265,20 @@ impl Resolver<'_> {
 
     fn sort_key(&mut self, term: &Expr, outputs: &[Field], frame: &Frame<'_>, is_compound: bool) -> Resolved<()> {
         self.spend(outputs.len() / 16)?;
-        let names_output = |name: &Ident| outputs.iter().any(|field| field.is(&self.key(name)));
+        let names_output = |name: &Ident| outputs.iter().any(|field| field.is(&self.key(name)) && !field.is_qualified);
         let is_plain = match term {
             Expr::Identifier(name) => names_output(name),
             other => ordinal(other).is_some(),
         };
         if is_compound && !is_plain && self.dialect == Sqlite {
             // SQLite matches the term against the select list of each arm, and reads nothing else.
+            let reads_table = |expr: &Expr| match expr {
+                Expr::Subquery(_) | Expr::Exists { .. } | Expr::In { .. } => ControlFlow::Break(()),
+                _ => ControlFlow::Continue(()),
+            };
+            if visit_expressions(term, reads_table).is_break() {
+                self.analysis.note_unresolved("a subquery in the ORDER BY of a set operation");
+            }
             return self.evaluate_all(outputs, Clause::OrderBy);
         }
         self.term(term, outputs, frame, Clause::OrderBy)
@@ -300,6 +312,7 @@ fn ordinal(term: &Expr) -> Option<usize> {
             Value::Number(digits, _) => digits.parse().ok(),
             _ => None,
         },
+        Expr::Nested(inner) | Expr::Collate { expr: inner, .. } => ordinal(inner),
         _ => None,
     }
 }

@@ -44,7 +44,7 @@ impl Resolver<'_> {
             self.analysis.tables.push(TableUse { name: "tables".to_owned(), is_filtered: false, written, index: None });
         }
         // A WHERE clause can hold subqueries.
-        let anything = [Self::derived(super::frame::Shape::UNKNOWN)];
+        let anything = [self.derived(super::frame::Shape::UNKNOWN)];
         self.evaluate(statement, &Frame::ROOT.with(&anything), Clause::Where).map(drop)
     }
 

@@ -40,7 +40,7 @@ impl Resolver<'_> {
         frame: &Frame<'_>,
     ) -> Resolved<Relation> {
         let mut parts = self.parts(name);
-        let Some(own_name) = parts.last().cloned() else { return Ok(Self::derived(Shape::UNKNOWN)) };
+        let Some(own_name) = parts.last().cloned() else { return Ok(self.derived(Shape::UNKNOWN)) };
         let (word, written) = (own_name.value.to_ascii_lowercase(), names::spell(&parts));
         // In SQLite a call can also name a CTE or a virtual table. In T-SQL it can be a table with a hint.
         let may_be_table = !is_call || matches!(self.dialect, Sqlite | Sqlserver);
@@ -48,19 +48,20 @@ impl Resolver<'_> {
             && may_be_table
             && let Some(shape) = self.cte(&own_name, frame)?
         {
-            return Ok(Relation { name: Some(own_name), ..Self::derived(shape) });
+            return Ok(Relation { name: Some(own_name), ..self.derived(shape) });
         }
         if self.dialect == Sqlite && word == "sqlite_master" {
             parts.splice(parts.len() - 1.., [Ident::new("sqlite_schema")]);
         }
 
-        let index = names::find_table(self.dialect, self.catalog, &parts).filter(|_| may_be_table);
+        let index = names::find_table(self.dialect, self.catalog, &parts)
+            .filter(|index| may_be_table && (self.is_visible)(*index));
         let relation = match index {
             Some(index) => self.catalogued(index, is_call)?,
             None if parts.len() == 1 && (is_call || self.dialect == Sqlite) && is_generator(self.dialect, &word) => {
                 return Ok(Relation { name: Some(own_name), ..self.generator(&word) });
             }
-            None => Self::derived(Shape::UNKNOWN),
+            None => self.derived(Shape::UNKNOWN),
         };
         let name = index.map_or_else(|| own_name.value.clone(), |index| self.catalog.tables[index].info.name.clone());
         self.analysis.tables.push(TableUse { name, is_filtered, written, index });
@@ -93,7 +94,7 @@ impl Resolver<'_> {
         let (listed, implicit) = match (self.dialect, name) {
             (Sqlite, "generate_series") => ("value", "start stop step rowid"),
             (Sqlite, _) => JSON_WALK,
-            _ => return Self::derived(Shape::UNKNOWN),
+            _ => return self.derived(Shape::UNKNOWN),
         };
         let fields = |names: &str| {
             names.split(' ').map(|name| Field::default().named(name.to_owned(), name)).collect::<Vec<_>>()

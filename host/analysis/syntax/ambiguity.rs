@@ -81,7 +81,8 @@ fn alone(token: &Token, dialect: Dialect) -> Option<&'static str> {
         | Token::DoubleQuotedRawStringLiteral(text)
         | Token::TripleSingleQuotedRawStringLiteral(text)
         | Token::TripleDoubleQuotedRawStringLiteral(text) => {
-            only_in(&[Bigquery]).or(text.ends_with('\\').then_some("a raw string that ends in a backslash"))
+            only_in(&[Bigquery]).or(((text.len() - text.trim_end_matches('\\').len()) % 2 == 1)
+                .then_some("a raw string that ends in a backslash"))
         }
         Token::HexStringLiteral(digits) if !digits.chars().all(|c| c.is_ascii_hexdigit() || c == ' ') => {
             Some("a hexadecimal literal with other characters")
@@ -99,8 +100,22 @@ fn alone(token: &Token, dialect: Dialect) -> Option<&'static str> {
     }
 }
 
+/// The text of an operator or other punctuation.
+fn symbol(token: &Token) -> String {
+    let is_symbol = |text: &String| !text.contains(|c: char| c.is_alphanumeric() || "'\"`$".contains(c));
+    match token {
+        Token::Word(_) | Token::Whitespace(_) => String::new(),
+        other => Some(other.to_string()).filter(is_symbol).unwrap_or_default(),
+    }
+}
+
 /// Tokens with no space between them.
 fn adjacent(token: &Token, next: &Token, dialect: Dialect) -> Option<&'static str> {
+    // sqlparser can take the start of a comment for part of an operator.
+    let symbols = symbol(token) + &symbol(next);
+    if symbols.contains("/*") || (symbols.contains("--") && dialect != Mysql) {
+        return Some("a comment directly after an operator");
+    }
     match (token, next) {
         // BigQuery's unquoted project names can end in digits.
         (Token::Number(..) | Token::HexStringLiteral(_), Token::Word(word))

@@ -6,6 +6,8 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::tokens::is_any;
+
 const MOST_TOKENS: usize = 100_000;
 pub(super) const MOST_NESTING: usize = 64;
 /// Operators and keywords from the root to any leaf. A CASE of 1,000 branches has 3,000.
@@ -14,6 +16,9 @@ const LONGEST_CHAIN: usize = 4000;
 const MOST_SET_OPERATIONS: usize = 1000;
 /// The parser clones the left operand of these operators, so a chain of them takes quadratic time.
 const CLONING_OPERATOR_WEIGHT: usize = 10;
+
+/// The parser recurses for these past its own limit, and with large frames.
+const MOST_JOINS_AND_TYPES: usize = 512;
 
 /// The text between one pair of brackets.
 #[derive(Default)]
@@ -35,6 +40,12 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), String> {
         return Err(format!("the SQL has {} tokens, and at most {MOST_TOKENS} are allowed", tokens.len()));
     }
     let (mut group, mut enclosing, mut set_operations) = (Group::default(), Vec::new(), 0);
+    let is_recursive = |pair: &&[TokenWithSpan]| {
+        is_any(&pair[0], "join") || (is_any(&pair[0], "array map struct") && pair[1].token == Token::Lt)
+    };
+    if tokens.windows(2).filter(is_recursive).count() > MOST_JOINS_AND_TYPES {
+        return Err(format!("the SQL has more than {MOST_JOINS_AND_TYPES} joins or nested types"));
+    }
     for token in tokens {
         match &token.token {
             Token::LParen | Token::LBracket | Token::LBrace => {

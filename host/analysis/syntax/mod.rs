@@ -39,7 +39,8 @@ pub(super) fn parse(
     tokens.drain(..tokens.iter().position(is_code).unwrap_or(0));
 
     bounds::check(&tokens).map_err(Unanalysable::TooLarge)?;
-    normalise::take_query_hints(&mut tokens, dialect, analysis);
+    let hints = normalise::take_query_hints(&mut tokens, dialect);
+    verbs::check_hints(&hints, analysis);
     if verbs::settle(&tokens, dialect, analysis) {
         return Ok(None);
     }

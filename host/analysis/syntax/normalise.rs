@@ -3,75 +3,100 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::tokens::{is_any, is_at, starts_with};
+use super::tokens::{is_any, is_at, starts_with, word};
 use crate::analysis::Analysis;
-use crate::analysis::survey::LOCKING_HINTS;
 use crate::dialect::Dialect;
 
 /// The words that have a meaning in a SQLite query. To SQLite any other is a plain name, so that
 /// `date 'x'` is the column `date` under an alias, and `true` can be a column too.
 const SQLITE_KEYWORDS: &str = "ALL AND AS ASC BETWEEN BY CASE CAST COLLATE CROSS CURRENT DELETE DESC DISTINCT ELSE END \
     ESCAPE EXCEPT EXISTS EXPLAIN FILTER FIRST FOLLOWING FROM FULL GLOB GROUP GROUPS HAVING IN INDEXED INNER INSERT \
-    INTERSECT INTO IS JOIN LAST LEFT LIKE LIMIT MATCH MATERIALIZED NATURAL NOT NOTNULL NULL NULLS OFFSET ON OR ORDER \
+    INTERSECT INTO IS JOIN LAST LEFT LIKE LIMIT MATCH NATURAL NOT NOTNULL NULL NULLS OFFSET ON OR ORDER \
     OUTER OVER PARTITION PLAN PRECEDING QUERY RANGE RECURSIVE REGEXP RIGHT ROW ROWS SELECT SET THEN UNBOUNDED UNION \
     UPDATE USING VALUES WHEN WHERE WINDOW WITH";
 
-/// Syntax that sqlparser lacks, and that bears on no gate.
 const FRAME_EXCLUSIONS: &[&str] = &["EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES", "EXCLUDE NO OTHERS"];
 
-/// Removes T-SQL's closing `OPTION (…)`, which sqlparser lacks, if it holds only plain hints.
-pub(super) fn take_query_hints(tokens: &mut Vec<TokenWithSpan>, dialect: Dialect, analysis: &mut Analysis) {
+/// Removes T-SQL's closing `OPTION (…)`, which sqlparser lacks, and gives its tokens.
+pub(super) fn take_query_hints(tokens: &mut Vec<TokenWithSpan>, dialect: Dialect) -> Vec<TokenWithSpan> {
     let start = tokens.iter().position(|token| dialect == Dialect::Sqlserver && is_any(token, "option"));
-    let Some(start) = start.filter(|start| *start > 0 && is_at(tokens, start + 1, &Token::LParen)) else { return };
+    let Some(start) = start.filter(|start| *start > 0 && is_at(tokens, start + 1, &Token::LParen)) else {
+        return Vec::new();
+    };
     let mut depth = 0;
     let closes = |token: &TokenWithSpan| {
         depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
         depth == 0
     };
-    if tokens[start + 1..].iter().position(closes) != Some(tokens.len() - start - 2) {
-        return;
-    }
-    for hint in tokens.drain(start..) {
-        if is_any(&hint, LOCKING_HINTS) || is_any(&hint, "querytraceon") {
-            analysis.note_side_effect(format!("the hint {hint} is not allowed"));
-        }
-    }
+    let ends_statement = tokens[start + 1..].iter().position(closes) == Some(tokens.len() - start - 2);
+    if ends_statement { tokens.split_off(start) } else { Vec::new() }
 }
 
 pub(super) fn normalise(tokens: Vec<TokenWithSpan>, dialect: Dialect, analysis: &mut Analysis) -> Vec<TokenWithSpan> {
     let mut normal: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    let mut index = 0;
-    while let Some(token) = tokens.get(index) {
-        let rest = &tokens[index..];
-        let closes_window =
-            |phrase: &&&str| starts_with(rest, phrase) && is_at(rest, phrase.split(' ').count(), &Token::RParen);
-        let follows = |words: &str| normal.last().is_some_and(|last| is_any(last, words));
-        let keyword = |text: &str| TokenWithSpan::new(Token::make_keyword(text), token.span);
-        index += 1;
-        if let Some(phrase) = FRAME_EXCLUSIONS.iter().find(closes_window).filter(|_| follows("preceding following row"))
-        {
-            index += phrase.split(' ').count() - 1;
-        } else if is_any(token, "symmetric") && follows("between") && dialect == Dialect::Postgres {
-            // It only allows the bounds in either order.
-        } else if is_any(token, "isnull")
-            && matches!(dialect, Dialect::Sqlite | Dialect::Postgres | Dialect::Duckdb)
-            && !follows("as")
-        {
-            normal.extend([keyword("IS"), keyword("NULL")]);
-        } else if let (Token::EscapedStringLiteral(text), Dialect::Duckdb) = (&token.token, dialect) {
-            normal.push(TokenWithSpan::new(Token::SingleQuotedString(text.clone()), token.span));
+    let mut rest = &*tokens;
+    while let Some(token) = rest.first() {
+        let mut taken = 1;
+        if let Some((length, replacement)) = substitute(normal.last(), rest, dialect) {
+            taken = length;
+            normal.extend(replacement.into_iter().map(|other| TokenWithSpan::new(other, token.span)));
         } else if dialect == Dialect::Sqlite {
-            analysis.has_match |= is_any(token, "match");
-            let is_qualified = normal.last().is_some_and(|last| last.token == Token::Period);
-            normal.push(as_sqlite_reads(rest, is_qualified, follows("double")));
+            // In quotes, it is the function behind the operator.
+            analysis.has_match |= matches!(&token.token, Token::Word(word) if word.value.eq_ignore_ascii_case("match"));
+            normal.push(as_sqlite_reads(normal.last(), rest));
         } else {
             normal.push(token.clone());
         }
+        rest = &rest[taken..];
     }
     normal
 }
 
-fn as_sqlite_reads(rest: &[TokenWithSpan], is_qualified: bool, follows_double: bool) -> TokenWithSpan {
+/// Syntax that sqlparser lacks: how many tokens it has, and what stands in for them. The gates judge both alike.
+fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dialect) -> Option<(usize, Vec<Token>)> {
+    use Dialect::{Clickhouse, Duckdb, Mysql, Postgres, Sqlite, Sqlserver, Trino};
+
+    let follows = |words: &str| last.is_some_and(|last| is_any(last, words));
+    let follows_name =
+        matches!(last.map(|last| &last.token), Some(Token::Word(word)) if word.keyword == Keyword::NoKeyword);
+    let length_before = |phrases: &[&str], next: Token| {
+        let lengths = phrases.iter().filter(|phrase| starts_with(rest, phrase)).map(|phrase| phrase.split(' ').count());
+        lengths.into_iter().find(|length| is_at(rest, *length, &next))
+    };
+    if let Token::EscapedStringLiteral(text) = &rest[0].token {
+        return Some((1, vec![Token::SingleQuotedString(text.clone())]));
+    }
+    let keyword = Token::make_keyword;
+    Some(match (&*word(&rest[0])?.to_ascii_lowercase(), dialect) {
+        ("exclude", _) if follows("preceding following row") => {
+            (length_before(FRAME_EXCLUSIONS, Token::RParen)?, vec![])
+        }
+        ("materialized" | "not", _) if follows("as") => {
+            (length_before(&["materialized", "not materialized"], Token::LParen)?, vec![])
+        }
+        ("not", Sqlite) if rest.get(1).is_some_and(|next| is_any(next, "glob match")) => (1, vec![]),
+        ("cross", Sqlite | Mysql) if starts_with(rest, "cross join") => (1, vec![keyword("INNER")]),
+        ("isnull", Sqlite | Postgres | Duckdb) if !follows("as") => (1, vec![keyword("IS"), keyword("NULL")]),
+        ("symmetric", Postgres) if follows("between") => (1, vec![]),
+        ("table", Postgres | Duckdb | Mysql | Trino) if last.is_none() => {
+            (1, vec![keyword("SELECT"), Token::Mul, keyword("FROM")])
+        }
+        ("mod", Mysql) if !is_at(rest, 1, &Token::LParen) && last.is_some_and(|last| last.token != Token::Period) => {
+            (1, vec![Token::Mod])
+        }
+        ("from", _) if follows("leading trailing both") && dialect != Sqlite => {
+            (1, vec![Token::SingleQuotedString(" ".into()), keyword("FROM")])
+        }
+        ("with", Sqlserver) if starts_with(rest, "with rollup") || starts_with(rest, "with cube") => (2, vec![]),
+        ("final", Clickhouse) if follows_name => (1, vec![]),
+        ("array", Trino) if is_at(rest, 1, &Token::LParen) => (1, vec![Token::make_word("array", Some('"'))]),
+        _ => return None,
+    })
+}
+
+fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> TokenWithSpan {
+    let is_qualified = last.is_some_and(|last| last.token == Token::Period);
+    let follows_double = last.is_some_and(|last| is_any(last, "double"));
     let mut token = rest[0].clone();
     let is_keyword = is_any(&token, SQLITE_KEYWORDS)
         || starts_with(rest, "double precision")

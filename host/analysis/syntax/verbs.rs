@@ -19,6 +19,12 @@ const TSQL_VERBS: &str = "alter backup begin break bulk checkpoint close commit 
     declare delete deny drop exec execute goto grant if insert kill open print raiserror readtext reconfigure restore \
     return revert revoke rollback save set setuser shutdown truncate update updatetext use waitfor while writetext";
 
+/// T-SQL's table hints that take or hold more than a read's passing locks. They can stand almost anywhere.
+const TSQL_HINTS: &str = "holdlock querytraceon repeatableread serializable tablock tablockx updlock xlock";
+
+/// sqlparser skips over the rest of a SHOW that it does not know, so these must not be in it.
+const NOT_IN_SHOW: &str = "alter delete drop insert into parallel pivot select truncate update values with";
+
 /// Forms that sqlparser lacks. They decide only what a statement that fails to parse is refused as.
 const WRITING_PHRASES: &[&str] = &[
     "INTO",
@@ -42,16 +48,28 @@ const PRAGMAS_THAT_ACT: &str = "incremental_vacuum optimize shrink_memory wal_ch
 
 /// True if there is nothing more to learn by parsing. `tokens` is not empty.
 pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut Analysis) -> bool {
-    let tsql_verb = || tokens.iter().find(|token| dialect == Dialect::Sqlserver && is_any(token, TSQL_VERBS));
+    let tsql_verb = || {
+        tokens
+            .iter()
+            .find(|token| dialect == Dialect::Sqlserver && (is_any(token, TSQL_VERBS) || is_any(token, TSQL_HINTS)))
+    };
     if let Some(verb) = tokens.first().filter(|first| is_any(first, WRITING_VERBS)).or_else(tsql_verb) {
         analysis.note_side_effect(format!("{} is not allowed", verb.to_string().to_uppercase()));
-    } else if tokens.iter().any(|token| token.token == Token::SemiColon) {
+    } else if tokens.iter().any(|token| separates_statements(&token.token, dialect)) {
         analysis.note_side_effect("more than one statement is not allowed");
     } else if starts_with(tokens, "pragma") {
         pragma(&tokens[1..], dialect, analysis);
     } else {
         if starts_with(tokens, "show") {
-            // sqlparser skips over the rest of a SHOW that it does not know.
+            let names_file =
+                |token: &TokenWithSpan| token.token != Token::Period && token.to_string().contains(['.', '/']);
+            let is_more = |token: &&TokenWithSpan| {
+                is_any(token, NOT_IN_SHOW) || (dialect == Dialect::Duckdb && names_file(token))
+            };
+            if let Some(token) = tokens.iter().find(is_more) {
+                analysis.note_side_effect(format!("{token} is not allowed in a SHOW"));
+                return true;
+            }
             let calls = tokens.windows(2).filter(|pair| pair[1].token == Token::LParen);
             let name = |pair: &[TokenWithSpan]| pair[0].to_string().trim_matches(['"', '`']).to_lowercase();
             analysis.functions.extend(calls.map(name));
@@ -59,6 +77,17 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
         return false;
     }
     true
+}
+
+/// A hint such as `MERGE JOIN` or `USE HINT` has a verb in it, and starts no statement.
+pub(super) fn check_hints(hints: &[TokenWithSpan], analysis: &mut Analysis) {
+    if let Some(hint) = hints.iter().find(|hint| is_any(hint, TSQL_HINTS)) {
+        analysis.note_side_effect(format!("the hint {hint} is not allowed"));
+    }
+}
+
+fn separates_statements(token: &Token, dialect: Dialect) -> bool {
+    *token == Token::SemiColon || (*token == Token::LongArrow && dialect == Dialect::Snowflake)
 }
 
 pub(super) fn find_writing_phrase(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<&'static str> {

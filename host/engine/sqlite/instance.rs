@@ -27,7 +27,7 @@ const TRANSFER_ALLOWANCE: u64 = 16 * MIB;
 
 /// The compiled and linked guest, from which instances are cheap to make.
 pub(super) struct Guest {
-    pub(super) sandbox: &'static Sandbox,
+    sandbox: &'static Sandbox,
     linked: EnginePre<Imports>,
 }
 

@@ -27,6 +27,7 @@ use super::{Engine, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
+use crate::sandbox;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 use catalog::CatalogCache;
@@ -60,7 +61,7 @@ impl Sqlite {
         work: impl FnOnce(&Database, &Call) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let (database, shared) = (self.0.clone(), call.clone());
-        self.0.guest.sandbox.run(&call.stop, move || work(&database, &shared)).await
+        sandbox::run(&call.stop, move || work(&database, &shared)).await
     }
 }
 

@@ -25,7 +25,7 @@ fn worst_shapes() -> Vec<String> {
         ("1 UNION SELECT ", 17_000),
         ("a.", 130_000),
     ] {
-        shapes.extend([350, 990, 3900, most].map(|count| nested(link, "1", "", count)));
+        shapes.extend([350, 3900, most].map(|count| nested(link, "1", "", count)));
     }
     for (open, close) in [
         ("(", ")"),
@@ -49,7 +49,11 @@ fn worst_shapes() -> Vec<String> {
         );
     }
     shapes.push(format!("SELECT 1 FROM {}orders{}", "(".repeat(60), " x y)".repeat(60)));
-    shapes.push(format!("SELECT 1 FROM orders{}", " JOIN orders".repeat(3000)));
+    for count in [500, 3000] {
+        shapes.push(format!("SELECT 1 FROM a{}", " JOIN a".repeat(count)));
+        shapes.push(format!("SELECT CAST(1 AS {}", "STRUCT<a b,".repeat(count)));
+        shapes.extend(["EXPLAIN ", "-", "INTERVAL "].map(|link| format!("{link}SELECT {}1", link.repeat(count))));
+    }
     shapes.push(ctes(60, |n| format!("SELECT *, * FROM c{}", n - 1)));
     shapes.push(ctes(60, |n| format!("SELECT a.id FROM c{0} a, c{0} b", n - 1)));
     shapes.push(ctes(7000, |n| format!("SELECT*FROM c{}", n + 1)));
@@ -62,14 +66,13 @@ async fn the_worst_shapes_are_decided_without_the_deadline() {
         (offline(None), builder().datasource(Datasource::sqlite("shop", SHOP).scope(Scope::new())).build().unwrap());
     for sql in worst_shapes() {
         // The dialects share their bounds on size, and differ in how they backtrack.
-        let dialects = DIALECTS.into_iter().filter(|_| sql.len() < 4000).map(|dialect| (&unscoped, dialect));
+        let dialects = DIALECTS.into_iter().filter(|_| sql.len() < 34_000).map(|dialect| (&unscoped, dialect));
         for (cordon, datasource) in dialects.chain([(&shop, "shop")]) {
             let envelope = cordon.check(Request::new(&sql).datasource(datasource)).await;
             let refusal = envelope
                 .refusal
                 .filter(|refusal| refusal.limit == Some(Limit::Timeout) || refusal.kind.as_str() == "other");
             assert_eq!(refusal, None, "{datasource}: {sql:.80}");
-            println!("{:>8.1} ms {datasource} {} {sql:.50}", envelope.usage.elapsed_ms, sql.len());
         }
     }
 }

@@ -117,7 +117,8 @@ async fn a_gate_of_any_class_acts_and_one_that_cannot_decide_refuses() {
     assert_eq!(rows(&cordon, "SELECT 1, 2").await, json!([[1, "***"]]));
     assert_eq!(refusal(&cordon, "SELECT 'safety'").await.to_string(), "permission: detail");
     for sql in ["SELECT 'nonsense'", "SELECT 'fails'", "SELECT 'panics'"] {
-        assert_eq!(refusal(&cordon, sql).await.to_string(), "gate_error: the gate mine could not decide");
+        let refusal = refusal(&cordon, sql).await.to_string();
+        assert!(refusal.starts_with("gate_error: the gate mine could not decide") && !refusal.contains("hunter2"));
     }
 }
 

@@ -3,6 +3,7 @@
 mod bounds;
 mod custom;
 mod non_interference;
+mod plugins;
 mod read_only;
 mod scope;
 

@@ -6,8 +6,10 @@ use serde_json::Value as Json;
 use super::*;
 
 /// A small pool, so that aliases, CTEs and real columns keep colliding.
-const COLUMNS: &[&str] =
-    &["id", "id", "k", "k", "v", "v", "s", "s", "x", "x", "y", "h", "rowid", "\"h\"", "\"x\"", "\"x:1\"", "column1"];
+const COLUMNS: &[&str] = &[
+    "id", "id", "k", "k", "v", "v", "s", "s", "x", "x", "y", "h", "rowid", "\"h\"", "\"x\"", "\"x:1\"", "column1",
+    "\"1\"", "\"2\"",
+];
 const ALIASES: &[&str] = &["x", "x", "y", "k", "v", "s", "h"];
 const TABLES: &[&str] = &["t", "t", "t", "t", "t", "t", "u", "u", "u", "u", "c", "hidden"];
 

@@ -52,6 +52,8 @@ async fn each_statement_is_answered_masked_or_refused_by_the_gates_themselves() 
 async fn a_hidden_name_gets_the_same_answer_as_one_that_does_not_exist() {
     let databases = [HIDDEN, NOTHING_HIDDEN].map(database);
     let [with, without] = databases.each_ref().map(|database| scoped(database, scope()));
+    let doubling: String = (1..20).map(|n| format!(", c{n} AS (SELECT * FROM c{0} a, c{0} b)", n - 1)).collect();
+    let doubling = format!("WITH c0 AS (SELECT * FROM vault){doubling} SELECT 1");
     for sql in [
         "SELECT k FROM Vault",
         "SELECT nope FROM vault",
@@ -62,6 +64,7 @@ async fn a_hidden_name_gets_the_same_answer_as_one_that_does_not_exist() {
         "SELECT 1 FROM people a JOIN people b USING (salary)",
         "WITH c AS (SELECT salary FROM people) SELECT * FROM c",
         "SELECT body FROM notes",
+        &doubling,
     ] {
         assert_eq!(refusal(&with, sql).await, refusal(&without, sql).await, "{sql}");
     }

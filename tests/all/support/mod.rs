@@ -87,6 +87,11 @@ pub fn command(arguments: &[&str]) -> Command {
     command
 }
 
+/// The path of a tool that `scripts/test` has installed.
+pub fn installed(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("scripts/test sets {variable}"))
+}
+
 pub struct Run {
     pub code: Option<i32>,
     pub stdout: String,

@@ -1,0 +1,1 @@
+../../../../guest/gates/python/app.py

@@ -1,0 +1,1 @@
+../../../../guest/gates/require-where/src/lib.rs

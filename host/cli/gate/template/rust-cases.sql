@@ -1,0 +1,1 @@
+../../../../guest/gates/require-where/cases.sql

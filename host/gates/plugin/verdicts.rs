@@ -1,0 +1,44 @@
+//! Takes in what a gate returned.
+
+use super::bindings::exports::sqlcordon::gate::rules as wit;
+use crate::envelope::{Certainty, Class, Severity, Verdict};
+use crate::limits::MAX_SQL_BYTES;
+
+const MOST_VERDICTS: usize = 32;
+pub(super) const LONGEST_TEXT: usize = 4096;
+
+pub(super) fn convert(verdicts: Vec<wit::Verdict>) -> Result<Vec<Verdict>, &'static str> {
+    if verdicts.len() > MOST_VERDICTS {
+        return Err("it gave more than 32 verdicts");
+    }
+    verdicts.into_iter().map(convert_one).collect()
+}
+
+fn convert_one(given: wit::Verdict) -> Result<Verdict, &'static str> {
+    let has_long_text = [&given.rule, &given.detail, &given.remediation].iter().any(|text| text.len() > LONGEST_TEXT);
+    if has_long_text || given.sql.as_ref().is_some_and(|sql| sql.len() > MAX_SQL_BYTES) {
+        return Err("it gave a verdict with too long a text");
+    }
+    let class = match given.verdict_class {
+        wit::VerdictClass::Safety => Class::Safety,
+        wit::VerdictClass::DataProtection => Class::DataProtection,
+        wit::VerdictClass::Governance => Class::Governance,
+    };
+    let severity = match given.severity {
+        wit::Severity::Low => Severity::Low,
+        wit::Severity::Medium => Severity::Medium,
+        wit::Severity::High => Severity::High,
+    };
+    let certainty = match given.certainty {
+        wit::Certainty::Provable => Certainty::Provable,
+        wit::Certainty::Heuristic => Certainty::Heuristic,
+        wit::Certainty::Uncertain => Certainty::Uncertain,
+    };
+    let verdict = Verdict {
+        severity,
+        certainty,
+        sql: given.sql,
+        ..Verdict::new(class, given.rule, given.detail, given.remediation)
+    };
+    Ok(verdict.mask(given.columns.into_iter().map(|place| place as usize)))
+}
