@@ -1,13 +1,14 @@
 //! What the gates add to a key look-up.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::json;
-use sqlcordon::{Datasource, Plugin, Request, Scope};
+use sqlcordon::{Cordon, Datasource, Plugin, Request, Scope};
 
 use crate::{builder, milliseconds, percentile, verdict};
 
-const LOOKUPS: usize = 5000;
+const LOOKUPS: usize = 3000;
 
 pub async fn run(database: &Path) {
     let plugin = Plugin::new("fixtures/gates/require-where.wasm").settings(json!({"tables": ["customer"]}));
@@ -21,20 +22,29 @@ pub async fn run(database: &Path) {
     ]
     .map(|(label, builder)| (label, builder.build().expect("a host")));
 
+    println!("\nKey look-up with gates, in µs, p50 of {LOOKUPS}\n{:<24}{:>12}{:>16}", "", "1 ms apart", "back to back");
+    let (apart, packed) = (medians(&hosts, Duration::from_millis(1)).await, medians(&hosts, Duration::ZERO).await);
+    for (index, (label, _)) in hosts.iter().enumerate() {
+        println!("{label:<24}{:>12.0}{:>16.0}", apart[index], packed[index]);
+    }
+    for (label, medians) in [("1 ms apart", apart), ("back to back", packed)] {
+        println!("{label}, the gate adds {} under a scope,", verdict(medians[3] - medians[2], 100.0));
+        println!("  and {} without one, where it brings the analysis too", verdict(medians[1] - medians[0], 100.0));
+    }
+}
+
+/// Back to back, a call also pays for preparing the next instance, which otherwise happens between calls.
+async fn medians(hosts: &[(&str, Cordon); 4], pause: Duration) -> [f64; 4] {
     let mut samples = [const { Vec::new() }; 4];
-    // In blocks, so that each host also pays for the work that it does between its calls.
     for block in 0..LOOKUPS / 100 {
         for ((_, cordon), samples) in hosts.iter().zip(&mut samples) {
             for n in 100 * block..100 * (block + 1) {
+                std::thread::sleep(pause);
                 let request =
                     Request::new(format!("SELECT * FROM customer WHERE c_custkey = {}", 1 + n * 7919 % 15_000));
                 samples.push(1e3 * milliseconds(async { assert!(cordon.query(request).await.data.is_some()) }).await);
             }
         }
     }
-    let medians = samples.map(|mut samples| percentile(&mut samples, 50));
-    println!("\nKey look-up with gates, in µs, p50 of {LOOKUPS}");
-    hosts.iter().zip(medians).for_each(|((label, _), median)| println!("{label:<24}{median:>8.0}"));
-    println!("The gate adds, under a scope: {}", verdict(medians[3] - medians[2], 100.0));
-    println!("Without one, where it also brings the analysis: {}", verdict(medians[1] - medians[0], 100.0));
+    samples.map(|mut samples| percentile(&mut samples, 50))
 }

@@ -110,8 +110,11 @@ impl CompiledGate {
     }
 
     /// An instance for a later call. If that fails, the call will try again and report why.
+    /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
     pub(super) fn prepare(&self) -> Option<Instance> {
-        self.run(None, self.stop_within(&loading()), |_, _| Ok(())).1.filter(|instance| instance.store.data().is_sound)
+        self.run(None, self.stop_within(&loading()), |rules, store| rules.call_describe(store))
+            .1
+            .filter(|instance| instance.store.data().is_sound)
     }
 
     /// Gives the instance back, so that the caller can choose when to pay for freeing it.
