@@ -187,6 +187,8 @@ macro_rules! gate {
                 }
             }
 
+            // Nothing is exported natively, where the check would then count as dead code.
+            _ = $check;
             #[cfg(target_arch = "wasm32")]
     $crate::bindings::export!(Gate with_types_in $crate::bindings);
         };

@@ -20,11 +20,15 @@ fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
     }
     match &*settings.by {
         "panicking" => panic!("on purpose"),
-        "hoarding" => (0..).for_each(|_| std::mem::forget(black_box(Vec::<u8>::with_capacity(1 << 20)))),
+        "hoarding" => loop {
+            std::mem::forget(black_box(Vec::<u8>::with_capacity(1 << 20)));
+        },
         "recursing" => _ = recurse(0),
         "sleeping" => clocks::monotonic_clock::subscribe_duration(u64::MAX).block(),
         "napping" => clocks::monotonic_clock::subscribe_duration(1_000_000).block(),
-        "leaking handles" => (0..).for_each(|_| std::mem::forget(cli::stdout::get_stdout())),
+        "leaking handles" => loop {
+            std::mem::forget(cli::stdout::get_stdout());
+        },
         "draining randomness" => _ = random::random::get_random_bytes(1 << 30),
         "exiting" => cli::exit::exit(Ok(())),
         "shouting" => {
