@@ -16,6 +16,8 @@ mod envelope;
 mod limits;
 #[path = "../host/schema/mod.rs"]
 mod schema;
+#[path = "../host/text.rs"]
+mod text;
 #[path = "../host/threads.rs"]
 mod threads;
 

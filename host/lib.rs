@@ -44,6 +44,7 @@ mod config;
 mod dialect;
 mod sandbox;
 mod schema;
+mod text;
 mod threads;
 
 #[cfg(feature = "mcp")]

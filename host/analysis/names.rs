@@ -4,6 +4,7 @@ use sqlparser::ast::Ident;
 
 use crate::dialect::Dialect;
 use crate::schema::Catalog;
+use crate::text::cut;
 
 /// PostgreSQL silently cuts longer names.
 const POSTGRES_NAME_BYTES: usize = 63;
@@ -21,7 +22,7 @@ pub(super) fn key(dialect: Dialect, name: &Ident) -> String {
 pub(super) fn stored_key(dialect: Dialect, name: &str) -> String {
     match dialect {
         Dialect::Sqlite | Dialect::Duckdb => name.to_ascii_lowercase(),
-        Dialect::Postgres => name[..name.floor_char_boundary(POSTGRES_NAME_BYTES)].to_owned(),
+        Dialect::Postgres => cut(name, POSTGRES_NAME_BYTES).to_owned(),
         Dialect::Snowflake | Dialect::Clickhouse => name.to_owned(),
         Dialect::Mysql | Dialect::Trino | Dialect::Bigquery => name.to_lowercase(),
         Dialect::Sqlserver => name.trim_end_matches(' ').to_lowercase(),
@@ -65,7 +66,6 @@ pub(super) fn could_be_generated(dialect: Dialect, key: &str) -> bool {
 }
 
 pub(super) fn spell(name: &[Ident]) -> String {
-    let mut text = name.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
-    text.truncate(text.floor_char_boundary(256));
-    text
+    let text = name.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+    cut(&text, 256).to_owned()
 }

@@ -14,6 +14,7 @@ use crate::engine::{Engine, Offline, Sqlite};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{FunctionLists, Gate, Scopes, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
+use crate::text::cut;
 
 /// Where a deployment's settings come from.
 #[derive(Default)]
@@ -154,7 +155,7 @@ impl Deployment {
         let reason = match (name, &*visible) {
             (None, [only]) => return Ok(only),
             (None, _) => format!("no datasource was named, and you have {}", visible.len()),
-            (Some(name), _) => format!("no such datasource: {}", &name[..name.floor_char_boundary(128)]),
+            (Some(name), _) => format!("no such datasource: {}", cut(name, 128)),
         };
         let names: Vec<&str> = visible.iter().take(20).map(|source| &*source.name).collect();
         let remediation = match visible.len() - names.len() {

@@ -11,6 +11,7 @@ use crate::audit::AuditRecord;
 use crate::call::{Fault, Progress};
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
 use crate::limits::{Limits, MAX_SQL_BYTES};
+use crate::text::cut;
 
 /// Bounds what a caller or an engine can put into a row, beside the SQL.
 const LONGEST_TEXT: usize = 4096;
@@ -44,9 +45,9 @@ impl Journal {
             time: AuditRecord::format_time(Timestamp::now()),
             org: caller.org.to_string(),
             surface: caller.surface.name().to_owned(),
-            tool: cut(tool, LONGEST_TEXT),
-            datasource: caller.datasource.as_deref().map(|name| cut(name, LONGEST_TEXT)),
-            sql: sql.map(|sql| cut(sql, MAX_SQL_BYTES)),
+            tool: cut(tool, LONGEST_TEXT).to_owned(),
+            datasource: caller.datasource.as_deref().map(|name| cut(name, LONGEST_TEXT).to_owned()),
+            sql: sql.map(|sql| cut(sql, MAX_SQL_BYTES).to_owned()),
             outcome: "started".to_owned(),
             verdicts: json!([]),
             applied: json!([]),
@@ -102,8 +103,8 @@ impl Journal {
             Err(Fault { refusal, raw, .. }) => {
                 (record.outcome, record.limit) =
                     (refusal.kind.to_string(), refusal.limit.map(|limit| limit.to_string()));
-                record.reason = Some(cut(&refusal.reason, LONGEST_TEXT));
-                record.engine_error = raw.map(|raw| cut(&raw, LONGEST_TEXT));
+                record.reason = Some(cut(&refusal.reason, LONGEST_TEXT).to_owned());
+                record.engine_error = raw.map(|raw| cut(&raw, LONGEST_TEXT).to_owned());
                 envelope.refusal = Some(refusal);
             }
         }
@@ -124,8 +125,4 @@ impl Drop for Journal {
             _ = self.end::<()>(Err(refusal.into()), Progress::default());
         }
     }
-}
-
-fn cut(text: &str, most_bytes: usize) -> String {
-    text[..text.floor_char_boundary(most_bytes)].to_owned()
 }

@@ -1,20 +1,19 @@
 //! `*` passes when all that it expands to is in scope.
 
 use super::GateInput;
-use crate::analysis::{ColumnName, Star};
+use crate::analysis::Star;
 use crate::envelope::{Class, RefusalKind, Verdict};
 
 const MOST_LISTED: usize = 100;
 
 pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
     let visibility = input.visibility()?;
-    let are_visible = |columns: &[ColumnName]| columns.iter().all(|column| visibility.allows_column(column));
     let is_refused = |Star(expansion): &&Star| {
-        visibility.deny_select_star || !expansion.iter().all(|(_, columns)| are_visible(columns))
+        visibility.deny_select_star || !expansion.iter().all(|(_, columns)| visibility.allows_columns(columns))
     };
     let Star(expansion) = input.analysis.stars.iter().find(is_refused)?;
 
-    let usable = expansion.iter().filter(|(name, columns)| !name.is_empty() && are_visible(columns));
+    let usable = expansion.iter().filter(|(name, columns)| !name.is_empty() && visibility.allows_columns(columns));
     let names: Vec<&str> = usable.map(|(name, _)| &**name).collect();
     let remediation = match names.split_at(names.len().min(MOST_LISTED)) {
         ([], _) => "Name the columns that you need, or use count(*).".to_owned(),

@@ -122,8 +122,12 @@ impl Visibility {
         table.index.is_some_and(|index| self.access[index] != Some(Columns::All))
     }
 
+    pub(super) fn allows_columns(&self, names: &[ColumnName]) -> bool {
+        names.iter().all(|name| self.allows_column(name))
+    }
+
     /// An uncatalogued table is in scope whole or not at all.
-    pub(super) fn allows_column(&self, name: &ColumnName) -> bool {
+    fn allows_column(&self, name: &ColumnName) -> bool {
         name.index.is_none_or(|index| self.shows(index, &name.column))
     }
 

@@ -18,6 +18,7 @@ use super::{Server, tools};
 use crate::audit::Surface;
 use crate::config::Tool;
 use crate::cordon::Caller;
+use crate::text::cut;
 use crate::{Envelope, Listing, Refusal, RefusalKind, Request, SchemaFilter};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
@@ -135,11 +136,10 @@ impl Handler {
 
 fn decode<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, Refusal> {
     serde_json::from_value(arguments.into()).map_err(|error| {
-        let mut reason = format!("bad arguments: {error}");
-        reason.truncate(reason.floor_char_boundary(512));
+        let reason = format!("bad arguments: {error}");
         let remediation =
             "Pass only the arguments in the tool's input schema. Limits are fixed, and are not arguments.";
-        Refusal::new(RefusalKind::InvalidRequest, reason, remediation)
+        Refusal::new(RefusalKind::InvalidRequest, cut(&reason, 512), remediation)
     })
 }
 

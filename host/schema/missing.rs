@@ -2,6 +2,7 @@
 
 use super::Catalog;
 use crate::envelope::{Refusal, RefusalKind};
+use crate::text::cut;
 
 const MOST_SUGGESTIONS: usize = 3;
 /// On the Jaro-Winkler scale, which ends at 1 for equal names.
@@ -50,13 +51,13 @@ impl Missing {
 
     fn name(&self) -> &str {
         let (Self::Table(name) | Self::Column(name)) = self;
-        &name[..name.floor_char_boundary(LONGEST_NAME)]
+        cut(name, LONGEST_NAME)
     }
 }
 
 /// "; did you mean a or b?", if any name is near enough.
 fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let typed = typed[..typed.floor_char_boundary(LONGEST_NAME)].to_lowercase();
+    let typed = cut(typed, LONGEST_NAME).to_lowercase();
     let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
     let mut near: Vec<(f64, &str)> = scored.filter(|(score, _)| *score >= LEAST_SIMILARITY).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));

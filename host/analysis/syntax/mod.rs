@@ -14,6 +14,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 use super::{Analysis, Unanalysable};
 use crate::dialect::Dialect;
 use crate::limits::Stop;
+use crate::text::cut;
 use grammar::Grammar;
 
 /// The parser descends up to three levels for each pair of parentheses.
@@ -65,7 +66,7 @@ pub(super) fn parse(
             Ok(None)
         }
         (Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)), None) => {
-            Err(Unanalysable::Unparsable(message[..message.floor_char_boundary(512)].to_owned()))
+            Err(Unanalysable::Unparsable(cut(&message, 512).to_owned()))
         }
     }
 }

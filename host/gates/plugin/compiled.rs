@@ -18,6 +18,7 @@ use crate::config::Plugin;
 use crate::gates::Breakdown;
 use crate::limits::{Ladder, Setting, Stop};
 use crate::sandbox::{Fence, Fenced, Halt, Sandbox};
+use crate::text::cut;
 
 /// A gate in Python takes about 20 MiB.
 const LARGEST_FILE: u64 = 64 * MIB;
@@ -100,7 +101,7 @@ impl CompiledGate {
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
         let (verdict, _) = self.run(None, loading(), |rules, store| rules.call_validate(store, settings));
         let verdict = verdict.map_err(|Breakdown(how)| format!("asked to validate its settings, {how}"))?;
-        verdict.map_err(|words| format!("it refuses its settings: {:?}", &words[..words.floor_char_boundary(1024)]))
+        verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
     }
 
     /// The gate's own time, or what is left of the call's.
@@ -112,9 +113,9 @@ impl CompiledGate {
     /// An instance for a later call. If that fails, the call will try again and report why.
     /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
     pub(super) fn prepare(&self) -> Option<Instance> {
-        self.run(None, self.stop_within(&loading()), |rules, store| rules.call_describe(store))
-            .1
-            .filter(|instance| instance.store.data().is_sound)
+        let (outcome, instance) =
+            self.run(None, self.stop_within(&loading()), |rules, store| rules.call_describe(store));
+        instance.filter(|_| outcome.is_ok())
     }
 
     /// Gives the instance back, so that the caller can choose when to pay for freeing it.
@@ -134,7 +135,6 @@ impl CompiledGate {
             Fence::arm(store, &stop, self.terms.max_fuel).and_then(|()| call(exports.sqlcordon_gate_rules(), store));
         // A sleep that the deadline cut short can return without meeting another check.
         let outcome = outcome.and_then(|output| Ok(stop.check().map(|()| output)?));
-        store.data_mut().is_sound = outcome.is_ok();
         store.data().stderr.log(&self.about.name);
         (outcome.map_err(|error| self.explain(error)), Some(instance))
     }

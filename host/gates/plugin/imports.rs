@@ -21,8 +21,6 @@ const MOST_HANDLES: usize = 1024;
 pub(super) struct Imports {
     pub(super) fence: Fence,
     pub(super) question: Option<Question>,
-    /// Whether its last call returned.
-    pub(super) is_sound: bool,
     pub(super) stderr: Stderr,
     pub(super) wasi: WasiCtx,
     pub(super) handles: ResourceTable,
@@ -55,7 +53,7 @@ impl Imports {
     pub(super) fn new(fence: Fence) -> Self {
         let (stderr, mut handles) = (Stderr::default(), ResourceTable::new());
         handles.set_max_capacity(MOST_HANDLES);
-        Self { fence, question: None, is_sound: false, wasi: wasi::with_nothing_granted(&stderr), stderr, handles }
+        Self { fence, question: None, wasi: wasi::with_nothing_granted(&stderr), stderr, handles }
     }
 
     fn question(&self) -> Result<&Question> {

@@ -24,6 +24,7 @@ use super::{Breakdown, Gate, GateInput};
 use crate::config::Plugin;
 use crate::envelope::Verdict;
 use crate::limits::BoxError;
+use crate::text::cut;
 use crate::threads::WORKERS;
 
 /// A loaded gate with valid settings.
@@ -64,10 +65,7 @@ impl Gate for WasmGate {
                 *shared.spare.lock() = next;
             }
         });
-        Ok(verdicts::convert(outcome?.map_err(|mut words| {
-            words.truncate(words.floor_char_boundary(verdicts::LONGEST_TEXT));
-            words
-        })?)
-        .map_err(|nonsense| Breakdown(nonsense.to_owned()))?)
+        let given = outcome?.map_err(|words| cut(&words, verdicts::LONGEST_TEXT).to_owned())?;
+        Ok(verdicts::convert(given).map_err(|nonsense| Breakdown(nonsense.to_owned()))?)
     }
 }
