@@ -2,6 +2,7 @@
 //!
 //! The pools are our own, because an embedder's has small stacks and waits for its tasks at exit.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -16,6 +17,11 @@ pub(crate) static WORKERS: Pool = Pool::new("sqlcordon-work", 4096, 64 * MIB);
 
 /// For an embedder's code, apart, so that some which blocks for ever cannot starve queries.
 static CONSULTANTS: Pool = Pool::new("sqlcordon-ask", 64, 2 * MIB);
+
+thread_local! {
+    /// The name of the pool that this thread belongs to.
+    static POOL: Cell<&'static str> = const { Cell::new("") };
+}
 
 const CONSULTING_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -51,8 +57,10 @@ impl Pool {
 
     pub(crate) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
         let runtime = self.runtime.get_or_init(|| {
+            let name = self.name;
             Builder::new_current_thread()
-                .thread_name(self.name)
+                .thread_name(name)
+                .on_thread_start(move || POOL.set(name))
                 .max_blocking_threads(self.most_threads)
                 .thread_stack_size(self.stack_bytes)
                 .build()
@@ -61,9 +69,16 @@ impl Pool {
         runtime.spawn_blocking(work)
     }
 
-    /// Like [`Self::spawn`], but a panic goes on in the caller.
+    /// Like [`Self::spawn`], but a panic goes on in the caller, and one who is already in the pool does the work itself.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        if self.is_current() {
+            return work();
+        }
         self.spawn(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        POOL.get() == self.name
     }
 
     /// Frees something large without making the caller wait for it.

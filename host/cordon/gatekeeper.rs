@@ -14,10 +14,10 @@ use crate::schema::Catalog;
 use crate::threads::WORKERS;
 
 /// The gates of one organisation on one datasource.
-pub(super) struct Gatekeeper<'a> {
-    pub(super) deployment: &'a Deployment,
-    pub(super) source: &'a Source,
-    pub(super) call: &'a Arc<Call>,
+pub(super) struct Gatekeeper {
+    pub(super) deployment: Arc<Deployment>,
+    pub(super) source: Arc<Source>,
+    pub(super) call: Arc<Call>,
 }
 
 /// The catalog, and what the caller may see of it.
@@ -43,9 +43,9 @@ pub(super) struct Cleared {
     analysis: Option<Arc<Analysis>>,
 }
 
-impl Gatekeeper<'_> {
+impl Gatekeeper {
     pub(super) async fn view(&self) -> Result<View, Fault> {
-        let (whole, scopes) = (self.source.engine.catalog(self.call).await?, self.scopes());
+        let (whole, scopes) = (self.source.engine.catalog(&self.call).await?, self.scopes());
         WORKERS.run(move || View::new(whole, scopes)).await
     }
 
@@ -88,13 +88,13 @@ impl Gatekeeper<'_> {
         }
         let engine = &self.source.engine;
         let Some(last) = engine.last_catalog().filter(|_| trusts_last_catalog) else {
-            return self.review_against(sql, engine.catalog(self.call).await?).await;
+            return self.review_against(sql, engine.catalog(&self.call).await?).await;
         };
         let fault = match self.review_against(sql, last.clone()).await {
             Ok(approved) => return Ok(approved),
             Err(fault) => fault,
         };
-        let current = engine.catalog(self.call).await?;
+        let current = engine.catalog(&self.call).await?;
         if Arc::ptr_eq(&current, &last) { Err(fault) } else { self.review_against(sql, current).await }
     }
 

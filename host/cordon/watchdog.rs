@@ -18,6 +18,7 @@ use crate::admission::{Slot, Ticket};
 use crate::call::{Call, Fault};
 use crate::envelope::{Envelope, Refusal, Usage};
 use crate::limits::{Ladder, Overrides, Stop, Stopped};
+use crate::sandbox;
 
 const QUEUED: &str = "The call spent its time waiting behind other calls. Let your earlier ones finish, then retry.";
 const AUDITING: &str =
@@ -67,8 +68,8 @@ impl Cordon {
         };
         match admitted {
             Ok((source, slot)) => {
-                let keeper = Gatekeeper { deployment: &deployment, source, call: &call };
-                watch(work.run(&keeper), source, &call, slot, answer).await;
+                let keeper = Gatekeeper { deployment: deployment.clone(), source: source.clone(), call: call.clone() };
+                watch(perform(work, keeper), source, &call, slot, answer).await;
             }
             Err(fault) => answer(Err(fault)),
         }
@@ -85,6 +86,16 @@ impl Cordon {
         call.wait_for(journal.secure(), AUDITING).await??;
         Ok(slot)
     }
+}
+
+/// With an engine that blocks, the gates share its thread: changing threads costs as much as a look-up.
+async fn perform<W: Work>(work: W, keeper: Gatekeeper) -> Outcome<W::Output> {
+    if !keeper.source.engine.blocks() {
+        return work.run(&keeper).await;
+    }
+    let stop = keeper.call.stop.clone();
+    let outcome = sandbox::run(&stop, move || work.run(&keeper).now_or_never()).await;
+    outcome.expect("on a worker, neither the gates nor such an engine wait")
 }
 
 /// Answers when the work ends or the stop fires, and keeps `slot` until the work has really ended.

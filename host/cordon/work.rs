@@ -24,7 +24,7 @@ pub(super) trait Work: Send + Sync + 'static {
         self.sql().map_or(Ok(()), check_sql)
     }
 
-    fn run(&self, keeper: &Gatekeeper<'_>) -> impl Future<Output = Outcome<Self::Output>> + Send;
+    fn run(&self, keeper: &Gatekeeper) -> impl Future<Output = Outcome<Self::Output>> + Send;
 }
 
 pub(super) struct Query(pub(super) Arc<str>);
@@ -37,11 +37,11 @@ impl Work for Query {
         Some(&self.0)
     }
 
-    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<Data> {
+    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Data> {
         let mut trusts_last_catalog = true;
         loop {
             let cleared = keeper.clear(&self.0, trusts_last_catalog).await?;
-            match keeper.source.engine.query(keeper.call, &cleared.statement).await {
+            match keeper.source.engine.query(&keeper.call, &cleared.statement).await {
                 Ok(Some(rows)) => {
                     cleared.verify(rows.columns())?;
                     let (data, applied) = rows.finish(&cleared.statement.sql)?;
@@ -72,7 +72,7 @@ impl Work for Check {
         Some(&self.0)
     }
 
-    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<()> {
+    async fn run(&self, keeper: &Gatekeeper) -> Outcome<()> {
         let (approval, _) = keeper.review(&self.0, false).await?;
         let name = |column: usize| approval.analysis.outputs[column].name.clone().unwrap_or_default();
         let applied = approval.masked.iter().map(|&column| Applied::Mask { column, name: name(column) }).collect();
@@ -86,7 +86,7 @@ impl Work for Describe {
     type Output = Schema;
     const TOOL: &str = Tool::DescribeSchema.name();
 
-    async fn run(&self, keeper: &Gatekeeper<'_>) -> Outcome<Schema> {
+    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Schema> {
         let (view, filter) = (keeper.view().await?, self.0.clone());
         let (name, dialect, call) = (keeper.source.name.clone(), keeper.source.engine.dialect(), keeper.call.clone());
         Ok(WORKERS.run(move || schema::describe(&name, dialect, view.catalog(), &filter, &call.limits)).await?.into())

@@ -23,6 +23,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether the work runs on this machine, and so counts against the host's capacity.
     fn is_embedded(&self) -> bool;
 
+    /// Whether its futures do all their work when first polled, which must then be inside [`crate::sandbox::run`].
+    fn blocks(&self) -> bool {
+        false
+    }
+
     /// Whether it refuses by itself all that the read-only gate would, so that a statement need not be parsed.
     fn guards_itself(&self) -> bool {
         false

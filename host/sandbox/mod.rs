@@ -62,7 +62,11 @@ impl Sandbox {
 }
 
 /// Runs `work` on a worker thread. Once `stop` fires, any guest in it that is fenced by `stop` traps.
+/// Inside such work it adds nothing, so it must be given the same `stop`.
 pub(crate) async fn run<T: Send + 'static>(stop: &Stop, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if WORKERS.is_current() {
+        return work();
+    }
     // Without a sandbox no guest has been loaded, so there is none to stop.
     let armed = SANDBOX.get().and_then(|sandbox| sandbox.as_ref().ok()).map(|sandbox| sandbox.arm(stop));
     let bell = armed.as_ref().map(Armed::bell);

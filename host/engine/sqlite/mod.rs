@@ -27,7 +27,6 @@ use super::{Engine, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::sandbox;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 use catalog::CatalogCache;
@@ -39,9 +38,7 @@ use snapshot::{DatabaseFile, Snapshot};
 
 const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
 
-pub(crate) struct Sqlite(Arc<Database>);
-
-struct Database {
+pub(crate) struct Sqlite {
     guest: &'static Guest,
     file: DatabaseFile,
     shelf: Shelf,
@@ -52,16 +49,7 @@ impl Sqlite {
     /// Compiles the guest if that is still to do. The file is not touched before the first call.
     pub(crate) fn new(path: PathBuf) -> wasmtime::Result<Self> {
         let (file, catalog) = (DatabaseFile::new(path), CatalogCache::default());
-        Ok(Self(Arc::new(Database { guest: Guest::get()?, file, shelf: Shelf::new(), catalog })))
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        call: &Arc<Call>,
-        work: impl FnOnce(&Database, &Call) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, Failure> {
-        let (database, shared) = (self.0.clone(), call.clone());
-        sandbox::run(&call.stop, move || work(&database, &shared)).await
+        Ok(Self { guest: Guest::get()?, file, shelf: Shelf::new(), catalog })
     }
 }
 
@@ -75,6 +63,10 @@ impl Engine for Sqlite {
         true
     }
 
+    fn blocks(&self) -> bool {
+        true
+    }
+
     fn guards_itself(&self) -> bool {
         true
     }
@@ -85,22 +77,20 @@ impl Engine for Sqlite {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        let shared = statement.clone();
-        let outcome = self.run(call, move |database, call| database.query(call, &shared)).await;
-        outcome.map_err(|failure| failure.classify(call, &statement.sql))
+        self.run(call, statement).map_err(|failure| failure.classify(call, &statement.sql))
     }
 
     fn last_catalog(&self) -> Option<Arc<Catalog>> {
-        self.0.catalog.latest()
+        self.catalog.latest()
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        self.run(call, Database::catalog).await.map_err(|failure| failure.classify(call, ""))
+        self.read_catalog(call).map_err(|failure| failure.classify(call, ""))
     }
 }
 
-impl Database {
-    fn query(&self, call: &Call, statement: &Statement) -> Result<Option<Rows>, Failure> {
+impl Sqlite {
+    fn run(&self, call: &Call, statement: &Statement) -> Result<Option<Rows>, Failure> {
         let max_memory = call.limits.max_memory();
         let mut fuel = call.limits.max_fuel().unwrap_or(u64::MAX);
         // Cached pages must not be why a query fails, so it gets a second try without them.
@@ -128,7 +118,7 @@ impl Database {
 
     /// Uses an instance of its own, since every organisation shares the result. That is not the
     /// caller's query, so `max_fuel` does not apply.
-    fn catalog(&self, call: &Call) -> Result<Arc<Catalog>, Failure> {
+    fn read_catalog(&self, call: &Call) -> Result<Arc<Catalog>, Failure> {
         loop {
             let snapshot = self.pin(call)?;
             let version = snapshot.version();
