@@ -24,6 +24,10 @@ pub mod bindings {
     });
 }
 
+use std::cell::OnceCell;
+use std::fmt;
+use std::ops::Deref;
+
 pub use bindings::exports::sqlcordon::gate::rules::{Certainty, Severity, Verdict, VerdictClass};
 use bindings::sqlcordon::gate::query as host;
 pub use host::{CallLimits, ColumnName, ColumnUse, Output, TableUse};
@@ -40,9 +44,9 @@ pub struct Query {
     pub limits: CallLimits,
     pub kind: String,
     pub tables: Vec<TableUse>,
-    pub columns: Vec<ColumnUse>,
+    pub columns: Lazy<ColumnUse>,
     pub functions: Vec<String>,
-    pub outputs: Vec<Output>,
+    pub outputs: Lazy<Output>,
     pub has_star: bool,
     pub has_limit: bool,
     pub unresolved: Option<String>,
@@ -60,9 +64,9 @@ impl Query {
             limits: CallLimits { timeout_ms: 30_000, max_rows: 1000, max_result_bytes: 1 << 20 },
             kind: "query".into(),
             tables: Vec::new(),
-            columns: Vec::new(),
+            columns: Vec::new().into(),
             functions: Vec::new(),
-            outputs: Vec::new(),
+            outputs: Vec::new().into(),
             has_star: false,
             has_limit: false,
             unresolved: None,
@@ -91,13 +95,56 @@ impl Query {
             limits: host::limits(),
             kind: host::kind(),
             tables: host::tables(),
-            columns: host::columns(),
+            columns: Lazy::new(host::columns),
             functions: host::functions(),
-            outputs: host::outputs(),
+            outputs: Lazy::new(host::outputs),
             has_star: host::has_star(),
             has_limit: host::has_limit(),
             unresolved: host::unresolved(),
         }
+    }
+}
+
+/// A list that is fetched from the host when it is first read, since that takes longer than most checks.
+/// It reads like a slice. A test makes one from a `Vec`, with `into()`.
+#[derive(Clone)]
+pub struct Lazy<T> {
+    items: OnceCell<Vec<T>>,
+    fetch: fn() -> Vec<T>,
+}
+
+impl<T> Lazy<T> {
+    fn new(fetch: fn() -> Vec<T>) -> Self {
+        Self { items: OnceCell::new(), fetch }
+    }
+}
+
+impl<T> Deref for Lazy<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.items.get_or_init(self.fetch)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Lazy<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Lazy<T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<T> From<Vec<T>> for Lazy<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self { items: items.into(), fetch: Vec::new }
     }
 }
 

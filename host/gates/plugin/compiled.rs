@@ -50,6 +50,12 @@ pub(super) struct Instance {
     exports: Gate,
 }
 
+impl Instance {
+    pub(super) fn memory_bytes(&self) -> u64 {
+        self.store.data().fence.memory_bytes()
+    }
+}
+
 impl CompiledGate {
     pub(crate) fn load(plugin: &Plugin) -> Result<Self, String> {
         let mut bytes = Vec::new();

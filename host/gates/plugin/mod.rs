@@ -2,6 +2,7 @@
 
 mod compiled;
 mod imports;
+mod stock;
 mod verdicts;
 mod wasi;
 
@@ -15,56 +16,44 @@ mod bindings {
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 pub(crate) use compiled::CompiledGate;
-use compiled::Instance;
+use stock::Stock;
 
 use super::{Breakdown, Gate, GateInput};
 use crate::config::Plugin;
 use crate::envelope::Verdict;
 use crate::limits::BoxError;
 use crate::text::cut;
-use crate::threads::WORKERS;
 
 /// A loaded gate with valid settings.
-pub(crate) struct WasmGate(Arc<Shared>);
-
-struct Shared {
-    compiled: CompiledGate,
+pub(crate) struct WasmGate {
+    compiled: Arc<CompiledGate>,
     settings: String,
-    /// An instance that has seen no call. Making and freeing one costs more than a check, so both
-    /// happen off the call's path.
-    spare: Mutex<Option<Instance>>,
+    stock: Arc<Stock>,
 }
 
 impl WasmGate {
     pub(crate) fn load(plugin: &Plugin) -> Result<Self, String> {
-        let (compiled, settings) = (CompiledGate::load(plugin)?, plugin.settings.to_string());
+        let (compiled, settings) = (Arc::new(CompiledGate::load(plugin)?), plugin.settings.to_string());
         compiled.validate(&settings)?;
-        Ok(Self(Arc::new(Shared { compiled, settings, spare: Mutex::new(None) })))
+        Ok(Self { stock: Stock::of(compiled.clone()), compiled, settings })
     }
 }
 
 impl Gate for WasmGate {
     fn name(&self) -> &str {
-        &self.0.compiled.about.name
+        &self.compiled.about.name
     }
 
     fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError> {
-        let (shared, outer) = (self.0.clone(), &input.review.call.stop);
-        let spare = shared.spare.lock().take();
-        let (outcome, used) = shared.compiled.run(spare, shared.compiled.stop_within(outer), |rules, store| {
+        let stop = self.compiled.stop_within(&input.review.call.stop);
+        let (outcome, used) = self.compiled.run(self.stock.take(), stop, |rules, store| {
             store.data_mut().question = Some(input.into());
-            rules.call_check(store, &shared.settings)
+            let answer = rules.call_check(&mut *store, &self.settings);
+            store.data_mut().question = None;
+            answer
         });
-        WORKERS.spawn(move || {
-            drop(used);
-            if shared.spare.lock().is_none() {
-                let next = shared.compiled.prepare();
-                *shared.spare.lock() = next;
-            }
-        });
+        used.into_iter().for_each(|used| self.stock.retire(used));
         let given = outcome?.map_err(|words| cut(&words, verdicts::LONGEST_TEXT).to_owned())?;
         Ok(verdicts::convert(given).map_err(|nonsense| Breakdown(nonsense.to_owned()))?)
     }
