@@ -24,10 +24,10 @@ struct Schedule {
 pub(super) struct Alarm(Arc<(Mutex<Schedule>, Condvar)>);
 
 impl Alarm {
-    pub(super) fn start(engine: Engine) -> io::Result<Self> {
+    pub(super) fn start(engines: [Engine; 2]) -> io::Result<Self> {
         let shared = Arc::new((Mutex::default(), Condvar::new()));
         let alarm = Self(shared.clone());
-        thread::Builder::new().name("sqlcordon-alarm".into()).spawn(move || tick(&engine, &shared.0, &shared.1))?;
+        thread::Builder::new().name("sqlcordon-alarm".into()).spawn(move || tick(&engines, &shared.0, &shared.1))?;
         Ok(alarm)
     }
 
@@ -48,14 +48,14 @@ impl Alarm {
     }
 }
 
-fn tick(engine: &Engine, schedule: &Mutex<Schedule>, changed: &Condvar) {
+fn tick(engines: &[Engine], schedule: &Mutex<Schedule>, changed: &Condvar) {
     let mut schedule = schedule.lock();
     loop {
         let now = Instant::now();
         let earliest = schedule.due.values().min().copied();
         schedule.wakes_at = match earliest {
             Some(at) if at <= now => {
-                engine.increment_epoch();
+                engines.iter().for_each(Engine::increment_epoch);
                 Some(now + REPEAT)
             }
             // Keeping a cancelled time spares the next call, whose deadline is later, a wake-up.

@@ -14,7 +14,8 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-pub(super) fn load_or_compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
+/// Takes seconds the first time, and milliseconds from then on.
+pub(crate) fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
     let Some(path) = entry_path(engine, wasm) else { return Component::new(engine, wasm) };
     match load(engine, &path) {
         Ok(component) => return Ok(component),

@@ -6,22 +6,28 @@ mod fence;
 
 use std::sync::OnceLock;
 
-use wasmtime::component::Component;
-use wasmtime::{Config, Engine, Inlining};
+use wasmtime::{Config, Engine, Inlining, OperatorCost};
 
 use crate::limits::Stop;
 use crate::threads::WORKERS;
 use alarm::{Alarm, Armed};
+pub(crate) use code_cache::compile;
 pub(crate) use fence::{Fence, Fenced, Halt};
 
 /// The machine stack that a guest may use. SQLite's deepest allowed expression needs about half.
 pub(crate) const STACK_BYTES: usize = 1024 * 1024;
 
+/// About the instructions in one turn of a loop in SQLite.
+const FUEL_FOR_A_TURN: u8 = 32;
+
 static SANDBOX: OnceLock<wasmtime::Result<Sandbox>> = OnceLock::new();
 
 /// One for the process: compiled code belongs to an engine, and so does the epoch.
 pub(crate) struct Sandbox {
-    engine: Engine,
+    /// For our own build of SQLite, which has a `nop` at the head of each loop for fuel to count.
+    pub(crate) for_sqlite: Engine,
+    /// For strangers' code, in which every instruction counts.
+    pub(crate) for_gates: Engine,
     alarm: Alarm,
 }
 
@@ -36,29 +42,29 @@ impl Sandbox {
             .consume_fuel(true)
             .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
-            // Every call pays for a fuel, an epoch and a stack check, so fewer calls matter: about 10%.
-            .compiler_inlining(Inlining::Yes)
-            .table_lazy_init(false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false);
-        let engine = Engine::new(&config)?;
-        Ok(Self { alarm: Alarm::start(engine.clone())?, engine })
-    }
-
-    pub(crate) fn engine(&self) -> &Engine {
-        &self.engine
-    }
-
-    /// Takes seconds the first time, and milliseconds from then on.
-    pub(crate) fn compile(&self, component: &[u8]) -> wasmtime::Result<Component> {
-        code_cache::load_or_compile(&self.engine, component)
+        let for_gates = Engine::new(&config)?;
+        // Every call pays for a fuel, an epoch and a stack check, so inlining gains about 7%. It
+        // takes three times as long to compile.
+        config.compiler_inlining(Inlining::Yes).table_lazy_init(false).wasm_wide_arithmetic(true);
+        let for_sqlite = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
+        Ok(Self { alarm: Alarm::start([for_sqlite.clone(), for_gates.clone()])?, for_sqlite, for_gates })
     }
 
     /// While this is held, a guest that is fenced by `stop` traps at its deadline.
     pub(crate) fn arm(&'static self, stop: &Stop) -> Armed {
         self.alarm.set(stop.ladder.deadline)
     }
+}
+
+/// Calls, and bytes that are copied or filled, still cost one each. The type has a field for each
+/// of several hundred instructions, and only serde can go through them.
+fn cost_of_loops_only() -> serde_json::Result<OperatorCost> {
+    let mut costs: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(OperatorCost::new())?)?;
+    costs.values_mut().filter(|cost| cost.is_number()).for_each(|cost| *cost = 0.into());
+    Ok(OperatorCost { Nop: FUEL_FOR_A_TURN, ..serde_json::from_value(costs.into())? })
 }
 
 /// Runs `work` on a worker thread. Once `stop` fires, any guest in it that is fenced by `stop` traps.

@@ -218,6 +218,7 @@ macro_rules! gate {
 
             impl rules::Guest for Gate {
                 fn describe() -> rules::Metadata {
+                    $crate::glue::log_panics();
                     rules::Metadata {
                         name: env!("CARGO_PKG_NAME").into(),
                         version: env!("CARGO_PKG_VERSION").into(),
@@ -250,13 +251,18 @@ pub mod glue {
 
     type Check<S> = fn(&Query, &S) -> Vec<Verdict>;
 
+    /// `describe` calls it too. The host runs that ahead of a check, which then finds this page of memory mapped.
+    pub fn log_panics() {
+        std::panic::set_hook(Box::new(|panic| log(&panic.to_string())));
+    }
+
     pub fn settings_of<S: DeserializeOwned>(_check: Check<S>, json: &str) -> Result<S, String> {
         // Through a value, so that an error gives no line and column of a text that the operator never saw.
         serde_json::from_str(json).and_then(serde_json::from_value).map_err(|error| error.to_string())
     }
 
     pub fn run<S: DeserializeOwned>(check: Check<S>, json: &str) -> Result<Vec<Verdict>, String> {
-        std::panic::set_hook(Box::new(|panic| log(&panic.to_string())));
+        log_panics();
         Ok(check(&Query::from_host(), &settings_of(check, json)?))
     }
 }

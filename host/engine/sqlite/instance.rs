@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
 use crate::limits::Limits;
-use crate::sandbox::{Fence, Fenced, Sandbox};
+use crate::sandbox::{self, Fence, Fenced, Sandbox};
 use crate::schema::Fingerprint;
 
 const COMPONENT: &[u8] = include_bytes!("guest.wasm");
@@ -39,14 +39,17 @@ impl Guest {
 
     fn load() -> wasmtime::Result<Self> {
         let sandbox = Sandbox::get()?;
-        let mut linker = Linker::new(sandbox.engine());
+        let mut linker = Linker::new(&sandbox.for_sqlite);
         Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        Ok(Self { sandbox, linked: EnginePre::new(linker.instantiate_pre(&sandbox.compile(COMPONENT)?)?)? })
+        Ok(Self {
+            sandbox,
+            linked: EnginePre::new(linker.instantiate_pre(&sandbox::compile(&sandbox.for_sqlite, COMPONENT)?)?)?,
+        })
     }
 
     pub(super) fn instantiate(&self, call: &Call) -> Result<Instance, Failure> {
         let fence = Fence::new(&call.stop, call.limits.max_memory());
-        let mut store = Imports::new(fence).into_store(self.sandbox.engine());
+        let mut store = Imports::new(fence).into_store(&self.sandbox.for_sqlite);
         Fence::arm(&mut store, &call.stop, u64::MAX)?;
         let exports = self.linked.instantiate(&mut store)?;
         Ok(Instance { store, exports, opened: None, schema: None, trapped: false })

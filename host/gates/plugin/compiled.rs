@@ -17,7 +17,7 @@ use super::wasi;
 use crate::config::Plugin;
 use crate::gates::Breakdown;
 use crate::limits::{Ladder, Setting, Stop};
-use crate::sandbox::{Fence, Fenced, Halt, Sandbox};
+use crate::sandbox::{self, Fence, Fenced, Halt, Sandbox};
 use crate::text::cut;
 
 /// A gate in Python takes about 20 MiB.
@@ -95,11 +95,11 @@ impl CompiledGate {
             bytes = wrapped.map_err(|error| wasmtime::format_err!("{error:#}"))?;
         }
         let sandbox = Sandbox::get()?;
-        let component = sandbox.compile(&bytes)?;
-        let mut linker = Linker::new(sandbox.engine());
+        let component = sandbox::compile(&sandbox.for_gates, &bytes)?;
+        let mut linker = Linker::new(&sandbox.for_gates);
         wasi::add_to_linker(&mut linker)?;
         Gate::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        let imports = component.component_type().imports(sandbox.engine()).map(|(name, _)| name.to_owned()).collect();
+        let imports = component.component_type().imports(&sandbox.for_gates).map(|(name, _)| name.to_owned()).collect();
         let about = About { name: plugin.path.display().to_string(), imports, ..About::default() };
         Ok(Self { about, sandbox, linked: GatePre::new(linker.instantiate_pre(&component)?)?, terms: plugin.clone() })
     }
@@ -146,7 +146,7 @@ impl CompiledGate {
     }
 
     fn instantiate(&self, stop: &Stop) -> wasmtime::Result<Instance> {
-        let mut store = Imports::new(Fence::new(stop, self.terms.max_memory)).into_store(self.sandbox.engine());
+        let mut store = Imports::new(Fence::new(stop, self.terms.max_memory)).into_store(&self.sandbox.for_gates);
         store.set_hostcall_fuel(LARGEST_OUTPUT);
         Fence::arm(&mut store, stop, self.terms.max_fuel)?;
         Ok(Instance { exports: self.linked.instantiate(&mut store)?, store })
