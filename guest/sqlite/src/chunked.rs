@@ -3,6 +3,7 @@
 //! Long ones run in chunks, and the deadline is checked at the head of each loop. Short ones use
 //! plain loads and stores, since the real instructions cost a call into the runtime.
 
+use std::arch::wasm32::v128;
 use std::ptr;
 
 /// About 0.2 ms, when every page has to be faulted in.
@@ -22,8 +23,10 @@ unsafe extern "C" fn chunked_copy(to: *mut u8, from: *const u8, length: usize) {
             2..4 => copy_ends::<u16>(to, from, length),
             4..8 => copy_ends::<u32>(to, from, length),
             8..16 => copy_ends::<u64>(to, from, length),
-            16..=32 => copy_ends::<u128>(to, from, length),
-            33..=CHUNK_BYTES => ptr::copy(from, to, length),
+            16..32 => copy_ends::<v128>(to, from, length),
+            32..64 => copy_ends::<[v128; 2]>(to, from, length),
+            64..=128 => copy_ends::<[v128; 4]>(to, from, length),
+            129..=CHUNK_BYTES => ptr::copy(from, to, length),
             _ => {
                 let mut done = 0;
                 while done < length {
