@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::task::JoinSet;
 
 use crate::envelope::{Applied, Refusal, Usage, Verdict};
 use crate::limits::{Limits, Stop, Stopped};
@@ -14,6 +15,8 @@ pub(crate) struct Call {
     pub(crate) limits: Limits,
     pub(crate) stop: Stop,
     pub(crate) progress: Mutex<Progress>,
+    /// Cancels that are still to be confirmed. They hold the call's slot, and not its answer.
+    pub(crate) cancels: Mutex<JoinSet<()>>,
 }
 
 /// What is known so far. It is read when the caller is answered, whether or not the work has ended.

@@ -18,7 +18,7 @@
 //! ```
 
 #![cfg_attr(
-    not(all(feature = "cli", feature = "mcp")),
+    not(all(feature = "cli", feature = "mcp", feature = "all-engines")),
     allow(dead_code, unused_imports, reason = "some internals serve only those")
 )]
 
@@ -44,6 +44,8 @@ mod config;
 mod dialect;
 mod sandbox;
 mod schema;
+#[cfg(feature = "postgres")]
+mod shared;
 mod text;
 mod threads;
 

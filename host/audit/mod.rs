@@ -2,6 +2,7 @@
 
 mod fallback;
 mod record;
+mod sqlite;
 mod store;
 mod trail;
 
@@ -13,9 +14,10 @@ use etcetera::BaseStrategy;
 
 pub use record::AuditRecord;
 pub(crate) use record::Surface;
-pub(crate) use store::{Filter, Store};
+pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use trail::Trail;
 
+use crate::config::Server;
 use crate::limits::BoxError;
 
 /// A place of one's own for audit records.
@@ -32,6 +34,7 @@ pub trait AuditSink: Send + Sync + 'static {
 #[must_use]
 pub struct Audit {
     pub(crate) path: Option<PathBuf>,
+    pub(crate) server: Option<Server>,
     pub(crate) fallback: Option<PathBuf>,
     pub(crate) required: bool,
     pub(crate) retention: Option<Duration>,
@@ -64,8 +67,17 @@ impl Audit {
         Self { fallback: Some(path.into()), ..self }
     }
 
-    pub(crate) fn store(&self) -> Store {
-        Store::new(self.path.clone().or_else(|| in_state_folder("audit.sqlite")), self.required, self.retention)
+    pub(crate) fn store(&self) -> Result<Arc<dyn Store>, String> {
+        match &self.server {
+            #[cfg(feature = "postgres")]
+            Some(server) => Ok(Arc::new(crate::shared::SharedTrail::new(server, self.retention)?)),
+            #[cfg(not(feature = "postgres"))]
+            Some(server) => Err(format!("a trail in {server} needs a build with the feature postgres")),
+            None => {
+                let path = self.path.clone().or_else(|| in_state_folder("audit.sqlite"));
+                Ok(Arc::new(sqlite::TrailFile::new(path, self.required, self.retention)))
+            }
+        }
     }
 
     /// In the order in which they are tried: whatever broke the store may have broken its folder.
@@ -77,7 +89,9 @@ impl Audit {
 
 impl PartialEq for Audit {
     fn eq(&self, other: &Self) -> bool {
-        let settings = |audit: &Self| (audit.fallback_paths(), audit.path.clone(), audit.required, audit.retention);
+        let settings = |audit: &Self| {
+            (audit.fallback_paths(), audit.path.clone(), audit.server.clone(), audit.required, audit.retention)
+        };
         settings(self) == settings(other) && self.sink.as_ref().map(Arc::as_ptr) == other.sink.as_ref().map(Arc::as_ptr)
     }
 }

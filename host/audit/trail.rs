@@ -46,7 +46,10 @@ struct Batch {
 
 impl Trail {
     pub(crate) fn start(settings: Audit) -> io::Result<Self> {
-        let sink = settings.sink.clone().unwrap_or_else(|| Arc::new(settings.store()));
+        let sink = match settings.sink.clone() {
+            Some(sink) => sink,
+            None => settings.store().map_err(io::Error::other)?,
+        };
         let fallback = Fallback::new(settings.fallback_paths());
         let shared = Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), fallback });
         let theirs = shared.clone();

@@ -39,9 +39,8 @@ pub(super) struct Arguments {
 
 pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
     let audit = Config::load(options.config.as_ref())?.audit.unwrap_or_default();
-    let store = audit.store();
-    let unreadable =
-        |error| anyhow!("cannot read the audit trail {}: {error}", store.path.clone().unwrap_or_default().display());
+    let store = audit.store().map_err(anyhow::Error::msg)?;
+    let unreadable = |error| anyhow!("cannot read the audit trail {}: {error}", store.name());
     let Arguments { outcome, since, until, id, last, usage } = arguments;
     let filter = Filter { org: options.org.clone(), outcome, id, since, until };
 

@@ -8,7 +8,7 @@ use super::arguments::{Format, Options};
 use super::output::{self, Grid};
 use crate::audit::Surface;
 use crate::config::OPERATOR;
-use crate::{AuditSink, Cordon, Request, SchemaFilter, Value};
+use crate::{Cordon, Request, Value};
 
 #[derive(Serialize)]
 struct Finding {
@@ -40,12 +40,9 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
         deployment.gates.iter().map(|(_, gate)| Finding::new(format!("gate {}", gate.name()), Ok("loaded".to_owned()))),
     );
 
-    let store = deployment.audit.store();
-    let path = store.path.clone().unwrap_or_default().display().to_string();
-    findings.push(Finding::new(
-        "audit",
-        store.write(&[]).map(|()| path.clone()).map_err(|error| format!("{path}: {error}")),
-    ));
+    let store = deployment.audit.store().map_err(anyhow::Error::msg)?;
+    let outcome = store.write(&[]).map(|()| store.name()).map_err(|error| format!("{}: {error}", store.name()));
+    findings.push(Finding::new("audit", outcome));
 
     let org = options.org();
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
@@ -77,10 +74,11 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 }
 
 async fn check_datasource(cordon: &Cordon, org: &str, name: &str) -> Finding {
-    let request = Request::schema(SchemaFilter::new()).org(org).datasource(name).through(Surface::Cli);
-    let outcome = match cordon.describe(request).await.into_result() {
-        Ok(schema) => Ok(format!("{} answers", schema.engine)),
-        Err(refusal) => Err(format!("{}. {}", refusal.reason, refusal.remediation)),
-    };
-    Finding::new(format!("datasource {name}"), outcome)
+    let (subject, request) =
+        (format!("datasource {name}"), Request::with(()).org(org).datasource(name).through(Surface::Cli));
+    match cordon.examine(request.caller).await.into_result() {
+        Ok(concerns) if !concerns.is_empty() => Finding { subject, status: "warning", detail: concerns.join("; ") },
+        Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
+        Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
+    }
 }

@@ -41,7 +41,7 @@ fn print_tables(schema: &Schema) -> Result<()> {
     for table in &schema.tables {
         let kind = if table.kind == TableKind::View { " (view)" } else { "" };
         let comment = table.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
-        output::line(&format!("{}{kind}{comment}", table.name))?;
+        output::line(&format!("{}{kind}{comment}", table.qualified_name()))?;
         let rows: Vec<Vec<Value>> = table.columns.iter().map(|column| cells(table, column).to_vec()).collect();
         Grid { header: &["column", "type", "notes"], rows: &rows }.print(Format::Table)?;
         for index in &table.indexes {
@@ -55,7 +55,7 @@ fn print_tables(schema: &Schema) -> Result<()> {
 fn print_csv(schema: &Schema) -> Result<()> {
     let mut rows = Vec::new();
     for table in &schema.tables {
-        let row = |column| std::iter::once(Value::Text(table.name.clone())).chain(cells(table, column)).collect();
+        let row = |column| std::iter::once(Value::Text(table.qualified_name())).chain(cells(table, column)).collect();
         rows.extend(table.columns.iter().map(row));
     }
     Grid { header: &["table", "column", "type", "notes"], rows: &rows }.print(Format::Csv)

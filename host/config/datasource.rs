@@ -1,12 +1,11 @@
 //! A database that callers can name.
 
 use std::ffi::OsStr;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::Scope;
+use super::{Location, Scope};
 use crate::dialect::Dialect;
-use crate::limits::Overrides;
+use crate::limits::{Key, Overrides};
 
 /// A database, under the name that callers use for it.
 #[derive(Clone, Debug)]
@@ -52,44 +51,21 @@ impl Datasource {
         Self { limits, ..self }
     }
 
+    /// Limits that it sets, and that its engine cannot enforce.
+    pub(crate) fn unenforceable(&self) -> impl Iterator<Item = String> {
+        let explain = |location: &Location, key: Key| {
+            format!("{} cannot enforce {}; remove it from this datasource", location.dialect(), key.name())
+        };
+        self.location.iter().flat_map(move |location| {
+            location
+                .unenforceable()
+                .iter()
+                .filter(|key| self.limits.get(**key).is_some())
+                .map(move |key| explain(location, *key))
+        })
+    }
+
     pub(crate) fn at(name: String, location: Result<Location, String>) -> Self {
         Self { name, location, description: None, limits: Overrides::new(), scope: None }
-    }
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Location {
-    Sqlite(PathBuf),
-    Offline(Dialect),
-}
-
-impl Location {
-    /// A relative path starts at `folder`. The error never quotes `url`, which may hold a password.
-    pub(crate) fn parse(url: &OsStr, folder: &Path) -> Result<Self, String> {
-        let path = match url.to_str().and_then(|url| url.split_once(':')) {
-            Some(("sqlite", path)) => Path::new(path.strip_prefix("//").unwrap_or(path)),
-            Some((scheme, rest)) if rest.starts_with("//") && !scheme.contains(['/', '@']) => {
-                return Err(format!("no engine reads {scheme}: URLs; give the path of a SQLite file"));
-            }
-            _ => Path::new(url),
-        };
-        match path.as_os_str().is_empty() {
-            true => Err("the database's path is empty".to_owned()),
-            false => Ok(Self::Sqlite(folder.join(path))),
-        }
-    }
-
-    /// A name for a datasource that was not given one. It reveals no path.
-    pub(crate) fn default_name(&self) -> String {
-        match self {
-            Self::Sqlite(path) => path.file_stem().map_or("database".into(), OsStr::to_string_lossy).into_owned(),
-            Self::Offline(dialect) => dialect.as_str().to_owned(),
-        }
-    }
-}
-
-impl fmt::Debug for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.default_name())
     }
 }

@@ -12,11 +12,12 @@ use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
 use super::{
-    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Scope, TokenDigest, Tool,
-    interpolate,
+    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Scope, Server, TokenDigest,
+    Tool, interpolate,
 };
 use crate::admission::Capacity;
 use crate::audit::Audit;
+use crate::dialect::Dialect;
 use crate::gates::{FunctionLists, Tier};
 use crate::limits::{Key, Overrides};
 
@@ -38,6 +39,7 @@ struct Document {
     #[serde(default)]
     gates: Vec<GateSection>,
     audit: Option<AuditSection>,
+    org_limits: Option<OrgLimitsSection>,
     oidc: Option<Oidc>,
     #[serde(default)]
     http: Http,
@@ -55,6 +57,12 @@ struct GateSection {
     timeout: Option<Period>,
     max_memory: Option<ByteSize>,
     max_fuel: Option<NonZero<u64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url")]
+struct OrgLimitsSection {
+    url: Spanned<String>,
 }
 
 #[derive(Deserialize)]
@@ -136,9 +144,19 @@ impl Reader<'_> {
             plugins: document.gates.into_iter().map(|section| self.plugin(section)).collect(),
             tier: document.tier,
             functions: document.functions,
+            org_limits: document.org_limits.and_then(|section| self.org_limits(&section.url)),
             oidc: document.oidc,
             http: document.http,
         }
+    }
+
+    fn org_limits(&mut self, url: &Spanned<String>) -> Option<Server> {
+        match Location::parse(url.get_ref().as_ref(), self.folder()) {
+            Ok(Location::Server(server)) if server.dialect == Dialect::Postgres => return Some(server),
+            Ok(_) => self.report(url.span().start, "the table of limits needs a postgres: URL"),
+            Err(problem) => self.report(url.span().start, problem),
+        }
+        None
     }
 
     fn plugin(&self, section: GateSection) -> Plugin {
@@ -161,7 +179,8 @@ impl Reader<'_> {
         if let Some(url) = section.url {
             match Location::parse(url.get_ref().as_ref(), self.folder()) {
                 Ok(Location::Sqlite(path)) => audit.path = Some(path),
-                Ok(_) => self.report(url.span().start, "the audit trail needs a SQLite file"),
+                Ok(Location::Server(server)) if server.dialect == Dialect::Postgres => audit.server = Some(server),
+                Ok(_) => self.report(url.span().start, "the audit trail needs a SQLite file or a postgres: URL"),
                 Err(problem) => self.report(url.span().start, problem),
             }
         }
@@ -200,7 +219,14 @@ impl Reader<'_> {
             self.report(section.url.span().start, problem);
         }
         let limits = self.limits(section.limits, true);
-        Datasource { description: section.description, limits, scope: section.scope, ..Datasource::at(name, location) }
+        let datasource = Datasource {
+            description: section.description,
+            limits,
+            scope: section.scope,
+            ..Datasource::at(name, location)
+        };
+        datasource.unenforceable().for_each(|problem| self.report(section.url.span().start, problem));
+        datasource
     }
 
     fn org(&mut self, name: String, section: Spanned<OrgSection>, datasources: &[Datasource]) -> Org {

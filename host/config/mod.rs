@@ -4,6 +4,7 @@ mod access;
 mod datasource;
 mod file;
 mod interpolate;
+mod location;
 mod org;
 mod plugin;
 mod scope;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 
 pub(crate) use access::{Http, Oidc, SecureUrl, TokenDigest};
 pub use datasource::Datasource;
-pub(crate) use datasource::Location;
+pub(crate) use location::{Location, Server};
 pub(crate) use org::OPERATOR;
 pub use org::Org;
 pub(crate) use plugin::Audience;
@@ -53,6 +54,7 @@ pub(crate) struct Config {
     pub(crate) datasources: Vec<Datasource>,
     pub(crate) orgs: Vec<Org>,
     pub(crate) audit: Option<Audit>,
+    pub(crate) org_limits: Option<Server>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
 }

@@ -88,6 +88,15 @@ impl Builder {
     /// guests' machine code is cached.
     pub fn build(self) -> Result<Cordon, ConfigError> {
         let deployment = Deployment::new(&self.recipe, None)?;
+        let provider = match (self.provider, &deployment.org_limits) {
+            #[cfg(feature = "postgres")]
+            (None, Some(server)) => {
+                Some(Provider::new(crate::shared::LimitsTable::new(server).map_err(ConfigError::new)?))
+            }
+            #[cfg(not(feature = "postgres"))]
+            (None, Some(_)) => return Err(ConfigError::new("[org_limits] needs a build with the feature postgres")),
+            (provider, _) => provider,
+        };
         let admission = Admission::default();
         admission.set_capacity(deployment.capacity);
         let trail = Trail::start(deployment.audit.clone())
@@ -95,7 +104,7 @@ impl Builder {
         Ok(Cordon(Arc::new(Host {
             recipe: self.recipe,
             deployment: RwLock::new(Arc::new(deployment)),
-            provider: self.provider,
+            provider,
             admission,
             trail,
             metrics: Default::default(),

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::config::{
-    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, TokenDigest,
+    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Server, TokenDigest,
 };
-use crate::engine::{Engine, Offline, Sqlite};
+use crate::engine::{self, Engine};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{FunctionLists, Gate, Scopes, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
@@ -44,6 +44,7 @@ pub(crate) struct Deployment {
     /// It stays set over reloads, so that removing the last token locks the door and does not open it.
     pub(crate) needs_credentials: bool,
     pub(crate) audit: Audit,
+    pub(crate) org_limits: Option<Server>,
     /// Unusable values that were skipped.
     pub(crate) warnings: Vec<String>,
 }
@@ -111,7 +112,7 @@ impl Deployment {
         let needs_credentials =
             !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
         let (tier, functions) = (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions));
-        let (oidc, http) = (file.oidc, file.http);
+        let (oidc, http, org_limits) = (file.oidc, file.http, file.org_limits);
         Ok(Self {
             limits,
             ceiling,
@@ -126,6 +127,7 @@ impl Deployment {
             http,
             needs_credentials,
             audit,
+            org_limits,
             warnings,
         })
     }
@@ -187,7 +189,12 @@ fn check(
     let mut problems: Vec<String> = limits.problems().map(str::to_owned).collect();
     for (name, datasource) in datasources {
         let found = datasource.limits.problems().chain(datasource.location.as_ref().err().map(String::as_str));
-        problems.extend(found.map(|problem| format!("datasource {name}: {problem}")));
+        problems.extend(
+            found
+                .map(str::to_owned)
+                .chain(datasource.unenforceable())
+                .map(|problem| format!("datasource {name}: {problem}")),
+        );
     }
     for (name, org) in orgs {
         let unknown =
@@ -221,13 +228,8 @@ impl Source {
         let earlier = previous.and_then(|deployment| deployment.sources.get(&settings.name));
         let engine = match earlier.filter(|source| source.settings.location == settings.location) {
             Some(source) => source.engine.clone(),
-            None => match settings.location.clone().map_err(ConfigError::new)? {
-                Location::Offline(dialect) => Arc::new(Offline(dialect)) as Arc<dyn Engine>,
-                Location::Sqlite(path) => Arc::new(
-                    Sqlite::new(path)
-                        .map_err(|error| ConfigError::new(format!("cannot load SQLite's guest: {error}")))?,
-                ),
-            },
+            None => (settings.location.clone().and_then(|location| engine::at(&location)))
+                .map_err(|problem| ConfigError::new(format!("datasource {}: {problem}", settings.name)))?,
         };
         let narrowed = |org: &Org| {
             let own = org.scopes.get(&settings.name)?;

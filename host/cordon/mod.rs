@@ -88,8 +88,8 @@ impl Cordon {
     /// on an error all calls do. This blocks, like [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
         let deployment = Deployment::new(&self.0.recipe, Some(&self.deployment()))?;
-        if deployment.audit != self.0.trail.settings {
-            tracing::warn!("a change to [audit] takes effect at the next start");
+        if deployment.audit != self.0.trail.settings || deployment.org_limits != self.deployment().org_limits {
+            tracing::warn!("a change to [audit] or [org_limits] takes effect at the next start");
         }
         self.0.admission.set_capacity(deployment.capacity);
         *self.0.deployment.write() = Arc::new(deployment);
@@ -103,6 +103,11 @@ impl Cordon {
         self.0.calls.close();
         _ = tokio::time::timeout(SHUTDOWN_PATIENCE, self.0.calls.wait()).await;
         _ = tokio::time::timeout(FLUSH_PATIENCE, self.0.trail.flush()).await;
+    }
+
+    /// Reads the catalog, and gives what an operator should know about the datasource's account.
+    pub(crate) async fn examine(&self, caller: Caller) -> Envelope<Vec<&'static str>> {
+        self.call(caller, work::Examine).await
     }
 
     /// Waits until [`Self::shutdown`] is called.

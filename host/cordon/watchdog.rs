@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::FusedFuture;
 use tokio::sync::oneshot;
 use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -54,7 +55,8 @@ impl Cordon {
         let limits = pinned.on(source.as_ref().map_or(&Overrides::new(), |source| &source.settings.limits));
         journal.note_pin(&limits, source.as_ref().ok().map(|source| &*source.name));
         let stop = Stop { ladder: Ladder::starting_now(limits.timeout()), cancel };
-        let call = Arc::new(Call { org: caller.org, limits, stop, progress: Default::default() });
+        let call =
+            Arc::new(Call { org: caller.org, limits, stop, progress: Default::default(), cancels: Default::default() });
 
         let admitted = async {
             let source = source?;
@@ -108,24 +110,31 @@ async fn watch<T>(
 ) {
     let guarded = AssertUnwindSafe(work).catch_unwind();
     let mut running = pin!(guarded.map(|outcome| outcome.unwrap_or_else(|_| Err(Refusal::internal().into()))));
-    let stopped = match call.stop.or(&mut running).await {
-        Ok(outcome) => {
-            drop(slot);
-            // An engine can answer its own timeout with wrong rows and no error.
-            let is_late = call.stop.check() == Err(Stopped::Deadline);
-            return answer(if is_late { Err(call.stopped(Stopped::Deadline)) } else { outcome });
+    let outcome = match call.stop.or(&mut running).await {
+        // An engine can answer its own timeout with wrong rows and no error.
+        Ok(_) if call.stop.check() == Err(Stopped::Deadline) => Err(call.stopped(Stopped::Deadline)),
+        Ok(outcome) => outcome,
+        Err(stopped) => {
+            _ = timeout(source.engine.stops_within(), &mut running).await;
+            Err(call.stopped(stopped))
         }
-        Err(stopped) => stopped,
     };
-    if timeout(source.engine.stops_within(), &mut running).await.is_ok() {
+    if running.is_terminated() && call.cancels.lock().is_empty() {
         drop(slot);
-        return answer(Err(call.stopped(stopped)));
+        return answer(outcome);
     }
-    answer(Err(call.stopped(stopped)));
+    answer(outcome);
 
-    if timeout_at(call.stop.ladder.outer().into(), &mut running).await.is_err() {
+    let mut ended = pin!(async {
+        if !running.is_terminated() {
+            _ = running.await;
+        }
+        let mut cancels = std::mem::take(&mut *call.cancels.lock());
+        while cancels.join_next().await.is_some() {}
+    });
+    if timeout_at(call.stop.ladder.outer().into(), &mut ended).await.is_err() {
         tracing::warn!(org = &*call.org, datasource = &*source.name, "a stop is unconfirmed; abandoning the work");
         let _abandoned = slot.abandon();
-        _ = timeout_at(call.stop.ladder.supervisor().into(), running).await;
+        _ = timeout_at(call.stop.ladder.supervisor().into(), ended).await;
     }
 }

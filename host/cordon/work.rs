@@ -92,3 +92,15 @@ impl Work for Describe {
         Ok(WORKERS.run(move || schema::describe(&name, dialect, view.catalog(), &filter, &call.limits)).await?.into())
     }
 }
+
+pub(super) struct Examine;
+
+impl Work for Examine {
+    type Output = Vec<&'static str>;
+    const TOOL: &str = "doctor";
+
+    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Self::Output> {
+        keeper.view().await?;
+        Ok(keeper.source.engine.concerns(&keeper.call).await?.into())
+    }
+}

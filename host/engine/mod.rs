@@ -1,7 +1,26 @@
 //! What runs SQL. The deadline, the caps and the Envelope are written once, above this.
 
+#[cfg(feature = "bigquery")]
+mod bigquery;
+#[cfg(feature = "clickhouse")]
+mod clickhouse;
+#[cfg(feature = "duckdb")]
+mod duckdb;
+#[cfg(test)]
+mod mutants;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod offline;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod remote;
+#[cfg(feature = "snowflake")]
+mod snowflake;
 mod sqlite;
+#[cfg(feature = "sqlserver")]
+mod sqlserver;
+#[cfg(feature = "trino")]
+mod trino;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +28,43 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::call::{Call, Fault};
+use crate::config::Location;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::schema::{Catalog, Fingerprint};
-pub(crate) use offline::Offline;
-pub(crate) use sqlite::{Sqlite, share_with_native_sqlite};
+#[cfg(feature = "postgres")]
+pub(crate) use postgres::{Connection as PostgresConnection, Connector as PostgresConnector};
+pub(crate) use sqlite::share_with_native_sqlite;
+
+/// Nothing is opened or connected to before the first call.
+pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
+    match (location, location.dialect()) {
+        (Location::Offline(_), dialect) => Ok(Arc::new(offline::Offline(dialect))),
+        (Location::Sqlite(path), _) => match sqlite::Sqlite::new(path.clone()) {
+            Ok(engine) => Ok(Arc::new(engine)),
+            Err(error) => Err(format!("cannot load SQLite's guest: {error}")),
+        },
+        #[cfg(feature = "duckdb")]
+        (Location::Duckdb(path), _) => Ok(Arc::new(duckdb::Duckdb::new(path))),
+        #[cfg(feature = "postgres")]
+        (Location::Server(server), Dialect::Postgres) => postgres::engine(server),
+        #[cfg(feature = "mysql")]
+        (Location::Server(server), Dialect::Mysql) => mysql::engine(server),
+        #[cfg(feature = "clickhouse")]
+        (Location::Server(server), Dialect::Clickhouse) => clickhouse::engine(server),
+        #[cfg(feature = "trino")]
+        (Location::Server(server), Dialect::Trino) => trino::engine(server),
+        #[cfg(feature = "sqlserver")]
+        (Location::Server(server), Dialect::Sqlserver) => sqlserver::engine(server),
+        #[cfg(feature = "snowflake")]
+        (Location::Server(server), Dialect::Snowflake) => snowflake::engine(server),
+        #[cfg(feature = "bigquery")]
+        (Location::Server(server), Dialect::Bigquery) => bigquery::engine(server),
+        (_, dialect) => {
+            Err(format!("this build has no {dialect} engine; build it with the feature {}", dialect.as_str()))
+        }
+    }
+}
 
 /// An engine returns only when its work has ended, and ends it when the call's stop fires.
 #[async_trait]
@@ -44,8 +95,15 @@ pub(crate) trait Engine: Send + Sync {
     /// The tables as they are now. While they stay the same, so does the pointer.
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault>;
 
-    /// What [`Self::catalog`] last gave.
-    fn last_catalog(&self) -> Option<Arc<Catalog>>;
+    /// What [`Self::catalog`] last gave, if [`Self::query`] would notice that to be out of date.
+    fn last_catalog(&self) -> Option<Arc<Catalog>> {
+        None
+    }
+
+    /// What an operator should know about the account, such as that it can write.
+    async fn concerns(&self, _call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
+        Ok(Vec::new())
+    }
 }
 
 /// SQL that has passed the gates, with what they assumed.

@@ -34,8 +34,4 @@ impl Engine for Offline {
     async fn catalog(&self, _call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
         Ok(Arc::default())
     }
-
-    fn last_catalog(&self) -> Option<Arc<Catalog>> {
-        None
-    }
 }

@@ -1,6 +1,7 @@
 //! The one answer that every call gets.
 
 mod advice;
+mod decode;
 mod refusal;
 mod rows;
 mod value;

@@ -92,6 +92,14 @@ named! {
         ColumnNotFound = "column_not_found",
         /// A value could not be computed: overflow, a bad cast, malformed JSON.
         Evaluation = "evaluation",
+        /// The server refused the datasource's credentials.
+        Auth = "auth",
+        /// The server has no such database.
+        Dsn = "dsn",
+        /// The server cannot be reached, or the connection broke.
+        Network = "network",
+        /// The engine's library is not installed.
+        DriverMissing = "driver_missing",
         /// The database file is missing, damaged or not a database.
         DatabaseFile = "database_file",
         /// Anything else.
@@ -118,6 +126,8 @@ named! {
         ResultBytes = "result_bytes",
         /// The fixed bounds on the length and nesting of SQL.
         SqlSize = "sql_size",
+        /// BigQuery's `max_bytes_billed`.
+        Cost = "cost",
     }
 }
 

@@ -9,6 +9,8 @@ use crate::limits::{Key, Limits, OnRowLimit};
 const MASK: &str = "***";
 /// The brackets around the rows.
 const EMPTY_RESULT_BYTES: u64 = 2;
+/// How many times its JSON a row may take on the wire, with escapes, wrappers and indentation.
+const MOST_ENCODING_OVERHEAD: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
@@ -37,6 +39,10 @@ impl Rows {
         &self.columns
     }
 
+    pub(crate) fn is_cut(&self) -> bool {
+        self.cut.is_some()
+    }
+
     /// A row with more bytes of text and blobs than this cannot fit, and need not be fetched.
     pub(crate) fn room(&self) -> u64 {
         if self.is_full() { 0 } else { self.limits.max_result_bytes().saturating_sub(self.json_bytes) }
@@ -55,6 +61,29 @@ impl Rows {
         self.json_bytes += bytes;
         self.rows.push(row);
         ControlFlow::Continue(())
+    }
+
+    /// Like [`Self::push`], for cells as an engine sent them. Decoding a nested value takes many times its
+    /// size, so that is spared for masked cells, and for a row that is far too large to fit.
+    pub(crate) fn push_encoded<T: AsRef<[u8]>>(
+        &mut self,
+        cells: Vec<Option<T>>,
+        decode: impl Fn(usize, T) -> Value,
+    ) -> ControlFlow<()> {
+        let shown = cells.into_iter().take(self.columns.len()).enumerate();
+        let shown: Vec<_> = shown.map(|(place, cell)| cell.filter(|_| !self.masked.contains(&place))).collect();
+        let bytes: usize = shown.iter().flatten().map(|cell| cell.as_ref().len()).sum();
+        if bytes as u64 / MOST_ENCODING_OVERHEAD > self.room() {
+            self.overflow();
+            return ControlFlow::Break(());
+        }
+        self.push(
+            shown
+                .into_iter()
+                .enumerate()
+                .map(|(place, cell)| cell.map_or(Value::Null, |cell| decode(place, cell)))
+                .collect(),
+        )
     }
 
     /// Records that there is another row, for which there is no room.
@@ -85,6 +114,11 @@ impl Rows {
             .unzip();
         let data = Data { columns, types, row_count: self.rows.len(), rows: self.rows, truncated: self.cut.is_some() };
         Ok((data, applied))
+    }
+
+    /// The rows of a statement of our own, which are of no use in part.
+    pub(crate) fn into_whole(self) -> Result<Vec<Vec<Value>>, Refusal> {
+        if self.is_cut() { Err(Refusal::other("the datasource's catalog is too large")) } else { Ok(self.rows) }
     }
 
     fn is_full(&self) -> bool {

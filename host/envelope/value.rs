@@ -22,13 +22,17 @@ pub enum Value {
     RawText(Vec<u8>),
     /// Bytes. In JSON, `{"base64":"…"}`.
     Blob(Vec<u8>),
+    /// True or false.
+    Bool(bool),
+    /// An exact number that is no `i64`, in the engine's own digits. In JSON, a string.
+    Decimal(String),
+    /// An array, or a struct whose members have no names.
+    Array(Vec<Value>),
+    /// A struct, a map or a JSON object.
+    Object(Vec<(String, Value)>),
 }
 
 impl Value {
-    pub(crate) fn from_text_bytes(bytes: Vec<u8>) -> Self {
-        String::from_utf8(bytes).map_or_else(|error| Self::RawText(error.into_bytes()), Self::Text)
-    }
-
     /// The text, if this is text.
     pub fn as_str(&self) -> Option<&str> {
         match self {
@@ -47,7 +51,7 @@ impl Value {
 
     pub(crate) fn storage_class(&self) -> Option<&'static str> {
         match self {
-            Self::Null => None,
+            Self::Null | Self::Bool(_) | Self::Decimal(_) | Self::Array(_) | Self::Object(_) => None,
             Self::Integer(_) => Some("INTEGER"),
             Self::Real(_) => Some("REAL"),
             Self::Text(_) | Self::RawText(_) => Some("TEXT"),
@@ -65,7 +69,10 @@ impl Serialize for Value {
             Self::Real(number) if number.is_finite() => serializer.serialize_f64(*number),
             Self::Real(number) if number.is_nan() => serializer.serialize_str("NaN"),
             Self::Real(number) => serializer.serialize_str(if *number > 0.0 { "Infinity" } else { "-Infinity" }),
-            Self::Text(text) => serializer.serialize_str(text),
+            Self::Text(text) | Self::Decimal(text) => serializer.serialize_str(text),
+            Self::Bool(truth) => serializer.serialize_bool(*truth),
+            Self::Array(items) => serializer.collect_seq(items),
+            Self::Object(members) => serializer.collect_map(members.iter().map(|(name, value)| (name, value))),
             Self::RawText(bytes) | Self::Blob(bytes) => {
                 serializer.collect_map([("base64", BASE64_STANDARD.encode(bytes))])
             }

@@ -68,6 +68,12 @@ impl Limits {
         Self(Key::ALL.map(|key| (key.recommended(), Origin::Default)))
     }
 
+    /// The caps on the rows of our own statements, which a caller's must not cut short.
+    pub(crate) fn for_catalogs() -> Self {
+        Self::recommended()
+            .replaced_by(&Overrides::new().max_rows(i32::MAX as u64 - 1).max_result_bytes(256 << 20), Origin::Default)
+    }
+
     /// The time for the whole call.
     pub fn timeout(&self) -> Duration {
         match self.get(Key::Timeout) {

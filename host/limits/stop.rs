@@ -16,6 +16,12 @@ impl Ladder {
         Self { deadline: Instant::now() + timeout }
     }
 
+    /// What is left until a remote engine's own timeout, which holds even if this host has died. It is
+    /// never zero, which to an engine means none.
+    pub(crate) fn until_native(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(5)
+    }
+
     /// Work whose end is still unconfirmed gives up its slot, and counts as abandoned.
     pub(crate) fn outer(&self) -> Instant {
         self.deadline + Duration::from_secs(10)

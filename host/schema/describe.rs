@@ -53,7 +53,7 @@ pub(crate) fn describe(
     let budget = budget.min(limits.max_result_bytes());
 
     // Names come first, with up to half of the room: a table that is not named cannot be asked for.
-    let name_bytes = |table: &&TableInfo| json_length(&table.name) + 1;
+    let name_bytes = |table: &&TableInfo| json_length(&table.qualified_name()) + 1;
     let mut room = budget - chosen.iter().skip(1).map(name_bytes).sum::<u64>().min(budget / 2);
     let mut tables: Vec<TableInfo> = chosen
         .iter()
@@ -63,7 +63,11 @@ pub(crate) fn describe(
     let mut omissions = Vec::new();
     if let ([], [first, ..]) = (&*tables, &*chosen) {
         let columns = first.columns.iter().take_while(|column| spend(&mut room, json_length(column) + 1));
-        let table = TableInfo { columns: columns.cloned().collect(), ..TableInfo::new(first.name.clone(), first.kind) };
+        let table = TableInfo {
+            columns: columns.cloned().collect(),
+            schema: first.schema.clone(),
+            ..TableInfo::new(first.name.clone(), first.kind)
+        };
         let left_out = first.columns.len() - table.columns.len();
         omissions.push(format!("The keys and the last {left_out} columns of {} did not fit.", first.name));
         tables.push(table);
@@ -71,8 +75,11 @@ pub(crate) fn describe(
 
     let rest = &chosen[tables.len()..];
     let mut room = budget.saturating_sub(json_length(&tables));
-    let more_tables: Vec<String> =
-        rest.iter().take_while(|table| spend(&mut room, name_bytes(table))).map(|table| table.name.clone()).collect();
+    let more_tables: Vec<String> = rest
+        .iter()
+        .take_while(|table| spend(&mut room, name_bytes(table)))
+        .map(|table| table.qualified_name())
+        .collect();
     if !rest.is_empty() {
         omissions.push(format!(
             "Of {} tables, {} are only named and {} are left out. Ask for tables by name, or search.",

@@ -1,5 +1,7 @@
 //! A name that matches nothing, and the nearest ones that do.
 
+use std::collections::HashSet;
+
 use super::Catalog;
 use crate::envelope::{Refusal, RefusalKind};
 use crate::text::cut;
@@ -67,4 +69,12 @@ fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option
     }
     let names: Vec<&str> = near.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name).collect();
     (!names.is_empty()).then(|| format!("; did you mean {}?", names.join(" or ")))
+}
+
+/// Whether each word of `name` is also a word of `sql`, so that the name tells its writer nothing new.
+pub(crate) fn is_written_in(name: &str, sql: &str) -> bool {
+    let words =
+        |text: &str| text.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect();
+    let (written, named): (HashSet<String>, HashSet<String>) = (words(sql), words(name));
+    named.iter().all(|word| word.is_empty() || written.contains(word))
 }

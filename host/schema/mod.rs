@@ -9,7 +9,7 @@ use serde::Serialize;
 pub(crate) use catalog::{Catalog, Fingerprint, Table};
 pub use describe::SchemaFilter;
 pub(crate) use describe::describe;
-pub(crate) use missing::Missing;
+pub(crate) use missing::{Missing, is_written_in};
 
 use crate::dialect::Dialect;
 
@@ -35,6 +35,9 @@ pub struct Schema {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TableInfo {
+    /// Its schema, unless that is the first on the search path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
     /// Its name.
     pub name: String,
     /// Whether it is a table or a view.
@@ -56,9 +59,13 @@ pub struct TableInfo {
 }
 
 impl TableInfo {
+    pub(crate) fn qualified_name(&self) -> String {
+        self.schema.as_ref().map_or_else(|| self.name.clone(), |schema| format!("{schema}.{}", self.name))
+    }
+
     pub(crate) fn new(name: String, kind: TableKind) -> Self {
         let (columns, primary_key, foreign_keys, indexes) = Default::default();
-        Self { name, kind, comment: None, columns, primary_key, foreign_keys, indexes }
+        Self { schema: None, name, kind, comment: None, columns, primary_key, foreign_keys, indexes }
     }
 }
 

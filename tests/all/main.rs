@@ -6,6 +6,7 @@ mod cli;
 mod clients;
 mod config;
 mod corpus;
+mod engines;
 mod files;
 mod gates;
 mod limits;

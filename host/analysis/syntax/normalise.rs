@@ -81,6 +81,9 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
         ("table", Postgres | Duckdb | Mysql | Trino) if last.is_none() => {
             (1, vec![keyword("SELECT"), Token::Mul, keyword("FROM")])
         }
+        ("from", Duckdb) if last.is_none() && !has_own_select(rest) => {
+            (1, vec![keyword("SELECT"), Token::Mul, keyword("FROM")])
+        }
         ("mod", Mysql) if !is_at(rest, 1, &Token::LParen) && last.is_some_and(|last| last.token != Token::Period) => {
             (1, vec![Token::Mod])
         }
@@ -92,6 +95,16 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
         ("array", Trino) if is_at(rest, 1, &Token::LParen) => (1, vec![Token::make_word("array", Some('"'))]),
         _ => return None,
     })
+}
+
+/// Whether DuckDB's `FROM t` goes on with a SELECT, outside all parentheses and before any set operation.
+fn has_own_select(tokens: &[TokenWithSpan]) -> bool {
+    let mut depth = 0;
+    let mut outermost = tokens.iter().filter(|token| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        depth == 0
+    });
+    outermost.find(|token| is_any(token, "select union intersect except")).is_some_and(|token| is_any(token, "select"))
 }
 
 fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> TokenWithSpan {

@@ -94,7 +94,8 @@ fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::Integer(number) => number.to_string(),
-        Value::Text(text) => text.clone(),
+        Value::Text(text) | Value::Decimal(text) => text.clone(),
+        Value::Bool(_) | Value::Array(_) | Value::Object(_) => serde_json::to_string(value).unwrap_or_default(),
         Value::RawText(bytes) | Value::Blob(bytes) => format!("x'{}'", hex::encode(bytes)),
         Value::Real(_) => serde_json::to_string(value).unwrap_or_default().replace('"', ""),
     }

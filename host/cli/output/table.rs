@@ -21,7 +21,8 @@ pub(super) fn write(out: &mut impl Write, header: &[&str], rows: &[Vec<Value>]) 
     let columns = 0..header.len();
     let width = |column: usize| lines.iter().map(|line| line[column].width().min(WIDEST_COLUMN)).max().unwrap_or(0);
     let widths: Vec<usize> = columns.clone().map(width).collect();
-    let is_number = |value: &Value| matches!(value, Value::Integer(_) | Value::Real(_) | Value::Null);
+    let is_number =
+        |value: &Value| matches!(value, Value::Integer(_) | Value::Real(_) | Value::Decimal(_) | Value::Null);
     let numeric: Vec<bool> = columns.map(|column| rows.iter().all(|row| is_number(&row[column]))).collect();
     let rule = |left: char, joint: &str, right: char| {
         let segments: Vec<String> = widths.iter().map(|width| "─".repeat(width + 2)).collect();

@@ -1,7 +1,5 @@
 //! Turns all that can go wrong with a query into a refusal that is safe to show.
 
-use std::collections::HashSet;
-
 use wasmtime::Trap;
 
 use super::bindings::exports::sqlcordon::engine::connection::{self as wit, SqliteError};
@@ -10,7 +8,7 @@ use super::snapshot::SnapshotError;
 use crate::call::{Call, Fault};
 use crate::envelope::{Limit, Refusal, RefusalKind};
 use crate::sandbox::{Halt, STACK_BYTES};
-use crate::schema::Missing;
+use crate::schema::{Missing, is_written_in};
 
 // Primary result codes: <https://sqlite.org/rescode.html>.
 const SQLITE_ERROR: i32 = 1;
@@ -155,10 +153,7 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
     let (problem, name) = message.split_once(": ").filter(|_| !message.starts_with("near ")).unwrap_or((message, ""));
     // A name that the caller did not write comes from a view, and may be hidden from them.
     let last_part = name.rsplit('.').next().unwrap_or(name).trim_end_matches("()");
-    let words =
-        |text: &str| text.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect();
-    let (written, named): (HashSet<String>, HashSet<String>) = (words(sql), words(last_part));
-    let is_callers = named.iter().all(|word| word.is_empty() || written.contains(word));
+    let is_callers = is_written_in(last_part, sql);
     match problem {
         "no such table" if is_callers => Missing::Table(name.to_owned()).into(),
         "no such column" if is_callers => Missing::Column(name.to_owned()).into(),

@@ -80,7 +80,9 @@ pub async fn refusal(cordon: &Cordon, sql: &str) -> Refusal {
 /// The real binary, with none of the settings of whoever runs the tests.
 pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_sqlcordon"));
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SQLCORDON_")) {
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("SQLCORDON_") && name != "SQLCORDON_DUCKDB_LIB")
+    {
         command.env_remove(name);
     }
     command.env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR")).args(arguments);

@@ -1,0 +1,116 @@
+//! Where a database is.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use crate::dialect::Dialect;
+use crate::limits::Key;
+
+const SCHEMES: &str = "sqlite:, duckdb:, postgres:, mysql:, clickhouse:, trino:, sqlserver:, snowflake: or bigquery:";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Location {
+    Sqlite(PathBuf),
+    Duckdb(PathBuf),
+    Server(Server),
+    Offline(Dialect),
+}
+
+/// It prints without its user and password.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Server {
+    pub(crate) dialect: Dialect,
+    pub(crate) url: Url,
+    /// Where the paths in its parameters start.
+    pub(crate) folder: PathBuf,
+}
+
+impl Location {
+    /// A relative path starts at `folder`. The error never quotes `url`, which may hold a password.
+    pub(crate) fn parse(url: &OsStr, folder: &Path) -> Result<Self, String> {
+        let file = |path: &OsStr| match path.to_string_lossy().to_lowercase() {
+            text if text.is_empty() => Err("the database's path is empty".to_owned()),
+            // A path is shown in errors, and names its datasource.
+            text if ["://", "password=", "pwd="].iter().any(|sign| text.contains(sign)) => Err(format!(
+                "this kind of connection string is not read; use a path, or a URL that starts with {SCHEMES}"
+            )),
+            _ => Ok(folder.join(path)),
+        };
+        let Some((text, (scheme, rest))) = url.to_str().and_then(|text| Some((text, text.split_once(':')?))) else {
+            return file(url).map(Self::Sqlite);
+        };
+        let path = rest.strip_prefix("//").unwrap_or(rest).as_ref();
+        let dialect = match scheme {
+            "sqlite" => return file(path).map(Self::Sqlite),
+            "duckdb" => return file(path).map(Self::Duckdb),
+            "postgres" | "postgresql" => Dialect::Postgres,
+            "mysql" | "mariadb" => Dialect::Mysql,
+            "clickhouse" => Dialect::Clickhouse,
+            "trino" => Dialect::Trino,
+            "sqlserver" => Dialect::Sqlserver,
+            "snowflake" => Dialect::Snowflake,
+            "bigquery" => Dialect::Bigquery,
+            _ if rest.starts_with("//") && !scheme.contains(['/', '@']) => {
+                return Err(format!("no engine reads {scheme}: URLs; use a path, or {SCHEMES}"));
+            }
+            _ => return file(url).map(Self::Sqlite),
+        };
+        // A bare `#`, `/` or `?` ends the password early, and the rest would be taken for a host or a name.
+        let is_whole = |url: &Url| {
+            url.fragment().is_none()
+                && !url.path().contains(['@', ';'])
+                && !url.host_str().is_some_and(|host| host.contains(';'))
+                && !url.query().is_some_and(|query| query.contains('@'))
+        };
+        let url = Url::parse(text).ok().filter(is_whole);
+        let url = url.ok_or(format!(
+            "write the URL as {scheme}://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded"
+        ))?;
+        Ok(Self::Server(Server { dialect, url, folder: folder.to_owned() }))
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        match self {
+            Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Duckdb(_) => Dialect::Duckdb,
+            Self::Server(Server { dialect, .. }) | Self::Offline(dialect) => *dialect,
+        }
+    }
+
+    /// The limits that its engine has no means to enforce.
+    pub(crate) fn unenforceable(&self) -> &'static [Key] {
+        match self {
+            Self::Sqlite(_) | Self::Offline(_) => &[],
+            Self::Duckdb(_) => &[Key::MaxFuel],
+            Self::Server(_) => &[Key::MaxFuel, Key::MaxMemory, Key::MaxScratch],
+        }
+    }
+
+    /// A name for a datasource that was not given one. It reveals no path.
+    pub(crate) fn default_name(&self) -> String {
+        match self {
+            Self::Sqlite(path) | Self::Duckdb(path) => {
+                path.file_stem().map_or("database".into(), OsStr::to_string_lossy).into_owned()
+            }
+            Self::Server(Server { dialect, url, .. }) => {
+                url.path().split('/').rfind(|name| !name.is_empty()).unwrap_or(dialect.as_str()).to_owned()
+            }
+            Self::Offline(dialect) => dialect.as_str().to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}{}", self.dialect, self.url.host_str().unwrap_or_default(), self.url.path())
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

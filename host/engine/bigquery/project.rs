@@ -1,0 +1,47 @@
+//! From a `bigquery:` URL to an origin and the settings of each job.
+
+use bytesize::ByteSize;
+use reqwest::{Method, RequestBuilder};
+use url::Url;
+
+use super::credentials;
+use crate::config::Server;
+use crate::engine::remote::Parameters;
+use crate::engine::remote::http::Origin;
+
+pub(super) const PUBLIC_ENDPOINT: &str = "https://bigquery.googleapis.com/";
+
+pub(super) struct Project {
+    pub(super) origin: Origin,
+    pub(super) id: String,
+    pub(super) dataset: String,
+    pub(super) location: Option<String>,
+    pub(super) max_bytes_billed: Option<u64>,
+}
+
+impl Project {
+    pub(super) fn new(server: &Server) -> Result<Self, String> {
+        let known = ["location", "max_bytes_billed", "credentials", "access_token", "endpoint", "sslrootcert"];
+        let parameters = Parameters::of(server, &known)?;
+        let [dataset] = &*parameters.path else { return Err("write the URL as bigquery://PROJECT/DATASET".to_owned()) };
+        // To BigQuery, zero means no limit.
+        let size = |text: &str| text.parse::<ByteSize>().ok().map(|size| size.0).filter(|bytes| *bytes > 0);
+        let max_bytes_billed = parameters
+            .text("max_bytes_billed")
+            .map(|text| size(text).ok_or("max_bytes_billed must be a size above zero, such as 10GiB"));
+        let endpoint = parameters.endpoint()?;
+        let credentials = credentials::find(&parameters, endpoint.as_ref())?;
+        let base = endpoint.map_or_else(|| Url::parse(PUBLIC_ENDPOINT), Ok).map_err(|error| error.to_string())?;
+        Ok(Self {
+            origin: Origin::new(base, parameters.file("sslrootcert")?, Default::default(), credentials)?,
+            dataset: dataset.clone(),
+            location: parameters.text("location").map(str::to_owned),
+            max_bytes_billed: max_bytes_billed.transpose()?,
+            id: parameters.host,
+        })
+    }
+
+    pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.origin.request(method, &[&["bigquery", "v2", "projects", &self.id], path].concat())
+    }
+}

@@ -1,0 +1,157 @@
+//! ClickHouse, over HTTP, in a tab-separated format that every version has and that keeps values exact.
+
+mod reply;
+mod values;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Method;
+
+use super::Engine;
+use super::remote::http::{Credentials, Origin};
+use super::remote::{CAN_WRITE, CatalogQueries, Driver, Parameters, Remote, SearchPath, Task};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::{RefusalKind, Rows};
+use crate::limits::Ladder;
+
+const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
+const NOTHING_TO_KILL: &str = "785:";
+
+/// Sent where the server knows them, and the account may change them.
+const SETTINGS: &[(&str, &str)] = &[
+    ("timeout_overflow_mode", "throw"),
+    (CANCEL_ON_CLOSE, "1"),
+    // Otherwise the server gives up early on a query that it expects to run out of time.
+    ("timeout_before_checking_execution_speed", "0"),
+    ("output_format_decimal_trailing_zeros", "1"),
+    ("http_write_exception_in_output_format", "0"),
+    ("output_format_tsv_crlf_end_of_line", "0"),
+    ("format_tsv_null_representation", "\\N"),
+    ("date_time_output_format", "simple"),
+    ("dialect", "clickhouse"),
+];
+
+const WRITING_GRANTS: &[&str] = &["ALL", "ALTER", "CREATE", "DROP", "INSERT", "TRUNCATE"];
+const NO_NATIVE_TIMEOUT: &str = "its profile has readonly = 1, which refuses a timeout for each query; set \
+    max_execution_time and cancel_http_readonly_queries_on_client_close in the profile";
+const TAKES_OVERRIDES: &str = "its profile has readonly = 2, under which only the gates keep a query from changing its \
+    own settings; use readonly = 0 and grant only SELECT";
+
+struct Clickhouse {
+    origin: Origin,
+    database: Option<String>,
+}
+
+struct Connection {
+    /// The value of `readonly` in the account's profile. Under 1 the server refuses any setting.
+    readonly: String,
+    settings: Vec<(&'static str, String)>,
+    query_id: String,
+    /// Whether the server ends a query whose request is closed, even one that is sending nothing.
+    cancels_on_close: bool,
+    was_sending: bool,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    let parameters = Parameters::of(server, &["secure", "sslrootcert"])?;
+    let (base, authority) =
+        (parameters.http_base(parameters.is_on("secure")?, [8123, 8443])?, parameters.file("sslrootcert")?);
+    let credentials =
+        Credentials::Basic { user: parameters.user.unwrap_or("default".into()), password: parameters.password };
+    let origin = Origin::new(base, authority, Default::default(), credentials)?;
+    Ok(Remote::engine(Clickhouse { origin, database: parameters.path.into_iter().next() }))
+}
+
+impl Clickhouse {
+    async fn send(&self, task: &Task<'_>, settings: &[(&str, String)]) -> Result<Rows, Fault> {
+        let context =
+            [("default_format", Some("TabSeparatedWithNamesAndTypes")), ("database", self.database.as_deref())];
+        let request = self.origin.request(Method::POST, &[]).query(&context).query(settings);
+        reply::read(self.origin.send(request.body(task.sql.to_owned())).await?, task).await
+    }
+
+    /// Without settings, and so without a timeout. It gives each row's texts.
+    async fn ask(&self, sql: &str) -> Result<Vec<Vec<String>>, Fault> {
+        let rows = self.send(&Task::own(sql, Ladder::starting_now(Duration::ZERO)), &[]).await?.into_whole()?;
+        Ok(rows
+            .iter()
+            .map(|row| row.iter().map(|value| value.as_str().unwrap_or_default().to_owned()).collect())
+            .collect())
+    }
+}
+
+impl Driver for Clickhouse {
+    type Connection = Connection;
+    const DIALECT: Dialect = Dialect::Clickhouse;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+            // Rows come table by table. Old servers have no column to sort them by.
+            columns: "SELECT database, table, (database, table) IN (SELECT database, name FROM system.tables WHERE engine LIKE '%View'),
+                    '', name, type, type NOT LIKE '%Nullable%', comment, is_in_primary_key
+                FROM system.columns WHERE database = currentDatabase() OR lower(database) NOT IN ('system', 'information_schema')",
+            search_path: SearchPath::Asked("SELECT currentDatabase(), ''"),
+            foreign_keys: None,
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        let names: Vec<String> = SETTINGS.iter().map(|(name, _)| format!("'{name}'")).collect();
+        let known = self
+            .ask(&format!("SELECT name, value FROM system.settings WHERE name IN ('readonly', {})", names.join(", ")))
+            .await?;
+        let current = |name: &str| known.iter().find(|row| row.first().is_some_and(|first| first == name))?.get(1);
+        let differs = |(name, value): &&(&str, &str)| current(name).is_some_and(|current| current != value);
+        let mut settings: Vec<_> =
+            SETTINGS.iter().filter(differs).map(|(name, value)| (*name, (*value).to_owned())).collect();
+        let readonly = current("readonly").map_or("0", String::as_str).to_owned();
+        // Last, since no setting is taken after it. A profile with `readonly = 2` may not change it.
+        settings.extend((readonly == "0").then(|| ("readonly", "1".to_owned())));
+        let cancels_on_close = current(CANCEL_ON_CLOSE).is_some_and(|value| value == "1" || readonly != "1");
+        Ok(Connection { readonly, settings, query_id: String::new(), cancels_on_close, was_sending: false })
+    }
+
+    async fn run(&self, connection: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        connection.query_id = uuid::Uuid::now_v7().to_string();
+        let mut settings = vec![("query_id", connection.query_id.clone())];
+        if connection.readonly != "1" {
+            // In whole seconds: an old server reads a fraction as none.
+            settings.push(("max_execution_time", task.ladder.until_native().as_secs_f64().ceil().to_string()));
+            settings.extend(connection.settings.iter().cloned());
+        }
+        self.send(task, &settings).await.inspect(|rows| connection.was_sending = rows.is_cut())
+    }
+
+    async fn cancel(&self, Connection { query_id, cancels_on_close, was_sending, .. }: &mut Connection) -> bool {
+        // It lists the queries that it found, so an empty answer shows that ours is gone.
+        match self.ask(&format!("KILL QUERY WHERE query_id = '{query_id}' ASYNC")).await {
+            Ok(found) => found.is_empty(),
+            Err(fault) if fault.raw.as_ref().is_some_and(|raw| raw.starts_with(NOTHING_TO_KILL)) => true,
+            // Where the account may not kill, there is only the closed request.
+            Err(fault) => fault.refusal.kind == RefusalKind::Permission && (*cancels_on_close || *was_sending),
+        }
+    }
+
+    async fn concerns(&self, connection: &mut Connection, _: Ladder) -> Vec<&'static str> {
+        let writes = |grant: &String| {
+            grant
+                .split(" ON ")
+                .next()
+                .unwrap_or_default()
+                .split([' ', ',', '('])
+                .any(|word| WRITING_GRANTS.contains(&word))
+        };
+        match &*connection.readonly {
+            "1" => vec![NO_NATIVE_TIMEOUT],
+            "2" => vec![TAKES_OVERRIDES],
+            // Old servers have no grants.
+            _ => match self.ask("SHOW GRANTS FINAL").await {
+                Ok(grants) if !grants.iter().flatten().any(writes) => Vec::new(),
+                _ => vec![CAN_WRITE],
+            },
+        }
+    }
+}

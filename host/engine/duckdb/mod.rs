@@ -1,0 +1,182 @@
+//! DuckDB, in a worker process for each query. So nothing passes between calls, and an idle host holds no lock.
+
+mod protocol;
+mod worker;
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::remote::faults::{self, Cause};
+use super::remote::{Task, read_catalog};
+use super::{Engine, Statement};
+use crate::call::{Call, Fault};
+use crate::dialect::Dialect;
+use crate::envelope::{Refusal, RefusalKind, Rows, Value};
+use crate::schema::Catalog;
+use protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
+
+const COLUMNS: &str = "SELECT c.schema_name, c.table_name, t.table_oid IS NULL, coalesce(t.comment, v.comment), c.column_name,
+        c.data_type, NOT c.is_nullable, c.comment, list_contains(k.constraint_column_names, c.column_name)
+    FROM duckdb_columns() c LEFT JOIN duckdb_tables() t USING (table_oid) LEFT JOIN duckdb_views() v ON v.view_oid = c.table_oid
+    LEFT JOIN duckdb_constraints() k ON k.table_oid = c.table_oid AND k.constraint_type = 'PRIMARY KEY'
+    WHERE NOT c.internal AND c.database_name = current_database() ORDER BY 1, 2, c.column_index";
+
+const LISTS_TABLES: &[&str] = &["show", "information_schema", "duckdb_"];
+
+pub(super) struct Duckdb {
+    source: PathBuf,
+    catalog: Mutex<Option<Arc<Catalog>>>,
+}
+
+impl Duckdb {
+    pub(super) fn new(source: &Path) -> Self {
+        Self { source: source.to_owned(), catalog: Mutex::default() }
+    }
+
+    /// Returns once the worker has exited.
+    async fn run(&self, call: &Call, task: &Task<'_>) -> Result<Rows, Fault> {
+        let cannot_start = |error: std::io::Error| {
+            Fault::with_raw(Refusal::other("DuckDB's worker could not be started"), error.to_string())
+        };
+        let scratch = tempfile::Builder::new().prefix("sqlcordon-").tempdir().map_err(cannot_start)?;
+        let library = std::env::var_os("SQLCORDON_DUCKDB_LIB").filter(|path| !path.is_empty());
+        let job = Job {
+            library: library.unwrap_or_else(|| libloading::library_filename("duckdb")).into(),
+            source: self.source.clone(),
+            scratch: scratch.path().to_owned(),
+            sql: task.sql.to_owned(),
+            needs_all_tables: LISTS_TABLES.iter().any(|word| task.sql.to_lowercase().contains(word)),
+            withheld: task.masked.to_vec(),
+            max_memory: call.limits.max_memory(),
+            max_scratch: call.limits.max_scratch(),
+            max_row_bytes: task.limits.max_result_bytes(),
+            lifetime: call.stop.ladder.supervisor().saturating_duration_since(Instant::now()),
+        };
+        let mut worker = spawn().map_err(cannot_start)?;
+        let outcome = call.stop.or(converse(&mut worker, &job, task)).await;
+        // Waiting closes its input, which is the interrupt. That also happens if this process dies.
+        if tokio::time::timeout(TIME_TO_STOP, worker.wait()).await.is_err() {
+            _ = worker.kill().await;
+        }
+        outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| classify(failure, call, task.sql))
+    }
+}
+
+fn spawn() -> std::io::Result<Child> {
+    // This link still works after an upgrade has replaced the file.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(program);
+    let search_paths = std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "DYLD_LIBRARY_PATH");
+    command.env_clear().envs(search_paths).env(WORKER_MARK, "1");
+    // In a group of its own, Ctrl-C reaches it only through us.
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .kill_on_drop(true)
+        .spawn()
+}
+
+/// The error is None if the worker died without a word.
+async fn converse(worker: &mut Child, job: &Job, task: &Task<'_>) -> Result<Rows, Option<Failure>> {
+    let line = serde_json::to_string(job).map_err(|error| Failure::Opening(error.to_string()))? + "\n";
+    worker.stdin.as_mut().ok_or(None)?.write_all(line.as_bytes()).await.map_err(|_| None)?;
+    let mut lines = BufReader::new(worker.stdout.take().ok_or(None)?).lines();
+    let mut rows = task.rows([]);
+    while let Ok(Some(line)) = lines.next_line().await {
+        match serde_json::from_str(&line).map_err(|_| Failure::UnknownType)? {
+            Message::Columns(columns) => rows = task.rows(columns),
+            Message::Row(cells) => _ = rows.push(cells.into_iter().map(Value::from).collect()),
+            Message::Oversized => rows.overflow(),
+            Message::Done => return Ok(rows),
+            Message::Failed(failure) => return Err(Some(failure)),
+        }
+        if rows.is_cut() {
+            return Ok(rows);
+        }
+    }
+    Err(None)
+}
+
+fn classify(failure: Option<Failure>, call: &Call, sql: &str) -> Fault {
+    let file = |reason: &str, remediation: &str| Refusal::new(RefusalKind::DatabaseFile, reason, remediation);
+    match failure {
+        // The usual end of a process that meets its memory limit where it cannot report that.
+        None => Fault::with_raw(Refusal::out_of_memory(&call.limits), "the worker died"),
+        Some(Failure::Library(raw)) => {
+            let remediation =
+                "Download libduckdb from https://duckdb.org/install, and set SQLCORDON_DUCKDB_LIB to that file.";
+            Fault::with_raw(
+                Refusal::new(RefusalKind::DriverMissing, "DuckDB's library cannot be loaded", remediation),
+                raw,
+            )
+        }
+        Some(Failure::Opening(raw)) if raw.starts_with("Out of Memory") => {
+            Fault::with_raw(Refusal::out_of_memory(&call.limits), raw)
+        }
+        Some(Failure::Opening(raw)) if raw.contains("Could not set lock") => Fault::with_raw(
+            file("another process has the database open for writing", "Try again once it has closed it."),
+            raw,
+        ),
+        Some(Failure::Opening(raw)) => {
+            let reason =
+                "the file or folder does not exist, or is not a DuckDB file, Parquet, or well-formed CSV in UTF-8";
+            Fault::with_raw(file(reason, "Check its path and its content, or ask the operator to."), raw)
+        }
+        Some(Failure::NotARead) => Refusal::not_a_read("the SQL is not one reading statement").into(),
+        Some(Failure::UnknownType) => {
+            Refusal::new(RefusalKind::Other, "a column has a type that cannot be returned", "Cast it to VARCHAR.")
+                .into()
+        }
+        // An error's type is its code, and while a statement is prepared it is only in the text.
+        Some(Failure::Query(raw)) => {
+            let (kind, message) = raw.split_once(" Error: ").unwrap_or(("Unknown", &raw));
+            let cause = match kind {
+                "Out of Memory" if message.contains("max_temp_directory_size") => {
+                    return Fault::with_raw(Refusal::out_of_scratch(&call.limits), raw);
+                }
+                "Out of Memory" => return Fault::with_raw(Refusal::out_of_memory(&call.limits), raw),
+                "Catalog" if message.starts_with("Table with name ") => {
+                    return faults::classify_among(message.split(' ').nth(3), Cause::NoTable, kind, message, sql);
+                }
+                "Binder" if message.starts_with("Referenced column") => Cause::NoColumn,
+                "Parser" | "Binder" | "Catalog" | "Not implemented" => Cause::Syntax,
+                "Permission" => Cause::Privilege,
+                "Invalid Input" if message.contains("read-only") || message.contains("multiple statements") => {
+                    Cause::Write
+                }
+                "Conversion" | "Out of Range" | "Invalid Input" => Cause::Evaluation,
+                _ => Cause::Other,
+            };
+            faults::classify(cause, kind, message, sql)
+        }
+    }
+}
+
+#[async_trait]
+impl Engine for Duckdb {
+    fn dialect(&self) -> Dialect {
+        Dialect::Duckdb
+    }
+
+    fn is_embedded(&self) -> bool {
+        true
+    }
+
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
+        self.run(call, &Task::of(call, statement)).await.map(Some)
+    }
+
+    async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
+        let columns = self.run(call, &Task::own(COLUMNS, call.stop.ladder)).await?.into_whole()?;
+        Ok(read_catalog([columns, vec![vec![Value::Text("main".to_owned())]], Vec::new()], &self.catalog).await)
+    }
+}

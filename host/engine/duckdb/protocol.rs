@@ -1,0 +1,88 @@
+//! What the host and a worker say to each other: one job in, and messages out, each a line of JSON.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::envelope::Value;
+
+/// In a process's environment, it makes that process a worker.
+pub(super) const WORKER_MARK: &str = "SQLCORDON_DUCKDB_WORKER";
+/// From the interrupt to the kill. One long function call ignores the interrupt.
+pub(super) const TIME_TO_STOP: Duration = Duration::from_millis(100);
+
+/// The worker takes every number from here, and none from its environment.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Job {
+    pub(super) library: PathBuf,
+    pub(super) source: PathBuf,
+    pub(super) scratch: PathBuf,
+    pub(super) sql: String,
+    /// Whether all files of a folder become tables, or only those that the SQL may name.
+    pub(super) needs_all_tables: bool,
+    pub(super) withheld: Vec<usize>,
+    pub(super) max_memory: u64,
+    pub(super) max_scratch: u64,
+    pub(super) max_row_bytes: u64,
+    /// After this it ends itself.
+    pub(super) lifetime: Duration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Message {
+    /// Names and types.
+    Columns(Vec<(String, String)>),
+    Row(Vec<Cell>),
+    /// There is a row, but it is too large to send.
+    Oversized,
+    Done,
+    Failed(Failure),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Failure {
+    Library(String),
+    Opening(String),
+    Query(String),
+    NotARead,
+    UnknownType,
+}
+
+/// A [`Value`], with the types that its own JSON leaves out.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Cell {
+    Null,
+    Bool(bool),
+    Integer(String),
+    RealBits(u64),
+    Decimal(String),
+    Text(String),
+    Timestamp(String),
+    Json(String),
+    Blob(Vec<u8>),
+    List(Vec<Cell>),
+    Struct(Vec<(String, Cell)>),
+    Map(Vec<(Cell, Cell)>),
+}
+
+impl From<Cell> for Value {
+    fn from(cell: Cell) -> Self {
+        match cell {
+            Cell::Null => Self::Null,
+            Cell::Bool(truth) => Self::Bool(truth),
+            Cell::Integer(digits) => Self::from_integer_text(&digits),
+            Cell::RealBits(bits) => Self::Real(f64::from_bits(bits)),
+            Cell::Decimal(digits) => Self::Decimal(digits),
+            Cell::Text(text) => Self::Text(text),
+            Cell::Timestamp(text) => Self::from_timestamp_text(&text),
+            Cell::Json(text) => Self::from_json_text(&text).unwrap_or(Self::Text(text)),
+            Cell::Blob(bytes) => Self::Blob(bytes),
+            Cell::List(items) => Self::Array(items.into_iter().map(Self::from).collect()),
+            Cell::Struct(members) => Self::from_members(
+                members.into_iter().map(|(name, member)| (Some(name).filter(|name| !name.is_empty()), member.into())),
+            ),
+            Cell::Map(pairs) => Self::from_pairs(pairs.into_iter().map(|(key, value)| (key.into(), value.into()))),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The worker process: this same program, which here runs one job and exits before its `main`.
+
+#![expect(unsafe_code, reason = "DuckDB's C interface; a fault here costs only this process")]
+
+mod api;
+mod files;
+mod vectors;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{process, thread};
+
+use bytesize::MIB;
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use super::protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
+use crate::schema::is_written_in;
+use api::Connection;
+
+const THREADS: usize = 4;
+/// `memory_limit` covers only DuckDB's buffers. The library, the stacks and the allocator's slack come on top.
+const MEMORY_OVERHEAD: u64 = 256 * MIB;
+
+static CONNECTION: OnceLock<Connection> = OnceLock::new();
+
+/// So an embedder's binary can be a worker without a line of code for that.
+#[ctor::ctor(unsafe)]
+fn become_worker_if_asked() {
+    if std::env::var_os(WORKER_MARK).is_some() {
+        _ = work();
+        exit();
+    }
+}
+
+/// DuckDB's own clean-up takes time, and has nothing to save.
+fn exit() -> ! {
+    _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
+    process::abort()
+}
+
+fn work() -> io::Result<()> {
+    // Some of DuckDB's functions print, which must not end up between our messages.
+    let mut output = BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let job: Job = serde_json::from_str(&line)?;
+
+    let most = Some(job.max_memory + job.max_memory / 2 + MEMORY_OVERHEAD);
+    setrlimit(Resource::Data, Rlimit { current: most, maximum: most })?;
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let (lifetime, scratch) = (job.lifetime, job.scratch.clone());
+    thread::spawn(move || {
+        thread::sleep(lifetime);
+        exit();
+    });
+    thread::spawn(move || {
+        _ = io::stdin().read(&mut [0]);
+        // The host may be dead, and then cannot do this.
+        _ = std::fs::remove_dir_all(scratch);
+        // An interrupt that comes before the query has begun is lost.
+        for _ in 0..TIME_TO_STOP.as_millis() {
+            CONNECTION.get().map_or_else(|| exit(), Connection::interrupt);
+            thread::sleep(Duration::from_millis(1));
+        }
+        exit();
+    });
+
+    let mut send = |message: Message| {
+        let is_row = matches!(message, Message::Row(_));
+        let sent = serde_json::to_writer(&mut output, &message)
+            .map_err(io::Error::from)
+            .and_then(|()| output.write_all(b"\n"));
+        if sent.and_then(|()| if is_row { Ok(()) } else { output.flush() }).is_err() {
+            exit();
+        }
+    };
+    let outcome = answer(&job, &mut send);
+    send(outcome.map_or_else(Message::Failed, |()| Message::Done));
+    Ok(())
+}
+
+fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
+    let tables = files::tables(job)?;
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(THREADS));
+    let mut options = vec![
+        ("memory_limit", format!("{}B", job.max_memory)),
+        ("threads", threads.to_string()),
+        ("autoinstall_known_extensions", "false".to_owned()),
+        ("autoload_known_extensions", "false".to_owned()),
+        ("allow_community_extensions", "false".to_owned()),
+    ];
+    options.extend(tables.is_none().then(|| ("access_mode", "READ_ONLY".to_owned())));
+    let opened = Connection::open(&job.library, tables.is_none().then_some(&job.source), &options)?;
+    let connection = CONNECTION.get_or_init(|| opened);
+
+    let tables = tables.unwrap_or_default();
+    let paths: Vec<String> = tables.iter().map(|table| files::literal(&table.path)).collect();
+    let lock_down = format!(
+        "SET temp_directory = {}; SET max_temp_directory_size = '{}B'; SET allowed_paths = [{}]::VARCHAR[];
+         SET enable_external_access = false; SET lock_configuration = true",
+        files::literal(&job.scratch.to_string_lossy()),
+        job.max_scratch,
+        paths.join(", "),
+    );
+    connection.execute(&lock_down).map_err(Failure::Opening)?;
+    for table in &tables {
+        // A file that cannot be read costs only the queries that name it.
+        match connection.execute(&table.definition()) {
+            Err(error) if tables.len() == 1 || is_written_in(&table.name, &job.sql) => {
+                return Err(Failure::Opening(error));
+            }
+            _ => {}
+        }
+    }
+    vectors::send_all(&mut connection.select(&job.sql)?, job, send)
+}

@@ -1,0 +1,215 @@
+//! MySQL and MariaDB.
+//!
+//! A statement is first prepared, which refuses a second one: the driver always allows several.
+//! Then it runs on the text protocol, where decimals and dates arrive as the server holds them.
+
+mod values;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts};
+
+use super::Engine;
+use super::remote::faults::{self, Cause};
+use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::Rows;
+use crate::limits::Ladder;
+
+/// Modes that change how SQL is split into tokens, and the combinations that switch them on.
+const LEXING_MODES: &[&str] =
+    &["ANSI", "ANSI_QUOTES", "DB2", "MAXDB", "MSSQL", "NO_BACKSLASH_ESCAPES", "ORACLE", "POSTGRESQL"];
+/// A larger row is refused before it is buffered.
+const LARGEST_ROW: usize = 64 * 1024 * 1024;
+const NO_SUCH_CONNECTION: u16 = 1094;
+const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND privileges REGEXP 'insert|update' LIMIT 1";
+const TIME_TO_END: Duration = Duration::from_millis(2);
+
+struct Mysql {
+    options: OptsBuilder,
+    /// Whether to go on without TLS if the server has none.
+    tls_is_optional: bool,
+}
+
+struct Connection {
+    conn: Conn,
+    is_mariadb: bool,
+    sql_mode: String,
+    /// Our address and port, as the server sees them.
+    peer: Option<String>,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    let parameters = Parameters::of(server, &["ssl-mode", "ssl-ca"])?;
+    let authority = parameters.file("ssl-ca")?;
+    let mode = parameters.choice("ssl-mode", &["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"])?;
+    let mode = mode.unwrap_or(if authority.is_some() { "VERIFY_CA" } else { "PREFERRED" });
+    // The driver asks for the process's provider, and would panic if an embedder has linked a second one.
+    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let tls = SslOpts::default()
+        .with_disable_built_in_roots(authority.is_some())
+        .with_root_certs(authority.into_iter().map(Into::into).collect())
+        .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"))
+        .with_danger_skip_domain_validation(mode != "VERIFY_IDENTITY");
+    let options = OptsBuilder::default()
+        .ip_or_hostname(parameters.host)
+        .tcp_port(parameters.port.unwrap_or(3306))
+        .user(parameters.user)
+        .pass(parameters.password)
+        .db_name(parameters.path.into_iter().next())
+        .prefer_socket(false)
+        .stmt_cache_size(0)
+        .max_allowed_packet(Some(LARGEST_ROW))
+        .ssl_opts((mode != "DISABLED").then_some(tls));
+    Ok(Remote::engine(Mysql { options, tls_is_optional: mode == "PREFERRED" }))
+}
+
+impl Mysql {
+    async fn open(&self) -> Result<Conn, Error> {
+        match Conn::new(self.options.clone()).await {
+            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if self.tls_is_optional => {
+                Conn::new(self.options.clone().ssl_opts(None)).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// `KILL QUERY` would miss a statement that has not quite begun, and the connection is dropped anyway.
+    async fn kill(&self, id: u32, peer: &Option<String>) -> Result<(), Error> {
+        let mut second = self.open().await?;
+        // After a restart, the id can be someone else's.
+        while peer_of(&mut second, id).await? == *peer {
+            match second.query_drop(format!("KILL CONNECTION {id}")).await {
+                Err(Error::Server(error)) if error.code == NO_SUCH_CONNECTION => break,
+                outcome => outcome?,
+            }
+            tokio::time::sleep(TIME_TO_END).await;
+        }
+        second.disconnect().await
+    }
+}
+
+async fn peer_of(asker: &mut Conn, id: u32) -> Result<Option<String>, Error> {
+    let row: Option<mysql_async::Row> =
+        asker.query_first(format!("SELECT host FROM information_schema.processlist WHERE id = {id}")).await?;
+    Ok(row.and_then(|row| row.get_opt(0)?.ok()))
+}
+
+impl Driver for Mysql {
+    type Connection = Connection;
+    const DIALECT: Dialect = Dialect::Mysql;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+        columns: "SELECT c.table_schema, c.table_name, t.table_type = 'VIEW', IF(t.table_type = 'VIEW', '', t.table_comment),
+                c.column_name, c.column_type, c.is_nullable = 'NO', c.column_comment, c.column_key = 'PRI'
+            FROM information_schema.columns c JOIN information_schema.tables t
+              ON t.table_schema = c.table_schema AND CAST(t.table_name AS BINARY) = CAST(c.table_name AS BINARY)
+            WHERE c.table_schema = DATABASE() OR c.table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
+            ORDER BY CAST(c.table_schema AS BINARY), CAST(c.table_name AS BINARY), c.ordinal_position",
+        search_path: SearchPath::Asked("SELECT DATABASE(), NULL"),
+        foreign_keys: Some(
+            "SELECT table_schema, table_name, ordinal_position, column_name,
+                IF(table_schema = DATABASE(), referenced_table_name, CONCAT(table_schema, '.', referenced_table_name)), referenced_column_name
+            FROM information_schema.key_column_usage WHERE referenced_table_schema = table_schema
+            ORDER BY table_schema, table_name, constraint_name, ordinal_position",
+        ),
+    }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        let fail = |error| classify(error, "");
+        let mut conn = self.open().await.map_err(fail)?;
+        let facts: Option<(String, String)> = conn.query_first("SELECT VERSION(), @@sql_mode").await.map_err(fail)?;
+        let (version, modes) = facts.unwrap_or_default();
+        let is_kept =
+            |mode: &&str| !LEXING_MODES.contains(mode) && mode.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let id = conn.id();
+        Ok(Connection {
+            peer: peer_of(&mut conn, id).await.map_err(fail)?,
+            conn,
+            is_mariadb: version.contains("MariaDB"),
+            sql_mode: modes.split(',').filter(is_kept).collect::<Vec<_>>().join(","),
+        })
+    }
+
+    async fn begin(
+        &self,
+        Connection { conn, is_mariadb, sql_mode, .. }: &mut Connection,
+        ladder: Ladder,
+    ) -> Result<(), Fault> {
+        let timeout = match is_mariadb {
+            true => format!("max_statement_time = {:.3}", ladder.until_native().as_secs_f64()),
+            false => format!("max_execution_time = {}", ladder.until_native().as_millis()),
+        };
+        // Only the SESSION form of read-only also stops DDL.
+        let sql = format!(
+            "SET NAMES utf8mb4; SET SESSION {timeout}, sql_mode = '{sql_mode}'; SET SESSION TRANSACTION READ ONLY"
+        );
+        conn.query_drop(sql).await.map_err(|error| classify(error, ""))
+    }
+
+    async fn run(&self, Connection { conn, .. }: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        let (sql, fail) = (task.sql, |error| classify(error, task.sql));
+        let prepared = conn.prep(sql).await.map_err(fail)?;
+        conn.close(prepared).await.map_err(fail)?;
+
+        let mut result = conn.query_iter(sql).await.map_err(fail)?;
+        let columns = result.columns().unwrap_or_default();
+        let mut rows =
+            task.rows(columns.iter().map(|column| (column.name_str().into_owned(), values::name_of(column))));
+        loop {
+            let row = match result.next().await {
+                Ok(Some(row)) => row,
+                Ok(None) => return Ok(rows),
+                Err(Error::Io(error)) if error.to_string().contains("larger than max_allowed_packet") => {
+                    rows.overflow();
+                    return Ok(rows);
+                }
+                Err(error) => return Err(fail(error)),
+            };
+            let to_bytes = |cell| if let mysql_async::Value::Bytes(bytes) = cell { Some(bytes) } else { None };
+            let cells = row.unwrap().into_iter().map(to_bytes).collect();
+            if rows.push_encoded(cells, |place, bytes| values::decode(&columns[place], bytes)).is_break() {
+                return Ok(rows);
+            }
+        }
+    }
+
+    async fn cancel(&self, connection: &mut Connection) -> bool {
+        self.kill(connection.conn.id(), &connection.peer).await.is_ok()
+    }
+
+    async fn reset(&self, connection: &mut Connection) -> bool {
+        connection.conn.reset().await.is_ok_and(|was_reset| was_reset)
+    }
+
+    async fn concerns(&self, connection: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    }
+}
+
+fn classify(error: Error, sql: &str) -> Fault {
+    let Error::Server(error) = error else { return faults::broken(&error) };
+    let cause = match (error.code, error.state.get(..2).unwrap_or_default()) {
+        (1146 | 1109, _) => Cause::NoTable,
+        (1054, _) => Cause::NoColumn,
+        (1792 | 1290, _) => Cause::Write,
+        (1045 | 1130 | 1698, _) => Cause::Login,
+        (1044 | 1049, _) if sql.is_empty() => Cause::NoDatabase,
+        (1049, _) => Cause::NoTable,
+        (1044 | 1142 | 1143 | 1227 | 1370, _) => Cause::Privilege,
+        (1317 | 1969 | 3024 | 1205, _) => Cause::Stopped,
+        (1037 | 1038 | 1041, _) => Cause::Memory,
+        (1040 | 1203 | 1226, _) => Cause::Busy,
+        (1927 | 3159, _) | (_, "08") => Cause::Unavailable,
+        (1052 | 1111, _) | (_, "42") => Cause::Syntax,
+        (_, "21" | "22") => Cause::Evaluation,
+        _ => Cause::Other,
+    };
+    faults::classify(cause, &error.code.to_string(), &error.message, sql)
+}

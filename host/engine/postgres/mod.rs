@@ -1,0 +1,159 @@
+//! PostgreSQL.
+//!
+//! A statement is first prepared, which gives its types and refuses a second statement. Then it
+//! runs on the simple protocol, where every type arrives as text, also an extension's.
+
+mod connector;
+mod values;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use tokio_postgres::types::Type;
+use tokio_postgres::{Error, SimpleQueryMessage};
+
+pub(crate) use connector::{Connection, Connector};
+
+use super::Engine;
+use super::remote::faults::{self, Cause};
+use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::Rows;
+use crate::limits::Ladder;
+
+/// LOCAL, because through PgBouncer a plain SET reaches other clients.
+const SETTINGS: &str = "BEGIN READ ONLY; SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; \
+    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL bytea_output = hex; \
+    SET LOCAL extra_float_digits = 3";
+/// What a rollback leaves behind. In one message, so that PgBouncer sends all of it to one server.
+const CLEAN_UP: &str = "ROLLBACK; DEALLOCATE ALL; SELECT pg_catalog.pg_advisory_unlock_all()";
+const WRITABLE_TABLE: &str =
+    "SELECT 1 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+         WHERE c.relkind IN ('r', 'p') AND (n.nspname !~ '^(pg_|information_schema$)' OR c.relname = 'pg_class')
+           AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE, TRUNCATE') LIMIT 1";
+const TIME_TO_CANCEL: Duration = Duration::from_secs(5);
+const TIME_TO_CONFIRM: Duration = Duration::from_millis(200);
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    Ok(Remote::engine(Connector::new(server)?))
+}
+
+impl Driver for Connector {
+    /// With whether it has looked up a type, which leaves prepared statements in the driver.
+    type Connection = (Connection, bool);
+    const DIALECT: Dialect = Dialect::Postgres;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+        columns: "SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class'), a.attname,
+                format_type(a.atttypid, a.atttypmod), a.attnotnull, col_description(c.oid, a.attnum), a.attnum = ANY (k.conkey)
+            FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+            JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+            LEFT JOIN pg_catalog.pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
+            WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)'
+              AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 1, 2, a.attnum",
+        search_path: SearchPath::Asked("SELECT unnest(current_schemas(false)), current_database()"),
+        foreign_keys: Some(
+            "SELECT n.nspname, c.relname, u.place, a.attname, k.confrelid::regclass::text, b.attname
+            FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_class c ON c.oid = k.conrelid
+            JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+            CROSS JOIN unnest(k.conkey, k.confkey) WITH ORDINALITY u (own, other, place)
+            JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, u.own)
+            JOIN pg_catalog.pg_attribute b ON (b.attrelid, b.attnum) = (k.confrelid, u.other)
+            WHERE k.contype = 'f' ORDER BY k.oid, u.place",
+        ),
+    }
+    }
+
+    async fn connect(&self) -> Result<Self::Connection, Fault> {
+        let fail = |error: crate::BoxError| {
+            error.downcast_ref().map_or_else(|| faults::broken(&*error), |error| classify(error, ""))
+        };
+        Ok((self.open().await.map_err(fail)?, false))
+    }
+
+    async fn begin(&self, (connection, _): &mut Self::Connection, ladder: Ladder) -> Result<(), Fault> {
+        let sql = format!("{SETTINGS}; SET LOCAL statement_timeout = {}", ladder.until_native().as_millis());
+        connection.client.batch_execute(&sql).await.map_err(|error| classify(&error, ""))
+    }
+
+    async fn run(&self, (connection, knows_types): &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        let (Connection { client, meter, .. }, fail) = (&*connection, |error: Error| classify(&error, task.sql));
+        meter.allow(task.largest_transfer());
+        let prepared = client.prepare(task.sql).await.map_err(fail)?;
+        let types: Vec<&Type> = prepared.columns().iter().map(|column| column.type_()).collect();
+        *knows_types |= types.iter().copied().chain(prepared.params()).any(|kind| Type::from_oid(kind.oid()).is_none());
+        let mut rows = task
+            .rows(prepared.columns().iter().map(|column| (column.name().to_owned(), values::name_of(column.type_()))));
+
+        let mut messages = pin!(client.simple_query_raw(task.sql).await.map_err(fail)?);
+        while !rows.is_cut() {
+            match messages.try_next().await {
+                Ok(Some(SimpleQueryMessage::Row(row))) => {
+                    meter.allow(task.largest_transfer());
+                    let cells =
+                        (0..row.len()).map(|place| row.try_get(place)).collect::<Result<_, _>>().map_err(fail)?;
+                    _ = rows.push_encoded(cells, |place, text| values::decode(types[place], text));
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(_) if meter.left() == 0 => rows.overflow(),
+                Err(error) => return Err(fail(error)),
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn cancel(&self, (connection, _): &mut Self::Connection) -> bool {
+        // The server answers in order, so any answer to this shows that the statement is over.
+        let mut has_ended = pin!(connection.client.batch_execute(CLEAN_UP));
+        loop {
+            _ = tokio::time::timeout(TIME_TO_CANCEL, self.request_cancel(connection)).await;
+            if tokio::time::timeout(TIME_TO_CONFIRM, &mut has_ended).await.is_ok() {
+                return true;
+            }
+        }
+    }
+
+    async fn reset(&self, (connection, knows_types): &mut Self::Connection) -> bool {
+        connection.client.batch_execute(CLEAN_UP).await.is_ok() && !*knows_types
+    }
+
+    async fn concerns(&self, connection: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    }
+}
+
+/// <https://www.postgresql.org/docs/current/errcodes-appendix.html>
+fn classify(error: &Error, sql: &str) -> Fault {
+    let Some(error) = error.as_db_error() else {
+        let lacks_password =
+            std::error::Error::source(error).is_some_and(|cause| cause.to_string() == "password missing");
+        return if lacks_password {
+            faults::classify(Cause::Login, "28P01", "password missing", "")
+        } else {
+            faults::broken(error)
+        };
+    };
+    let code = error.code().code();
+    let cause = match (code, code.get(..2).unwrap_or_default()) {
+        ("42P01", _) | ("3F000", _) => Cause::NoTable,
+        ("42703", _) => Cause::NoColumn,
+        ("42501", _) => Cause::Privilege,
+        ("25006", _) => Cause::Write,
+        ("57014" | "55P03", _) => Cause::Stopped,
+        ("53200", _) => Cause::Memory,
+        (_, "42" | "0A") => Cause::Syntax,
+        (_, "21" | "22") => Cause::Evaluation,
+        (_, "28") => Cause::Login,
+        (_, "3D") => Cause::NoDatabase,
+        ("53300", _) => Cause::Busy,
+        (_, "08" | "57") => Cause::Unavailable,
+        _ => Cause::Other,
+    };
+    faults::classify(cause, code, error.message(), sql)
+}

@@ -1,0 +1,91 @@
+//! What is particular to one engine on a server.
+
+use super::CatalogQueries;
+use crate::call::{Call, Fault};
+use crate::dialect::Dialect;
+use crate::engine::Statement;
+use crate::envelope::{Column, RefusalKind, Rows};
+use crate::limits::{Ladder, Limits};
+
+pub(in crate::engine) const CAN_WRITE: &str = "its account can write, so only the gates and the engine's read-only \
+    mode, if it has one, stand in the way; use an account that can only read";
+const MAY_WRITE: &str = "whether its account can write could not be told";
+
+/// What a driver may have to buffer beyond the rows that are kept: a page, or values that will be masked.
+const TRANSFER_ALLOWANCE: u64 = 32 * bytesize::MIB;
+
+/// One engine's protocol. Each future may be dropped at any point.
+pub(in crate::engine) trait Driver: Send + Sync + 'static {
+    /// Over HTTP, only what is known about the account and the current statement.
+    type Connection: Send;
+    const DIALECT: Dialect;
+
+    fn catalog(&self) -> CatalogQueries;
+
+    fn connect(&self) -> impl Future<Output = Result<Self::Connection, Fault>> + Send;
+
+    /// Readies the session: read-only mode, how SQL is read, the native timeout. Nothing of the caller's is sent yet.
+    fn begin(&self, _: &mut Self::Connection, _: Ladder) -> impl Future<Output = Result<(), Fault>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Returns as soon as the rows are cut, and may then leave the statement running.
+    fn run(&self, _: &mut Self::Connection, _: &Task<'_>) -> impl Future<Output = Result<Rows, Fault>> + Send;
+
+    /// Sends the native cancel. True once the server has shown that nothing is running.
+    fn cancel(&self, _: &mut Self::Connection) -> impl Future<Output = bool> + Send;
+
+    /// Clears the session. False if the connection is not to be used again.
+    fn reset(&self, _: &mut Self::Connection) -> impl Future<Output = bool> + Send {
+        async { true }
+    }
+
+    /// What an operator should know about the account.
+    fn concerns(&self, _: &mut Self::Connection, _: Ladder) -> impl Future<Output = Vec<&'static str>> + Send;
+}
+
+/// One statement, with its bounds.
+pub(in crate::engine) struct Task<'a> {
+    pub(in crate::engine) sql: &'a str,
+    pub(in crate::engine) limits: Limits,
+    pub(in crate::engine) ladder: Ladder,
+    /// Whether we wrote it, and not the caller.
+    pub(in crate::engine) is_own: bool,
+    pub(in crate::engine) masked: &'a [usize],
+}
+
+impl<'a> Task<'a> {
+    pub(in crate::engine) fn of(call: &Call, Statement { sql, masked, .. }: &'a Statement) -> Self {
+        Self { sql, limits: call.limits.clone(), ladder: call.stop.ladder, is_own: false, masked }
+    }
+
+    /// The caller's caps do not apply to it.
+    pub(in crate::engine) fn own(sql: &'a str, ladder: Ladder) -> Self {
+        Self { sql, limits: Limits::for_catalogs(), ladder, is_own: true, masked: &[] }
+    }
+
+    /// An empty result, of columns that are each a name and a type.
+    pub(in crate::engine) fn rows(&self, columns: impl IntoIterator<Item = (String, String)>) -> Rows {
+        let columns = columns.into_iter().map(|(name, kind)| Column { name, declared_type: Some(kind) });
+        Rows::new(columns.collect(), self.masked, &self.limits)
+    }
+
+    /// The most bytes that one row or page may take on the wire. Past it, the result is cut.
+    pub(in crate::engine) fn largest_transfer(&self) -> u64 {
+        self.limits.max_result_bytes().saturating_mul(4).saturating_add(TRANSFER_ALLOWANCE)
+    }
+}
+
+/// `sql` gives a row if the account can write.
+pub(in crate::engine) async fn probe_for_writes<D: Driver>(
+    driver: &D,
+    connection: &mut D::Connection,
+    sql: &str,
+    ladder: Ladder,
+) -> Vec<&'static str> {
+    match driver.run(connection, &Task::own(sql, ladder)).await.and_then(|rows| Ok(rows.into_whole()?)) {
+        Ok(rows) => rows.first().map(|_| CAN_WRITE).into_iter().collect(),
+        Err(fault) if fault.refusal.kind == RefusalKind::Permission => Vec::new(),
+        Err(_) => vec![MAY_WRITE],
+    }
+}

@@ -1,0 +1,151 @@
+//! Turns an engine's error, once its code has classed it, into a refusal that is safe to show.
+
+use crate::call::Fault;
+use crate::envelope::{Limit, Refusal, RefusalKind};
+use crate::schema::{Missing, is_written_in};
+use crate::text::cut;
+
+/// Each is compared with all of the SQL.
+const MOST_NAMES: usize = 8;
+
+/// What an error's code says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::engine) enum Cause {
+    Syntax,
+    NoTable,
+    NoColumn,
+    Evaluation,
+    Write,
+    Privilege,
+    Login,
+    NoCredentials,
+    NoDatabase,
+    Unavailable,
+    Busy,
+    Redirect,
+    Memory,
+    /// A timeout or a kill that we did not ask for: ours come after the caller is answered.
+    Stopped,
+    Other,
+}
+
+/// `message` may hold stored values, so only parts of it that are also in `sql` are passed on.
+pub(in crate::engine) fn classify(cause: Cause, code: &str, message: &str, sql: &str) -> Fault {
+    let quoted = message.split(['"', '\'', '`']).skip(1).step_by(2);
+    let unquoted = message
+        .split_whitespace()
+        .filter(|word| word.contains(['.', '_']))
+        .map(|word| word.trim_end_matches(['.', ',']));
+    classify_among(quoted.chain(unquoted), cause, code, message, sql)
+}
+
+/// For an engine that does not quote the names in its messages. `names` are those that it may mean.
+pub(in crate::engine) fn classify_among<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    cause: Cause,
+    code: &str,
+    message: &str,
+    sql: &str,
+) -> Fault {
+    let name = names.into_iter().take(MOST_NAMES).find_map(|name| as_written(name, sql));
+    let refuse = |kind, reason: &str, remediation: &str| {
+        Refusal::new(kind, format!("{reason} (code {code})"), remediation).into()
+    };
+    let fault: Fault = match (cause, name) {
+        (Cause::NoTable, Some(name)) => Missing::Table(name).into(),
+        (Cause::NoColumn, Some(name)) => Missing::Column(name).into(),
+        (Cause::NoTable, None) => refuse(RefusalKind::TableNotFound, "a table does not exist", "Look at the schema."),
+        (Cause::NoColumn, None) => {
+            refuse(RefusalKind::ColumnNotFound, "a column does not exist", "Look at the schema.")
+        }
+        (Cause::Syntax, name) => {
+            let place = name.map(|name| format!(" at {name:?}")).unwrap_or_default();
+            Refusal::syntax(format!(
+                "the engine cannot compile the SQL{place}: check its syntax, functions and types (code {code})"
+            ))
+            .into()
+        }
+        (Cause::Evaluation, _) => Refusal::evaluation(format!(
+            "a value could not be computed, as in a bad cast, an overflow or a division by zero (code {code})"
+        ))
+        .into(),
+        (Cause::Write, _) => {
+            Refusal::not_a_read(format!("the engine's read-only mode refused the statement (code {code})")).into()
+        }
+        (Cause::Privilege, _) => refuse(
+            RefusalKind::Permission,
+            "the datasource's account may not do this",
+            "Read only what the schema lists.",
+        ),
+        (Cause::Login, _) => refuse(
+            RefusalKind::Auth,
+            "the server refused the datasource's credentials",
+            "Ask the operator to correct them.",
+        ),
+        (Cause::NoCredentials, _) => refuse(
+            RefusalKind::Auth,
+            "no credentials were found for the datasource",
+            "Ask the operator to give it some.",
+        ),
+        (Cause::NoDatabase, _) => refuse(
+            RefusalKind::Dsn,
+            "the server lacks the database, or something else that the datasource's URL names",
+            "Ask the operator to correct the datasource's URL.",
+        ),
+        (Cause::Unavailable, _) => unreachable_server(message),
+        (Cause::Redirect, _) => refuse(
+            RefusalKind::Dsn,
+            "the server redirects to another, which is not given the credentials",
+            "Ask the operator to use an address that does not redirect.",
+        ),
+        (Cause::Busy, _) => {
+            refuse(RefusalKind::Network, "the server takes no more work for now", "Try again in a minute.")
+        }
+        (Cause::Memory, _) => Refusal::exceeded(
+            Limit::Memory,
+            format!("query exceeded the server's own memory limit (code {code})"),
+            "Sort, group and join fewer rows.",
+        )
+        .into(),
+        (Cause::Stopped, _) => refuse(
+            RefusalKind::Other,
+            "the server stopped the query by its own limit or its operator",
+            "Make the query do less.",
+        ),
+        (Cause::Other, _) => Refusal::other(format!("the engine failed (code {code})")).into(),
+    };
+    Fault { raw: Some(format!("{code}: {message}")), ..fault }
+}
+
+/// An engine may put a schema and a database before the caller's own name.
+fn as_written(name: &str, sql: &str) -> Option<String> {
+    let is_own = |part: &&str| part.contains(char::is_alphanumeric) && is_written_in(part, sql);
+    let mut parts: Vec<&str> = name.rsplit('.').take(4).take_while(is_own).collect();
+    parts.reverse();
+    (!parts.is_empty()).then(|| cut(&parts.join("."), 80).to_owned())
+}
+
+fn unreachable_server(raw: &str) -> Fault {
+    let reason = match raw.to_ascii_lowercase() {
+        text if text.contains("certificate") => "the server's TLS certificate is not trusted",
+        text if text.contains("tls") || text.contains("ssl") || text.contains("encryption") => {
+            "no TLS connection could be made to the server"
+        }
+        _ => "the server cannot be reached, or the connection to it broke",
+    };
+    Fault::with_raw(
+        Refusal::new(RefusalKind::Network, reason, "Try again in a moment. If it stays, tell the operator."),
+        raw,
+    )
+}
+
+/// With all of its causes, since a driver's own message is seldom more than "connection error".
+pub(in crate::engine) fn broken(error: &(dyn std::error::Error + 'static)) -> Fault {
+    let causes: Vec<String> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    unreachable_server(&causes.join(": "))
+}
+
+pub(in crate::engine) fn garbled(what: impl std::fmt::Display) -> Fault {
+    Fault::with_raw(Refusal::other("the engine's reply could not be read"), what.to_string())
+}

@@ -1,0 +1,93 @@
+//! What the engines on HTTP share: one origin, its credentials and its TLS.
+
+mod credentials;
+mod exchange;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Certificate, Client, Method, RequestBuilder, Response, redirect};
+use url::Url;
+
+pub(in crate::engine) use credentials::{Credentials, Issuer, RsaKey};
+pub(in crate::engine) use exchange::{Exchange, Reply};
+
+use super::faults;
+use crate::call::Fault;
+
+pub(in crate::engine) struct Origin {
+    base: Url,
+    client: Client,
+    credentials: Credentials,
+}
+
+impl Origin {
+    /// `authority` holds the only certificates to trust, in PEM. `headers` go with every request.
+    pub(in crate::engine) fn new(
+        base: Url,
+        authority: Option<Vec<u8>>,
+        headers: HeaderMap,
+        credentials: Credentials,
+    ) -> Result<Self, String> {
+        let builder =
+            Client::builder().user_agent(concat!("sqlcordon/", env!("CARGO_PKG_VERSION"))).default_headers(headers);
+        // A redirect or a proxy would take the credentials somewhere else.
+        let builder = builder.redirect(redirect::Policy::none()).no_proxy();
+        let builder = match authority {
+            Some(_) if base.scheme() != "https" => {
+                return Err("the URL has sslrootcert, and does not ask for TLS".to_owned());
+            }
+            Some(pem) => {
+                builder.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|_| "sslrootcert is not a PEM file")?)
+            }
+            None if base.scheme() == "https" => builder,
+            // This spares loading the system's certificates.
+            None => builder.tls_certs_only([]),
+        };
+        Ok(Self { base, client: builder.build().map_err(|error| format!("cannot set up TLS: {error}"))?, credentials })
+    }
+
+    /// Each of `segments` is escaped, and stays one segment.
+    pub(in crate::engine) fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        self.client.request(method, url)
+    }
+
+    /// For a URL that the server gave.
+    pub(in crate::engine) fn follow(&self, method: Method, url: &Url) -> RequestBuilder {
+        self.client.request(method, url.clone())
+    }
+
+    /// Sends once, with the credentials, and gives the reply as it streams in.
+    pub(in crate::engine) async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        self.try_send(request).await?.map_err(broken)
+    }
+
+    /// The outer error is one that no retry would mend.
+    async fn try_send(&self, request: RequestBuilder) -> Result<reqwest::Result<Response>, Fault> {
+        let request = self.credentials.add_to(request).await?.build().map_err(broken)?;
+        if request.url().origin() != self.base.origin() {
+            return Err(faults::garbled(format!(
+                "the server pointed to {}",
+                request.url().origin().ascii_serialization()
+            )));
+        }
+        Ok(self.client.execute(request).await)
+    }
+}
+
+pub(in crate::engine) fn broken(error: reqwest::Error) -> Fault {
+    faults::broken(&error.without_url())
+}
+
+/// The body, or a little more than its first `most` bytes.
+pub(in crate::engine) async fn read_body(mut response: Response, most: u64) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() as u64 <= most
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

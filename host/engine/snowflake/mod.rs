@@ -1,0 +1,186 @@
+//! Snowflake's SQL API: <https://docs.snowflake.com/en/developer-guide/sql-api/reference>.
+//!
+//! A statement is submitted asynchronously, so that there is a handle to cancel from the start.
+
+mod account;
+mod reply;
+mod values;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde_json::{Value as Json, json};
+
+use super::Engine;
+use super::remote::http::{Exchange, Reply};
+use super::remote::{Backoff, CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::Rows;
+use crate::limits::Ladder;
+use account::Account;
+use reply::{Partition, ResultSet, Status};
+
+/// Also what a timeout of 0 would mean.
+const LONGEST_TIMEOUT: u64 = 604_800;
+const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.table_privileges
+    WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'OWNERSHIP') AND IS_ROLE_IN_SESSION(grantee) LIMIT 1";
+
+/// A statement that may be running.
+struct Submission {
+    /// Snowflake runs a statement once, however often it comes with this id.
+    request_id: String,
+    body: Json,
+    handle: Option<String>,
+    attempts: AtomicU32,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    Ok(Remote::engine(Account::new(server)?))
+}
+
+impl Account {
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.origin.request(method, &[&["api", "v2", "statements"], path].concat())
+    }
+
+    async fn submit(&self, submission: &Submission, terms: Exchange) -> Result<Reply, Fault> {
+        let submit = || {
+            let retry = (submission.attempts.fetch_add(1, Relaxed) > 0).then_some("true");
+            let query = [("async", Some("true")), ("requestId", Some(&*submission.request_id)), ("retry", retry)];
+            self.request(Method::POST, &[]).query(&query).json(&submission.body)
+        };
+        self.origin.exchange(terms, submit).await
+    }
+
+    /// To a poll, 429 also means that the statement still runs.
+    async fn wait(&self, handle: &str, terms: Exchange) -> Result<Reply, Fault> {
+        let terms =
+            Exchange { is_transient: |reply| reply.is_busy() && reply.status != 429, is_under_way: true, ..terms };
+        let mut backoff = Backoff::default();
+        loop {
+            let reply = self.origin.exchange(terms, || self.request(Method::GET, &[handle])).await?;
+            if !matches!(reply.status, StatusCode::ACCEPTED | StatusCode::TOO_MANY_REQUESTS) {
+                return Ok(reply);
+            }
+            tokio::time::sleep(reply.retry_after().max(backoff.next_pause())).await;
+        }
+    }
+
+    async fn fetch(&self, first: &Reply, task: &Task<'_>) -> Result<Rows, Fault> {
+        let mut rows = task.rows([]);
+        if first.is_oversized {
+            rows.overflow();
+            return Ok(rows);
+        }
+        let ResultSet { statement_handle, result_set_meta_data: about } = first.json()?;
+        rows = task.rows(about.row_type.iter().map(|column| (column.name.clone(), column.type_name())));
+        first.json::<Partition<'_>>()?.add_to(&mut rows, &about.row_type)?;
+        for partition in 1..about.partition_info.len() {
+            if rows.is_cut() {
+                break;
+            }
+            let request = || self.request(Method::GET, &[&statement_handle]).query(&[("partition", partition)]);
+            match self.origin.exchange(Exchange::for_task(task), request).await? {
+                reply if reply.status != StatusCode::OK => return Err(reply::classify(&reply, task.sql)),
+                reply if reply.is_oversized => rows.overflow(),
+                reply => reply.json::<Partition<'_>>()?.add_to(&mut rows, &about.row_type)?,
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn try_to_cancel(&self, submission: &mut Submission) -> Result<bool, Fault> {
+        // If the reply to the submit was lost, repeating it is the only way to the handle.
+        if submission.handle.is_none() {
+            match self.submit(submission, Exchange::once()).await? {
+                reply if reply.status == StatusCode::ACCEPTED => {
+                    submission.handle = reply.json::<Status>()?.statement_handle
+                }
+                reply => return Ok(!reply.is_busy()),
+            }
+        }
+        let Some(handle) = &submission.handle else { return Ok(true) };
+        self.origin
+            .exchange(Exchange::once(), || self.request(Method::POST, &[handle, "cancel"]).json(&json!({})))
+            .await?;
+        let status = self.origin.exchange(Exchange::once(), || self.request(Method::GET, &[handle])).await?;
+        Ok(has_ended(&status))
+    }
+}
+
+fn has_ended(reply: &Reply) -> bool {
+    matches!(reply.status.as_u16(), 200 | 404 | 408 | 422)
+}
+
+impl Driver for Account {
+    type Connection = Option<Submission>;
+    const DIALECT: Dialect = Dialect::Snowflake;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+            columns:
+                "SELECT c.table_schema, c.table_name, t.table_type LIKE '%VIEW', t.comment, c.column_name, c.data_type,
+                    c.is_nullable = 'NO', c.comment, FALSE
+                FROM information_schema.columns c JOIN information_schema.tables t
+                  ON t.table_schema = c.table_schema AND t.table_name = c.table_name
+                WHERE c.table_schema <> 'INFORMATION_SCHEMA' ORDER BY 1, 2, c.ordinal_position",
+            search_path: SearchPath::Asked(
+                "SELECT SUBSTR(value::STRING, LENGTH(CURRENT_DATABASE()) + 2), CURRENT_DATABASE()
+                FROM TABLE(FLATTEN(PARSE_JSON(CURRENT_SCHEMAS()))) ORDER BY index",
+            ),
+            foreign_keys: None,
+        }
+    }
+
+    async fn connect(&self) -> Result<Self::Connection, Fault> {
+        Ok(None)
+    }
+
+    async fn run(&self, running: &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        let mut body = self.context.clone();
+        body["statement"] = task.sql.into();
+        body["timeout"] = (task.ladder.until_native().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
+        // One row more than is kept shows that there are more.
+        body["parameters"] = json!({"multi_statement_count": "1", "rows_per_resultset": task.limits.max_rows() + 1, "query_tag": "sqlcordon"});
+        let submission = running.insert(Submission {
+            request_id: uuid::Uuid::now_v7().to_string(),
+            body,
+            handle: None,
+            attempts: 0.into(),
+        });
+
+        let terms = Exchange::for_task(task);
+        let mut reply = match self.submit(submission, terms).await {
+            // A lost reply is retried, so this one never left. A cancel would be what starts it.
+            Err(fault) if submission.attempts.load(Relaxed) == 1 => {
+                *running = None;
+                return Err(fault);
+            }
+            outcome => outcome?,
+        };
+        if reply.status == StatusCode::ACCEPTED {
+            submission.handle = reply.json::<Status>()?.statement_handle;
+        }
+        if let Some(handle) = &submission.handle {
+            reply = self.wait(handle, terms).await?;
+        }
+        let was_turned_away = submission.handle.is_none() && !reply.status.is_server_error();
+        running.take_if(|_| was_turned_away || has_ended(&reply));
+        match reply.status {
+            StatusCode::OK => self.fetch(&reply, task).await,
+            _ => Err(reply::classify(&reply, task.sql)),
+        }
+    }
+
+    async fn cancel(&self, running: &mut Self::Connection) -> bool {
+        let Some(submission) = running else { return true };
+        self.try_to_cancel(submission).await.unwrap_or(false)
+    }
+
+    async fn concerns(&self, connection: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    }
+}

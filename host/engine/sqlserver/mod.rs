@@ -1,0 +1,197 @@
+//! SQL Server. It has no statement timeout and no read-only mode, so there is the attention signal
+//! at the deadline, and a transaction that is always rolled back.
+
+mod values;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use tiberius::error::Error;
+use tiberius::{AuthMethod, Client, Config, EncryptionLevel, QueryItem};
+use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
+
+use super::Engine;
+use super::remote::faults::{self, Cause};
+use super::remote::{CatalogQueries, Driver, Meter, Metered, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::{Rows, Value};
+use crate::limits::Ladder;
+
+/// A TEXTSIZE below the largest would cut long values without a word.
+const SETTINGS: &str =
+    "SET QUOTED_IDENTIFIER ON; SET XACT_ABORT ON; SET TEXTSIZE 2147483647; SET DEADLOCK_PRIORITY LOW";
+const ROLL_BACK: &str = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION";
+const WRITABLE_TABLE: &str =
+    "SELECT TOP 1 1 FROM sys.tables t CROSS JOIN (VALUES ('INSERT'), ('UPDATE'), ('DELETE'), ('ALTER')) p (name)
+    WHERE HAS_PERMS_BY_NAME(QUOTENAME(SCHEMA_NAME(t.schema_id)) + '.' + QUOTENAME(t.name), 'OBJECT', p.name) = 1";
+const TIME_TO_FALL_SILENT: Duration = Duration::from_millis(500);
+
+struct Sqlserver {
+    host: String,
+    port: u16,
+    config: Config,
+}
+
+struct Connection {
+    client: Client<Compat<Metered>>,
+    meter: Meter,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    let parameters =
+        Parameters::of(server, &["encrypt", "trustServerCertificate", "hostNameInCertificate", "sslrootcert"])?;
+    let mut config = Config::new();
+    config.host(&parameters.host);
+    config.application_name("sqlcordon");
+    // The driver's own timeout sends no attention, and leaves the connection unable to.
+    config.command_timeout(None);
+    config.handshake_timeout(None);
+    config.encryption(match parameters.choice("encrypt", &["true", "false", "strict"])? {
+        Some("false") => EncryptionLevel::NotSupported,
+        Some("strict") => EncryptionLevel::Strict,
+        _ => EncryptionLevel::Required,
+    });
+    match (parameters.is_on("trustServerCertificate")?, parameters.file("sslrootcert")?) {
+        (true, Some(_)) => return Err("give either trustServerCertificate or sslrootcert".to_owned()),
+        (true, None) => config.trust_cert(),
+        (false, Some(pem)) => config.trust_cert_ca_bundle(pem),
+        (false, None) => {}
+    }
+    parameters.text("hostNameInCertificate").into_iter().for_each(|name| config.hostname_in_certificate(name));
+    parameters.path.iter().take(1).for_each(|name| config.database(name));
+    let user = parameters.user.ok_or("the URL names no user")?;
+    config.authentication(AuthMethod::sql_server(user, parameters.password.unwrap_or_default()));
+    Ok(Remote::engine(Sqlserver { host: parameters.host, port: parameters.port.unwrap_or(1433), config }))
+}
+
+impl Connection {
+    async fn command(&mut self, sql: &str) -> Result<(), Error> {
+        self.client.simple_query(sql).await?.into_results().await.map(drop)
+    }
+}
+
+impl Driver for Sqlserver {
+    type Connection = Connection;
+    const DIALECT: Dialect = Dialect::Sqlserver;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+            columns: "SELECT SCHEMA_NAME(o.schema_id), o.name, IIF(o.type = 'V', 1, 0), CAST(p.value AS nvarchar(4000)), c.name,
+                    TYPE_NAME(c.user_type_id), IIF(c.is_nullable = 0, 1, 0), CAST(q.value AS nvarchar(4000)), IIF(k.column_id IS NULL, 0, 1)
+                FROM sys.objects o JOIN sys.columns c ON c.object_id = o.object_id
+                LEFT JOIN sys.extended_properties p
+                  ON p.class = 1 AND p.major_id = o.object_id AND p.minor_id = 0 AND p.name = 'MS_Description'
+                LEFT JOIN sys.extended_properties q
+                  ON q.class = 1 AND q.major_id = o.object_id AND q.minor_id = c.column_id AND q.name = 'MS_Description'
+                LEFT JOIN sys.indexes i ON i.object_id = o.object_id AND i.is_primary_key = 1
+                LEFT JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id AND k.column_id = c.column_id
+                WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0 ORDER BY 1, 2, c.column_id",
+            search_path: SearchPath::Asked("SELECT name, DB_NAME() FROM (VALUES (1, SCHEMA_NAME()), (2, N'dbo')) p (place, name) ORDER BY place"),
+            foreign_keys: Some(
+                "SELECT OBJECT_SCHEMA_NAME(parent_object_id), OBJECT_NAME(parent_object_id), constraint_column_id,
+                    COL_NAME(parent_object_id, parent_column_id),
+                    CONCAT(NULLIF(OBJECT_SCHEMA_NAME(referenced_object_id), SCHEMA_NAME()) + '.', OBJECT_NAME(referenced_object_id)),
+                    COL_NAME(referenced_object_id, referenced_column_id)
+                FROM sys.foreign_key_columns ORDER BY constraint_object_id, constraint_column_id",
+            ),
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        let stream = Metered::connect((&*self.host, self.port)).await.map_err(|error| faults::broken(&error))?;
+        let meter = stream.meter.clone();
+        let client = Client::connect(self.config.clone(), stream.compat_write()).await;
+        Ok(Connection { client: client.map_err(|error| classify(error, ""))?, meter })
+    }
+
+    async fn begin(&self, connection: &mut Connection, ladder: Ladder) -> Result<(), Fault> {
+        let sql = format!("{SETTINGS}; SET LOCK_TIMEOUT {}; BEGIN TRANSACTION", ladder.until_native().as_millis());
+        connection.command(&sql).await.map_err(|error| classify(error, ""))
+    }
+
+    async fn run(&self, Connection { client, meter }: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        meter.allow(task.largest_transfer());
+        let mut items = client.simple_query(task.sql).await.map_err(|error| classify(error, task.sql))?;
+        let mut rows = task.rows([]);
+        while !rows.is_cut() {
+            match items.try_next().await {
+                Ok(Some(QueryItem::Metadata(result))) if result.result_index() == 0 => {
+                    rows = task.rows(
+                        result.columns().iter().map(|column| (column.name().to_owned(), values::name_of(column))),
+                    );
+                }
+                Ok(Some(QueryItem::Metadata(_))) => return Err(faults::garbled("the statement gave a second result")),
+                Ok(Some(QueryItem::Row(row))) => {
+                    meter.allow(task.largest_transfer());
+                    let cell = |(place, (column, cell))| {
+                        if task.masked.contains(&place) { Ok(Value::Null) } else { values::decode(column, cell) }
+                    };
+                    _ = rows.push(row.cells().enumerate().map(cell).collect::<Result<_, _>>()?);
+                }
+                Ok(None) => break,
+                Err(_) if meter.left() == 0 => rows.overflow(),
+                Err(error) => return Err(classify(error, task.sql)),
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Whatever comes of it, closing the connection then ends the batch and rolls it back.
+    async fn cancel(&self, Connection { client, meter }: &mut Connection) -> bool {
+        let (at_first, mut acknowledged) = (meter.left(), pin!(client.cancel_query()));
+        loop {
+            let before = meter.left();
+            // A driver that was stopped inside a row can miss the acknowledgement. The server has
+            // then answered, and fallen silent.
+            if tokio::time::timeout(TIME_TO_FALL_SILENT, &mut acknowledged).await.is_ok()
+                || (before < at_first && meter.left() == before)
+            {
+                return true;
+            }
+        }
+    }
+
+    async fn reset(&self, connection: &mut Connection) -> bool {
+        connection.command(ROLL_BACK).await.is_ok()
+    }
+
+    async fn concerns(&self, connection: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    }
+}
+
+/// <https://learn.microsoft.com/sql/relational-databases/errors-events/database-engine-events-and-errors>
+fn classify(error: Error, sql: &str) -> Fault {
+    let error = match error {
+        Error::Server(error) => error,
+        Error::Io { .. } | Error::Tls(_) => return faults::broken(&error),
+        Error::Routing { .. } => return faults::classify(Cause::Redirect, "routing", &error.to_string(), ""),
+        // Only the login is sent without SQL.
+        _ if sql.is_empty() => return faults::broken(&error),
+        _ => return faults::garbled(error),
+    };
+    let cause = match (error.code(), error.class()) {
+        (208, _) => Cause::NoTable,
+        (207 | 4104, _) => Cause::NoColumn,
+        (229 | 230 | 262 | 297 | 300 | 916, _) => Cause::Privilege,
+        (3906, _) => Cause::Write,
+        (18452 | 18456 | 18470 | 18486..=18488, _) => Cause::Login,
+        (4060, _) => Cause::NoDatabase,
+        (
+            220 | 232 | 241 | 242 | 244 | 245 | 248 | 512 | 517 | 530 | 535 | 537 | 3623 | 8114 | 8115 | 8134 | 13609,
+            _,
+        ) => Cause::Evaluation,
+        (701 | 8645, _) => Cause::Memory,
+        (596 | 1205 | 1222 | 8649 | 10961, _) => Cause::Stopped,
+        (10928 | 10929 | 40501, _) => Cause::Busy,
+        (6005 | 40197 | 40613, _) => Cause::Unavailable,
+        // These are the severities of faults in the statement itself.
+        (_, 15 | 16) => Cause::Syntax,
+        _ => Cause::Other,
+    };
+    faults::classify(cause, &error.code().to_string(), error.message(), sql)
+}

@@ -1,0 +1,157 @@
+//! Trino's client protocol: a statement is posted, and its pages are followed to the end.
+
+mod page;
+mod values;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderValue};
+use url::Url;
+
+use super::Engine;
+use super::remote::http::{Credentials, Exchange, Origin, Reply};
+use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, faults, probe_for_writes};
+use crate::call::Fault;
+use crate::config::Server;
+use crate::dialect::Dialect;
+use crate::envelope::{RefusalKind, Rows};
+use crate::limits::Ladder;
+use page::Page;
+
+/// It checks the account's rights, and creates nothing.
+const WRITE_PROBE: &str = "EXPLAIN (TYPE VALIDATE) CREATE TABLE sqlcordon_probe AS SELECT 1 AS probe";
+const TIME_TO_ROLL_BACK: Duration = Duration::from_secs(1);
+
+struct Trino {
+    origin: Origin,
+}
+
+#[derive(Default)]
+struct Connection {
+    transaction: Option<HeaderValue>,
+    /// Where the running statement goes on. Deleting it cancels the statement.
+    next: Option<Url>,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    let parameters = Parameters::of(server, &["SSL", "sslrootcert"])?;
+    let is_secure = parameters.is_on("SSL")?;
+    if parameters.password.is_some() && !is_secure {
+        return Err("Trino takes a password only over TLS; add SSL=true to the URL".to_owned());
+    }
+    let named = [
+        ("X-Trino-User", parameters.user.as_deref().or(parameters.password.is_none().then_some("sqlcordon"))),
+        ("X-Trino-Catalog", parameters.path.first().map(String::as_str)),
+        ("X-Trino-Schema", parameters.path.get(1).map(String::as_str)),
+        ("X-Trino-Source", Some("sqlcordon")),
+        // Without these, timestamps lose all but milliseconds, and take the server's zone.
+        ("X-Trino-Client-Capabilities", Some("PARAMETRIC_DATETIME")),
+        ("X-Trino-Time-Zone", Some("UTC")),
+    ];
+    let mut headers = HeaderMap::new();
+    for (name, value) in named.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+        headers.insert(name, value.parse().map_err(|_| "the URL's user, catalog or schema has a control character")?);
+    }
+    let (base, authority) = (parameters.http_base(is_secure, [8080, 443])?, parameters.file("sslrootcert")?);
+    let credentials = match (parameters.user, parameters.password) {
+        (Some(user), password @ Some(_)) => Credentials::Basic { user, password },
+        (None, Some(token)) => Credentials::Token(token),
+        (_, None) => Credentials::None,
+    };
+    Ok(Remote::engine(Trino { origin: Origin::new(base, authority, headers, credentials)? }))
+}
+
+impl Trino {
+    /// Posting only queues a statement: it starts when its first page is asked for. So a retry never runs it twice.
+    async fn post(&self, connection: &Connection, task: &Task<'_>, terms: Exchange) -> Result<Reply, Fault> {
+        let session = format!("query_max_run_time={}ms", task.ladder.until_native().as_millis());
+        let transaction = connection.transaction.clone().unwrap_or(HeaderValue::from_static("NONE"));
+        let post = || {
+            let request = self.origin.request(Method::POST, &["v1", "statement"]).header("X-Trino-Session", &session);
+            request.header("X-Trino-Transaction-Id", &transaction).body(without_semicolon(task.sql).to_owned())
+        };
+        self.origin.exchange(terms, post).await
+    }
+}
+
+/// To Trino a semicolon is a syntax error.
+fn without_semicolon(sql: &str) -> &str {
+    sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace())
+}
+
+impl Driver for Trino {
+    type Connection = Connection;
+    const DIALECT: Dialect = Dialect::Trino;
+
+    fn catalog(&self) -> CatalogQueries {
+        CatalogQueries {
+            columns: "SELECT c.table_schem, c.table_name, t.table_type = 'VIEW', t.remarks, c.column_name, c.type_name,
+                    c.is_nullable = 'NO', c.remarks, false
+                FROM system.jdbc.columns c JOIN system.jdbc.tables t
+                  ON (t.table_cat, t.table_schem, t.table_name) = (c.table_cat, c.table_schem, c.table_name)
+                WHERE c.table_cat = current_catalog AND t.table_cat = current_catalog AND c.table_schem <> 'information_schema'
+                  AND c.table_schem = coalesce(current_schema, c.table_schem) AND t.table_schem = coalesce(current_schema, t.table_schem)
+                ORDER BY 1, 2, c.ordinal_position",
+            search_path: SearchPath::Asked("SELECT current_schema, current_catalog"),
+            foreign_keys: None,
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        Ok(Connection::default())
+    }
+
+    async fn begin(&self, connection: &mut Connection, ladder: Ladder) -> Result<(), Fault> {
+        *connection = Connection::default();
+        self.run(connection, &Task::own("START TRANSACTION READ ONLY", ladder)).await?;
+        connection.transaction.as_ref().map(drop).ok_or_else(|| faults::garbled("no transaction was started"))
+    }
+
+    async fn run(&self, connection: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+        let terms =
+            Exchange { is_transient: |reply| reply.is_busy() && reply.status != 500, ..Exchange::for_task(task) };
+        let (mut reply, mut rows) = (self.post(connection, task, terms).await?, task.rows([]));
+        loop {
+            if !reply.status.is_success() {
+                return Err(reply.fault());
+            } else if reply.is_oversized {
+                rows.overflow();
+                return Ok(rows);
+            }
+            if let Some(started) = reply.headers.get("X-Trino-Started-Transaction-Id") {
+                connection.transaction = Some(started.clone());
+            }
+            let page: Page<'_> = reply.json()?;
+            connection.next = page.next_uri.as_deref().map(Url::parse).transpose().map_err(faults::garbled)?;
+            page.add_to(&mut rows, task)?;
+            let Some(next) = connection.next.as_ref().filter(|_| !rows.is_cut()) else { return Ok(rows) };
+            reply = self
+                .origin
+                .exchange(Exchange { is_under_way: true, ..terms }, || self.origin.follow(Method::GET, next))
+                .await?;
+        }
+    }
+
+    async fn cancel(&self, connection: &mut Connection) -> bool {
+        if let Some(next) = &connection.next {
+            match self.origin.exchange(Exchange::once(), || self.origin.follow(Method::DELETE, next)).await {
+                Ok(reply) if reply.is_busy() => return false,
+                Err(fault) if fault.refusal.kind == RefusalKind::Network => return false,
+                _ => {}
+            }
+        }
+        self.reset(connection).await;
+        true
+    }
+
+    async fn reset(&self, connection: &mut Connection) -> bool {
+        self.run(connection, &Task::own("ROLLBACK", Ladder::starting_now(TIME_TO_ROLL_BACK))).await.is_ok()
+    }
+
+    async fn concerns(&self, _: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
+        // Outside the read-only transaction, which would refuse it for any account.
+        probe_for_writes(self, &mut Connection::default(), WRITE_PROBE, ladder).await
+    }
+}

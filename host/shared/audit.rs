@@ -1,0 +1,102 @@
+//! The audit trail as a table in PostgreSQL. Rows travel as JSON, both ways.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+
+use super::Link;
+use crate::audit::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
+use crate::config::Server;
+use crate::limits::BoxError;
+
+/// Each batch also takes some rows that are past the retention with it.
+const WRITE: &str = "WITH expired AS (
+        DELETE FROM guardrail_audit WHERE audit_id IN (
+            SELECT audit_id FROM guardrail_audit WHERE time < $2::timestamptz LIMIT 10000 FOR UPDATE SKIP LOCKED))
+    INSERT INTO guardrail_audit SELECT * FROM jsonb_populate_recordset(NULL::guardrail_audit, $1::jsonb)
+    ON CONFLICT (audit_id) DO UPDATE
+    SET (outcome, limit_hit, reason, verdicts, applied, row_count, elapsed_ms, fuel, engine_error) =
+        (excluded.outcome, excluded.limit_hit, excluded.reason, excluded.verdicts, excluded.applied,
+         excluded.row_count, excluded.elapsed_ms, excluded.fuel, excluded.engine_error)";
+
+const MATCHES: &str = "($1 IS NULL OR org = $1) AND ($2 IS NULL OR audit_id = $2)
+    AND ($3 IS NULL OR $3 IN (outcome, limit_hit) OR ($3 = 'refused' AND outcome NOT IN ('ok', 'started')))
+    AND ($4 IS NULL OR time >= $4::timestamptz) AND ($5 IS NULL OR time < $5::timestamptz)";
+
+pub(crate) struct SharedTrail {
+    link: Arc<Link>,
+    name: String,
+    retention: Option<Duration>,
+}
+
+impl SharedTrail {
+    pub(crate) fn new(server: &Server, retention: Option<Duration>) -> Result<Self, String> {
+        Ok(Self { link: Link::new(server, include_str!("schema.sql"))?, name: server.to_string(), retention })
+    }
+
+    fn select<T: DeserializeOwned>(&self, sql: String, filter: &Filter) -> Result<Vec<T>, BoxError> {
+        let [since, until] = [filter.since, filter.until].map(|time| time.map(AuditRecord::format_time));
+        let rows =
+            self.link.ask(sql, vec![filter.org.clone(), filter.id.clone(), filter.outcome.clone(), since, until])?;
+        rows.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
+    }
+}
+
+impl AuditSink for SharedTrail {
+    fn write(&self, records: &[AuditRecord]) -> Result<(), BoxError> {
+        // One statement cannot write a row twice, so only the last record of each call is sent.
+        let latest: BTreeMap<&str, &AuditRecord> = records.iter().map(|record| (&*record.audit_id, record)).collect();
+        let to_row = |record: &&AuditRecord| {
+            let mut row = json!(record);
+            row["limit_hit"] = row["limit"].take();
+            replace_nul(&mut row);
+            row
+        };
+        let oldest =
+            self.retention.and_then(|age| Timestamp::now().checked_sub(age).ok()).map(AuditRecord::format_time);
+        self.link
+            .ask(WRITE.to_owned(), vec![Some(latest.values().map(to_row).collect::<Json>().to_string()), oldest])
+            .map(drop)
+    }
+}
+
+impl Store for SharedTrail {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError> {
+        let sql = format!(
+            r#"SELECT (to_jsonb(t) || jsonb_build_object(
+                'limit', limit_hit, 'time', to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')))::text
+            FROM (SELECT * FROM guardrail_audit WHERE {MATCHES} ORDER BY time DESC, audit_id DESC LIMIT {most}) t
+            ORDER BY time, audit_id"#
+        );
+        self.select(sql, filter)
+    }
+
+    fn usage(&self, filter: &Filter) -> Result<Vec<OrgUsage>, BoxError> {
+        let sql = format!(
+            "SELECT jsonb_build_object(
+                'org', org, 'calls', count(*), 'refused', count(*) FILTER (WHERE outcome NOT IN ('ok', 'started')),
+                'rows', coalesce(sum(row_count), 0), 'fuel', coalesce(sum(fuel), 0),
+                'elapsed_ms', round(coalesce(sum(elapsed_ms), 0)::numeric, 3))::text
+            FROM guardrail_audit WHERE {MATCHES} GROUP BY org ORDER BY org"
+        );
+        self.select(sql, filter)
+    }
+}
+
+/// PostgreSQL's text cannot hold NUL, and one caller's would fail everybody's batch.
+fn replace_nul(value: &mut Json) {
+    match value {
+        Json::String(text) if text.contains('\0') => *text = text.replace('\0', "\u{2400}"),
+        Json::Array(items) => items.iter_mut().for_each(replace_nul),
+        Json::Object(members) => members.values_mut().for_each(replace_nul),
+        _ => {}
+    }
+}

@@ -1,0 +1,32 @@
+-- Format 1 of the audit trail in PostgreSQL. The format is in the table's comment.
+DO $$
+BEGIN
+  -- Hosts that start together would race to create it.
+  PERFORM pg_advisory_xact_lock(hashtext('guardrail_audit'));
+  IF to_regclass('guardrail_audit') IS NULL THEN
+    CREATE TABLE guardrail_audit (
+      audit_id text PRIMARY KEY,
+      time timestamptz NOT NULL,
+      org text NOT NULL,
+      surface text NOT NULL,
+      tool text NOT NULL,
+      datasource text,
+      sql text,
+      outcome text NOT NULL,
+      limit_hit text,
+      reason text,
+      verdicts jsonb,
+      applied jsonb,
+      limits jsonb,
+      row_count bigint,
+      elapsed_ms double precision,
+      fuel bigint,
+      engine_error text
+    );
+    CREATE INDEX guardrail_audit_by_time ON guardrail_audit (time);
+    CREATE INDEX guardrail_audit_by_org ON guardrail_audit (org, time);
+    COMMENT ON TABLE guardrail_audit IS 'sqlcordon audit format 1';
+  ELSIF obj_description('guardrail_audit'::regclass, 'pg_class') IS DISTINCT FROM 'sqlcordon audit format 1' THEN
+    RAISE 'the table guardrail_audit is not in format 1; a newer sqlcordon may have written it';
+  END IF;
+END $$

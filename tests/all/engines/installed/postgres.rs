@@ -1,0 +1,147 @@
+//! PostgreSQL: by itself, through PgBouncer, as a store for several hosts, and on the corpus.
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+use sqlcordon::{Datasource, Limit, Overrides, RefusalKind, Request, SchemaFilter, Scope};
+
+use super::server::Server;
+use crate::corpus;
+use crate::engines::conformance::until_runaways_are;
+use crate::engines::conformance::{self, has_none_of_the_reported_faults, tls_follows_the_url};
+use crate::engines::connect;
+use crate::engines::dialects::Sql;
+use crate::engines::subject::*;
+use crate::support::server::{Site, envelope, execute, two_tenants};
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn conforms() {
+    let server = Server::start(Kind::Postgres);
+    has_none_of_the_reported_faults("postgres", |_| server.url(), |sql| _ = server.admin(sql));
+    tls_follows_the_url(&server.tls_cases("sslmode=verify-full")).await;
+    tls_follows_the_url(&[(server.secure_url("sslmode=verify-ca").replace("localhost", "127.0.0.1"), true)]).await;
+    conformance::in_full(server).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the servers"]
+async fn names_follow_the_search_path_and_lexing_is_pinned() {
+    let server = Server::start(Kind::Postgres);
+    server.admin(
+        "CREATE SCHEMA sales; CREATE TABLE sales.parts(secret text); CREATE TABLE sales.orders(part int REFERENCES public.parts);
+         ALTER ROLE admin SET search_path = sales, public; ALTER ROLE admin SET standard_conforming_strings = off",
+    );
+    let scope = Scope::new().table("public.parts").table("orders");
+    let cordon = builder().datasource(Datasource::new("db", server.url()).scope(scope)).build().unwrap();
+    assert_eq!(refusal(&cordon, "SELECT 1 FROM parts").await.kind, RefusalKind::TableOutOfScope);
+    assert_eq!(rows(&cordon, r"SELECT label, '\' FROM public.parts WHERE id = 1").await, json!([["bolt", "\\"]]));
+    let tables = json(cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap().tables);
+    assert_eq!([&tables[0]["schema"], &tables[1]["foreign_keys"][0]["table"]], ["public", "public.parts"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn no_session_state_passes_between_calls_even_through_pgbouncer() {
+    let server = Server::start(Kind::Postgres);
+    server.admin(
+        "CREATE TYPE mood AS ENUM ('calm'); CREATE FUNCTION litter() RETURNS mood LANGUAGE sql
+         AS $$ SELECT pg_advisory_lock(1), set_config('search_path', 'nowhere', false); SELECT 'calm'::public.mood $$",
+    );
+    let (_bouncer, pooled) = server.behind_pgbouncer();
+    for url in [server.url(), pooled] {
+        let cordon = connect(&url, Overrides::new().timeout(Duration::from_secs(3)));
+        for _ in 0..3 {
+            assert_eq!(rows(&cordon, "SELECT litter()").await, json!([["calm"]]));
+            assert_eq!(rows(&cordon, "SELECT litter()::text").await, json!([["calm"]]));
+            let state = "SELECT (SELECT count(*) FROM parts), count(*) FROM pg_locks WHERE locktype = 'advisory'";
+            assert_eq!(rows(&cordon, state).await, json!([[4, 0]]));
+        }
+        assert_eq!(refusal(&cordon, Sql::of(Kind::Postgres).runaway).await.limit, Some(Limit::Timeout));
+        until_runaways_are(&server, 0).await;
+    }
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn two_hosts_share_one_trail_and_one_table_of_limits() {
+    let store = Server::start(Kind::Postgres);
+    store.admin("CREATE TABLE sqlcordon_limits(org text PRIMARY KEY, max_rows bigint, timeout text, note text)");
+    store.admin("INSERT INTO sqlcordon_limits VALUES ('acme', 2, '-1', 'x')");
+    let config = format!(
+        "{}[audit]\nurl = {1:?}\nrequired = true\nretention = '1d'\n[org_limits]\nurl = {1:?}",
+        two_tenants(),
+        store.url()
+    );
+    let sites = [(); 2].map(|()| Site::new(&config));
+    let hosts = sites.each_ref().map(Site::http);
+    let row_counts = || {
+        hosts.each_ref().map(|host| {
+            envelope(&host.call("acme", execute("SELECT id FROM orders", "shop")))["data"]["row_count"].clone()
+        })
+    };
+
+    assert_eq!(row_counts(), [2, 2]);
+    store.admin("UPDATE sqlcordon_limits SET max_rows = 7");
+    assert_eq!(row_counts(), [7, 7]);
+    hosts[0].call("zenith", execute("SELECT '\0'", "shop"));
+    eventually("all rows are complete", || {
+        sites[1].audit(&["--outcome=started"]).is_empty() && sites[1].audit(&[]).len() == 5
+    });
+    let usage = &sites[0].audit(&["--usage", "--since=1h"])[0];
+    assert_eq!([&usage["calls"], &usage["rows"]], [4, 18]);
+    assert_eq!(sites[0].audit(&["--org=acme"])[3]["limits"]["max_rows"], 7);
+
+    drop(store);
+    assert_eq!(envelope(&hosts[0].call("acme", execute("SELECT 1", "shop")))["refusal"]["kind"], "audit_unavailable");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers and the corpus"]
+async fn the_public_queries_give_the_servers_own_answers() {
+    let server = Server::start(Kind::Postgres);
+    let cases = corpus::json_lines("defog/postgres.jsonl");
+    let mut hosts = std::collections::BTreeMap::new();
+    for case in &cases {
+        let (name, sql) = (case["db"].as_str().unwrap(), case["sql"].as_str().unwrap().trim_end_matches(';'));
+        let cordon = hosts.entry(name).or_insert_with(|| {
+            server.admin(&format!("CREATE DATABASE {name}"));
+            server
+                .psql(name)
+                .args(["-v", "ON_ERROR_STOP=0", "-f"])
+                .arg(corpus::path(&format!("defog/postgres/{name}.sql")))
+                .output()
+                .unwrap();
+            connect(&format!("{}/{name}", server.url().rsplit_once('/').unwrap().0), Overrides::new())
+        });
+        let ours = query(cordon, sql).await.into_result().unwrap_or_else(|refusal| panic!("{sql}: {refusal}"));
+        let theirs = Run::of(server.psql(name).args([
+            "-F",
+            "\u{1f}",
+            "-R",
+            "\u{1e}",
+            "-c",
+            "SET IntervalStyle = iso_8601",
+            "-c",
+            sql,
+        ]))
+        .stdout;
+        let theirs: Vec<&str> =
+            theirs.strip_suffix('\n').map(|rows| rows.split('\u{1e}').collect()).unwrap_or_default();
+        assert_eq!(ours.row_count, theirs.len(), "{sql}");
+        for (value, text) in ours.rows.iter().flatten().zip(theirs.iter().flat_map(|row| row.split('\u{1f}'))) {
+            let is_same = match value {
+                sqlcordon::Value::Null => text.is_empty(),
+                sqlcordon::Value::Real(number) => text.parse() == Ok(*number),
+                sqlcordon::Value::Integer(number) => text.parse() == Ok(*number),
+                sqlcordon::Value::Bool(truth) => *truth == (text == "t"),
+                other => [text.to_owned(), text.replacen(' ', "T", 1), text.replacen(' ', "T", 1) + ":00"]
+                    .map(Json::from)
+                    .contains(&json(other)),
+            };
+            assert!(is_same || case.get("clock").is_some(), "{sql}: {value:?} is not {text}");
+        }
+    }
+    assert_eq!(cases.len(), 360);
+}
