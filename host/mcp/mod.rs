@@ -9,6 +9,7 @@
 
 mod handler;
 mod http;
+mod pipes;
 mod stdio;
 mod tools;
 
