@@ -6,6 +6,8 @@ mod cli;
 mod clients;
 mod config;
 mod corpus;
+#[cfg(target_os = "linux")]
+mod endurance;
 mod engines;
 mod files;
 mod gates;

@@ -86,9 +86,7 @@ impl Site {
     }
 
     pub fn stdio(&self, arguments: &[&str], version: &'static str) -> StdioServer {
-        let mut process = self.serve(arguments);
-        let replies = BufReader::new(process.0.stdout.take().unwrap()).lines();
-        let mut server = StdioServer { process, replies, version };
+        let mut server = StdioServer::over(self.serve(arguments), version);
         if version != CURRENT {
             let hello =
                 json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
@@ -145,6 +143,10 @@ pub struct StdioServer {
 }
 
 impl StdioServer {
+    pub fn over(mut process: Process, version: &'static str) -> Self {
+        Self { replies: BufReader::new(process.0.stdout.take().unwrap()).lines(), process, version }
+    }
+
     pub fn write(&mut self, message: Json) {
         writeln!(self.process.0.stdin.as_mut().unwrap(), "{message}").unwrap();
     }
