@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::duckdb::protocol::{Failure, Job};
 
+/// By default a column's type is guessed from the first rows only, so a later `007` would become 7,
+/// and `01/02/2024` is taken for February.
+const CSV_OPTIONS: &str = ", sample_size = -1, dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S', \
+    auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP']";
+
 pub(super) struct FileTable {
     pub(super) name: String,
     pub(super) path: String,
@@ -21,8 +26,7 @@ impl FileTable {
     }
 
     pub(super) fn definition(&self) -> String {
-        // By default a column's type is guessed from the first rows only, and a later `007` would become 7.
-        let options = if self.reader == "read_csv" { ", sample_size = -1" } else { "" };
+        let options = if self.reader == "read_csv" { CSV_OPTIONS } else { "" };
         let name = self.name.replace('"', "\"\"");
         format!("CREATE VIEW IF NOT EXISTS \"{name}\" AS FROM {}({}{options})", self.reader, literal(&self.path))
     }

@@ -72,7 +72,8 @@ async fn files_are_tables_as_people_save_them_and_nothing_else_is_read() {
     let (database, url) = parts();
     let late_zero = format!("code\n{}007\n", "1\n".repeat(30_000));
     database.write("My codes.csv", &late_zero);
-    let people = database.write("people.CSV", "\u{feff}zip;note\r\n01234;\"two\r\nlines\"\r\n99999;x\r\n");
+    let people =
+        database.write("people.CSV", "\u{feff}zip;note;day\r\n01234;\"two\r\nlines\";01/02/2024\r\n99999;x;\r\n");
     shell(
         &database,
         &format!("COPY parts TO 'stock.parquet'; CREATE MACRO peek() AS TABLE FROM read_text('{people}')"),
@@ -81,7 +82,10 @@ async fn files_are_tables_as_people_save_them_and_nothing_else_is_read() {
     database.write("people.tsv", "ignored\n1");
     database.write("broken.parquet", "not Parquet");
     let folder = connect(&format!("duckdb:{}", database.folder.path().display()), Overrides::new());
-    assert_eq!(rows(&folder, "SELECT zip, note FROM people").await[0], json!(["01234", "two\r\nlines"]));
+    assert_eq!(
+        rows(&folder, "SELECT zip, note, day FROM people").await[0],
+        json!(["01234", "two\r\nlines", "01/02/2024"])
+    );
     assert_eq!(
         rows(&folder, r#"SELECT min(code), (SELECT count(*) FROM stock) FROM "My codes""#).await,
         json!([["007", 2]])
