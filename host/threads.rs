@@ -69,7 +69,7 @@ impl Pool {
         runtime.spawn_blocking(work)
     }
 
-    /// Like [`Self::spawn`], but a panic goes on in the caller, and one who is already in the pool does the work itself.
+    /// Like [`Self::spawn`], but a panic goes on in the caller. A thread of the pool does the work itself.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         if self.is_current() {
             return work();

@@ -146,9 +146,10 @@ impl Issuer for TokenServer {
                     key.sign(key_id.as_deref(), json!({"iss": email, "scope": SCOPE, "aud": self.url.as_str()}))?;
                 Some(json!({"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}))
             }
-            Grant::Refresh { client_id, client_secret, refresh_token } => Some(
-                json!({"grant_type": "refresh_token", "client_id": client_id, "client_secret": client_secret, "refresh_token": refresh_token}),
-            ),
+            Grant::Refresh { client_id, client_secret, refresh_token } => {
+                Some(json!({"grant_type": "refresh_token", "client_id": client_id, "client_secret": client_secret,
+                    "refresh_token": refresh_token}))
+            }
             Grant::Metadata => None,
         };
         let request = || match &form {

@@ -48,7 +48,8 @@ fn terms(task: &Task<'_>) -> Exchange {
 
 impl Project {
     fn job(&self, task: &Task<'_>) -> Json {
-        let query = json!({"query": task.sql, "useLegacySql": false, "defaultDataset": {"projectId": self.id, "datasetId": self.dataset}});
+        let query = json!({"query": task.sql, "useLegacySql": false, "defaultDataset": {"projectId": self.id,
+            "datasetId": self.dataset}});
         let mut job = json!({"jobReference": {"projectId": self.id}, "configuration": {"query": query}});
         if let Some(location) = &self.location {
             job["jobReference"]["location"] = location.as_str().into();
@@ -106,12 +107,7 @@ impl Driver for Project {
 
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
-            columns: "SELECT c.table_schema, c.table_name, t.table_type LIKE '%VIEW', TRIM(o.option_value, '\"'), c.column_name, c.data_type,
-                    c.is_nullable = 'NO', p.description, FALSE
-                FROM INFORMATION_SCHEMA.COLUMNS c JOIN INFORMATION_SCHEMA.TABLES t ON t.table_name = c.table_name
-                LEFT JOIN INFORMATION_SCHEMA.COLUMN_FIELD_PATHS p ON p.table_name = c.table_name AND p.field_path = c.column_name
-                LEFT JOIN INFORMATION_SCHEMA.TABLE_OPTIONS o ON o.table_name = c.table_name AND o.option_name = 'description'
-                WHERE c.is_hidden = 'NO' ORDER BY 2, c.ordinal_position",
+            columns: include_str!("columns.sql"),
             search_path: SearchPath::Known { schema: self.dataset.clone(), database: self.id.clone() },
             foreign_keys: None,
         }

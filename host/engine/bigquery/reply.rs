@@ -134,7 +134,7 @@ pub(super) fn check(reply: &Reply, phase: Phase, sql: &str) -> Result<(), Fault>
 }
 
 pub(super) fn too_costly(reason: String) -> Refusal {
-    let remediation = "Select fewer columns, and filter on the table's partitioning column; LIMIT does not lower the cost. \
-                       The same query will fail again.";
+    let remediation = "Select fewer columns, and filter on the table's partitioning column; LIMIT does not lower \
+                       the cost. The same query will fail again.";
     Refusal::exceeded(Limit::Cost, reason, remediation)
 }

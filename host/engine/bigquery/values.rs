@@ -67,7 +67,8 @@ fn timestamp(microseconds: &str) -> Option<String> {
 fn damaged_values_are_survived() {
     use crate::engine::mutants::survive;
 
-    let field = r#"{"name": "a", "type": "RECORD", "fields": [{"name": "b", "type": "RANGE", "rangeElementType": {"type": "TIMESTAMP"}}]}"#;
+    let field = r#"{"name": "a", "type": "RECORD", "fields": [{"name": "b", "type": "RANGE",
+        "rangeElementType": {"type": "TIMESTAMP"}}]}"#;
     let field: Field = serde_json::from_str(field).unwrap();
     let (cell, decode) = (r#"{"v": {"f": [{"v": "[1500000, UNBOUNDED)"}]}}"#, |text: &str| {
         field.decode(&serde_json::from_str(text).unwrap_or_default())

@@ -90,9 +90,7 @@ impl Driver for Clickhouse {
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
             // Rows come table by table. Old servers have no column to sort them by.
-            columns: "SELECT database, table, (database, table) IN (SELECT database, name FROM system.tables WHERE engine LIKE '%View'),
-                    '', name, type, type NOT LIKE '%Nullable%', comment, is_in_primary_key
-                FROM system.columns WHERE database = currentDatabase() OR lower(database) NOT IN ('system', 'information_schema')",
+            columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked("SELECT currentDatabase(), ''"),
             foreign_keys: None,
         }

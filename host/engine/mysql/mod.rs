@@ -26,7 +26,8 @@ const LEXING_MODES: &[&str] =
 /// A larger row is refused before it is buffered.
 const LARGEST_ROW: usize = 64 * 1024 * 1024;
 const NO_SUCH_CONNECTION: u16 = 1094;
-const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() AND privileges REGEXP 'insert|update' LIMIT 1";
+const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() \
+    AND privileges REGEXP 'insert|update' LIMIT 1";
 const TIME_TO_END: Duration = Duration::from_millis(2);
 
 struct Mysql {
@@ -105,20 +106,10 @@ impl Driver for Mysql {
 
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
-        columns: "SELECT c.table_schema, c.table_name, t.table_type = 'VIEW', IF(t.table_type = 'VIEW', '', t.table_comment),
-                c.column_name, c.column_type, c.is_nullable = 'NO', c.column_comment, c.column_key = 'PRI'
-            FROM information_schema.columns c JOIN information_schema.tables t
-              ON t.table_schema = c.table_schema AND CAST(t.table_name AS BINARY) = CAST(c.table_name AS BINARY)
-            WHERE c.table_schema = DATABASE() OR c.table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')
-            ORDER BY CAST(c.table_schema AS BINARY), CAST(c.table_name AS BINARY), c.ordinal_position",
-        search_path: SearchPath::Asked("SELECT DATABASE(), NULL"),
-        foreign_keys: Some(
-            "SELECT table_schema, table_name, ordinal_position, column_name,
-                IF(table_schema = DATABASE(), referenced_table_name, CONCAT(table_schema, '.', referenced_table_name)), referenced_column_name
-            FROM information_schema.key_column_usage WHERE referenced_table_schema = table_schema
-            ORDER BY table_schema, table_name, constraint_name, ordinal_position",
-        ),
-    }
+            columns: include_str!("columns.sql"),
+            search_path: SearchPath::Asked("SELECT DATABASE(), NULL"),
+            foreign_keys: Some(include_str!("foreign_keys.sql")),
+        }
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {

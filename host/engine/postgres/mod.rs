@@ -26,9 +26,9 @@ use crate::envelope::Rows;
 use crate::limits::Ladder;
 
 /// LOCAL, because through PgBouncer a plain SET reaches other clients.
-const SETTINGS: &str = "BEGIN READ ONLY; SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; \
-    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL bytea_output = hex; \
-    SET LOCAL extra_float_digits = 3";
+const SETTINGS: &str = "BEGIN READ ONLY;
+    SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL bytea_output = hex;
+    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3";
 /// What a rollback leaves behind. In one message, so that PgBouncer sends all of it to one server.
 const CLEAN_UP: &str = "ROLLBACK; DEALLOCATE ALL; SELECT pg_catalog.pg_advisory_unlock_all()";
 const WRITABLE_TABLE: &str =
@@ -49,24 +49,10 @@ impl Driver for Connector {
 
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
-        columns: "SELECT n.nspname, c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class'), a.attname,
-                format_type(a.atttypid, a.atttypmod), a.attnotnull, col_description(c.oid, a.attnum), a.attnum = ANY (k.conkey)
-            FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-            JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-            LEFT JOIN pg_catalog.pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
-            WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)'
-              AND has_any_column_privilege(c.oid, 'SELECT') ORDER BY 1, 2, a.attnum",
-        search_path: SearchPath::Asked("SELECT unnest(current_schemas(false)), current_database()"),
-        foreign_keys: Some(
-            "SELECT n.nspname, c.relname, u.place, a.attname, k.confrelid::regclass::text, b.attname
-            FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_class c ON c.oid = k.conrelid
-            JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-            CROSS JOIN unnest(k.conkey, k.confkey) WITH ORDINALITY u (own, other, place)
-            JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (k.conrelid, u.own)
-            JOIN pg_catalog.pg_attribute b ON (b.attrelid, b.attnum) = (k.confrelid, u.other)
-            WHERE k.contype = 'f' ORDER BY k.oid, u.place",
-        ),
-    }
+            columns: include_str!("columns.sql"),
+            search_path: SearchPath::Asked("SELECT unnest(current_schemas(false)), current_database()"),
+            foreign_keys: Some(include_str!("foreign_keys.sql")),
+        }
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {

@@ -26,7 +26,8 @@ use reply::{Partition, ResultSet, Status};
 /// Also what a timeout of 0 would mean.
 const LONGEST_TIMEOUT: u64 = 604_800;
 const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.table_privileges
-    WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'OWNERSHIP') AND IS_ROLE_IN_SESSION(grantee) LIMIT 1";
+    WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'OWNERSHIP')
+    AND IS_ROLE_IN_SESSION(grantee) LIMIT 1";
 
 /// A statement that may be running.
 struct Submission {
@@ -121,12 +122,7 @@ impl Driver for Account {
 
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
-            columns:
-                "SELECT c.table_schema, c.table_name, t.table_type LIKE '%VIEW', t.comment, c.column_name, c.data_type,
-                    c.is_nullable = 'NO', c.comment, FALSE
-                FROM information_schema.columns c JOIN information_schema.tables t
-                  ON t.table_schema = c.table_schema AND t.table_name = c.table_name
-                WHERE c.table_schema <> 'INFORMATION_SCHEMA' ORDER BY 1, 2, c.ordinal_position",
+            columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked(
                 "SELECT SUBSTR(value::STRING, LENGTH(CURRENT_DATABASE()) + 2), CURRENT_DATABASE()
                 FROM TABLE(FLATTEN(PARSE_JSON(CURRENT_SCHEMAS()))) ORDER BY index",
@@ -144,7 +140,8 @@ impl Driver for Account {
         body["statement"] = task.sql.into();
         body["timeout"] = (task.ladder.until_native().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
         // One row more than is kept shows that there are more.
-        body["parameters"] = json!({"multi_statement_count": "1", "rows_per_resultset": task.limits.max_rows() + 1, "query_tag": "sqlcordon"});
+        body["parameters"] = json!({"multi_statement_count": "1", "rows_per_resultset": task.limits.max_rows() + 1,
+            "query_tag": "sqlcordon"});
         let submission = running.insert(Submission {
             request_id: uuid::Uuid::now_v7().to_string(),
             body,

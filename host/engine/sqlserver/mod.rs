@@ -80,24 +80,12 @@ impl Driver for Sqlserver {
 
     fn catalog(&self) -> CatalogQueries {
         CatalogQueries {
-            columns: "SELECT SCHEMA_NAME(o.schema_id), o.name, IIF(o.type = 'V', 1, 0), CAST(p.value AS nvarchar(4000)), c.name,
-                    TYPE_NAME(c.user_type_id), IIF(c.is_nullable = 0, 1, 0), CAST(q.value AS nvarchar(4000)), IIF(k.column_id IS NULL, 0, 1)
-                FROM sys.objects o JOIN sys.columns c ON c.object_id = o.object_id
-                LEFT JOIN sys.extended_properties p
-                  ON p.class = 1 AND p.major_id = o.object_id AND p.minor_id = 0 AND p.name = 'MS_Description'
-                LEFT JOIN sys.extended_properties q
-                  ON q.class = 1 AND q.major_id = o.object_id AND q.minor_id = c.column_id AND q.name = 'MS_Description'
-                LEFT JOIN sys.indexes i ON i.object_id = o.object_id AND i.is_primary_key = 1
-                LEFT JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id AND k.column_id = c.column_id
-                WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0 ORDER BY 1, 2, c.column_id",
-            search_path: SearchPath::Asked("SELECT name, DB_NAME() FROM (VALUES (1, SCHEMA_NAME()), (2, N'dbo')) p (place, name) ORDER BY place"),
-            foreign_keys: Some(
-                "SELECT OBJECT_SCHEMA_NAME(parent_object_id), OBJECT_NAME(parent_object_id), constraint_column_id,
-                    COL_NAME(parent_object_id, parent_column_id),
-                    CONCAT(NULLIF(OBJECT_SCHEMA_NAME(referenced_object_id), SCHEMA_NAME()) + '.', OBJECT_NAME(referenced_object_id)),
-                    COL_NAME(referenced_object_id, referenced_column_id)
-                FROM sys.foreign_key_columns ORDER BY constraint_object_id, constraint_column_id",
+            columns: include_str!("columns.sql"),
+            search_path: SearchPath::Asked(
+                "SELECT name, DB_NAME()
+                FROM (VALUES (1, SCHEMA_NAME()), (2, N'dbo')) p (place, name) ORDER BY place",
             ),
+            foreign_keys: Some(include_str!("foreign_keys.sql")),
         }
     }
 

@@ -101,7 +101,10 @@ fn each_call_gets_one_answer_and_one_audit_row_and_nothing_leaks() {
         thread::scope(|scope| {
             scope.spawn(|| {
                 for turn in (1..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
-                    writer.execute("BEGIN IMMEDIATE; UPDATE accounts SET cents = cents - 1 WHERE id = 1; UPDATE accounts SET cents = cents + 1 WHERE id = 2; COMMIT");
+                    writer.execute(
+                        "BEGIN IMMEDIATE; UPDATE accounts SET cents = cents - 1 WHERE id = 1; \
+                        UPDATE accounts SET cents = cents + 1 WHERE id = 2; COMMIT",
+                    );
                     for site in sites.iter().filter(|_| turn % 50 == 1) {
                         std::fs::write(site.path("next"), config(&database, round * 1000 + turn)).unwrap();
                         std::fs::rename(site.path("next"), site.path("sqlcordon.toml")).unwrap();

@@ -67,13 +67,16 @@ impl Subject for Service {
     fn runaways(&self) -> usize {
         let sql = match self.0 {
             Kind::Sqlserver => {
-                "SELECT count(*) FROM sys.dm_exec_requests CROSS APPLY sys.dm_exec_sql_text(sql_handle) WHERE text LIKE CONCAT('%RUN', 'AWAY%')"
+                "SELECT count(*) FROM sys.dm_exec_requests CROSS APPLY sys.dm_exec_sql_text(sql_handle) \
+                 WHERE text LIKE CONCAT('%RUN', 'AWAY%')"
             }
             Kind::Snowflake => {
-                "SELECT count(*) FROM TABLE(information_schema.query_history()) WHERE execution_status = 'RUNNING' AND query_text LIKE CONCAT('%RUN', 'AWAY%')"
+                "SELECT count(*) FROM TABLE(information_schema.query_history()) \
+                 WHERE execution_status = 'RUNNING' AND query_text LIKE CONCAT('%RUN', 'AWAY%')"
             }
             _ => {
-                "SELECT count(*) FROM `region-us`.INFORMATION_SCHEMA.JOBS_BY_USER WHERE state != 'DONE' AND query LIKE CONCAT('%RUN', 'AWAY%')"
+                "SELECT count(*) FROM `region-us`.INFORMATION_SCHEMA.JOBS_BY_USER WHERE state != 'DONE' \
+                 AND query LIKE CONCAT('%RUN', 'AWAY%')"
             }
         };
         let envelope = run(&["query", &self.url(), sql, "--format=json"]).json();

@@ -168,7 +168,8 @@ async fn bigquery_takes_googles_credentials_and_contacts_only_its_endpoint() {
     let (stand_in, elsewhere) = (StandIn::start(Kind::Bigquery), StandIn::start(Kind::Bigquery));
     let url = format!("bigquery://acme/db?endpoint={}", stand_in.endpoint());
     let file = stand_in.folder.path().join("credentials.json");
-    let account = json!({"type": "service_account", "client_email": "reader@example.com", "private_key": rsa_key(), "private_key_id": "1"});
+    let account = json!({"type": "service_account", "client_email": "reader@example.com", "private_key": rsa_key(),
+        "private_key_id": "1"});
     let user =
         json!({"type": "authorized_user", "client_id": "id", "client_secret": "secret", "refresh_token": "refresh"});
     for (mut credentials, issuer, tokens) in

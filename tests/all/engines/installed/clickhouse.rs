@@ -41,12 +41,16 @@ async fn the_current_engine_takes_the_settings_and_gives_exact_values() {
 
     let (cordon, common) = (connect(&url_for(&json!(null)), Overrides::new()), Sql::of(Kind::Clickhouse).values);
     assert_eq!(rows(&cordon, common.0).await[0], common.1);
-    let modern = r#"SELECT toDecimal256('1.50', 2), true, toDateTime64('2024-02-29 10:00:00.123456789', 9, 'Asia/Tokyo'), map('k', [1.5]),
-        CAST((1, 'x'), 'Tuple(id UInt8, label LowCardinality(String))'), CAST('{"a": 1}', 'JSON'), toIPv4('10.0.0.1'), 'Code: 1. DB::Exception'"#;
-    let expected = json!(["1.50", true, "2024-02-29T10:00:00.123456789", {"k": [1.5]}, {"id": 1, "label": "x"}, {"a": 1}, "10.0.0.1", "Code: 1. DB::Exception"]);
+    let modern = r#"SELECT toDecimal256('1.50', 2), true, toDateTime64('2024-02-29 10:00:00.123456789', 9,
+        'Asia/Tokyo'), map('k', [1.5]),
+        CAST((1, 'x'), 'Tuple(id UInt8, label LowCardinality(String))'), CAST('{"a": 1}', 'JSON'),
+        toIPv4('10.0.0.1'), 'Code: 1. DB::Exception'"#;
+    let expected = json!(["1.50", true, "2024-02-29T10:00:00.123456789", {"k": [1.5]}, {"id": 1, "label": "x"},
+        {"a": 1}, "10.0.0.1", "Code: 1. DB::Exception"]);
     assert_eq!(rows(&cordon, modern).await[0], expected);
     assert_eq!(rows(&cordon, "SELECT 'Code: 1. DB::Exception'").await, json!([["Code: 1. DB::Exception"]]));
-    let in_force = "SELECT value FROM system.settings WHERE name IN ('max_execution_time', 'readonly', 'timeout_overflow_mode') ORDER BY name";
+    let in_force = "SELECT value FROM system.settings WHERE name IN ('max_execution_time', 'readonly', \
+        'timeout_overflow_mode') ORDER BY name";
     assert_eq!(rows(&cordon, in_force).await, json!([["35"], ["1"], ["throw"]]));
 
     let parts = &cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap().tables[0];

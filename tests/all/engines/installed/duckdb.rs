@@ -43,10 +43,14 @@ fn workers_of(host: &Process) -> Vec<String> {
 async fn values_caps_and_errors() {
     let (_database, url) = parts();
     let cordon = connect(&url, Overrides::new().max_rows(3));
-    let sql = r#"SELECT 170141183460469231731687303715884105727, -1.05, 0.1::FLOAT, true, '\x00\xFF'::BLOB, DATE '1969-02-28',
-        TIMESTAMP '2024-02-29 10:00:00.5', INTERVAL 90 SECOND, [[1, NULL]], {'a': repeat('x', 13)}, MAP {1: 'b'}, 'b'::ENUM('a', 'b'),
-        '00000000-0000-0000-0000-00000000000f'::UUID, '{"a": 1}'::JSON, '101'::BIT, '-123456789012345678901234567890'::BIGNUM, NULL"#;
-    let expected = json!(["170141183460469231731687303715884105727", "-1.05", 0.1, true, {"base64": "AP8="}, "1969-02-28",
+    let sql = r#"SELECT 170141183460469231731687303715884105727, -1.05, 0.1::FLOAT, true, '\x00\xFF'::BLOB,
+        DATE '1969-02-28',
+        TIMESTAMP '2024-02-29 10:00:00.5', INTERVAL 90 SECOND, [[1, NULL]], {'a': repeat('x', 13)}, MAP {1: 'b'},
+        'b'::ENUM('a', 'b'),
+        '00000000-0000-0000-0000-00000000000f'::UUID, '{"a": 1}'::JSON, '101'::BIT,
+        '-123456789012345678901234567890'::BIGNUM, NULL"#;
+    let expected = json!(["170141183460469231731687303715884105727", "-1.05", 0.1, true, {"base64": "AP8="},
+        "1969-02-28",
         "2024-02-29T10:00:00.5", "P0M0DT90.000000S", [[1, null]], {"a": "xxxxxxxxxxxxx"}, {"1": "b"}, "b",
         "00000000-0000-0000-0000-00000000000f", {"a": 1}, "101", "-123456789012345678901234567890", null]);
     assert_eq!(rows(&cordon, sql).await[0], expected);
@@ -110,7 +114,8 @@ async fn files_are_tables_as_people_save_them_and_nothing_else_is_read() {
 fn a_worker_that_ignores_the_interrupt_ends_with_its_call_or_its_host_and_holds_no_lock() {
     let (database, url) = parts();
     let site = Site::new(&format!(
-        "datasources.hasty = {{ url = {url:?}, limits.timeout = 2 }}\ndatasources.db = {{ url = {url:?}, limits.timeout = 600 }}"
+        "datasources.hasty = {{ url = {url:?}, limits.timeout = 2 }}\ndatasources.db = {{ url = {url:?}, \
+         limits.timeout = 600 }}"
     ));
     let mut server = site.stdio(&[], CURRENT);
     assert_eq!(

@@ -17,7 +17,10 @@ async fn conforms(kind: Kind) {
 
     // The server's own modes would lex the suite's statements in another way than the gates do.
     server.admin("SET GLOBAL sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'");
-    server.admin("\nDELIMITER //\nCREATE FUNCTION litter() RETURNS int DETERMINISTIC BEGIN SET @left = coalesce(@left, 0) + 1; RETURN @left; END//");
+    server.admin(
+        "\nDELIMITER //\nCREATE FUNCTION litter() RETURNS int DETERMINISTIC BEGIN SET @left = \
+        coalesce(@left, 0) + 1; RETURN @left; END//",
+    );
     let cordon = connect(&server.url(), Overrides::new());
     for _ in 0..2 {
         assert_eq!(rows(&cordon, r#"SELECT litter(), "a\"b""#).await, json!([[1, "a\"b"]]));

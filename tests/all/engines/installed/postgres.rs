@@ -30,7 +30,8 @@ async fn conforms() {
 async fn names_follow_the_search_path_and_lexing_is_pinned() {
     let server = Server::start(Kind::Postgres);
     server.admin(
-        "CREATE SCHEMA sales; CREATE TABLE sales.parts(secret text); CREATE TABLE sales.orders(part int REFERENCES public.parts);
+        "CREATE SCHEMA sales; CREATE TABLE sales.parts(secret text); CREATE TABLE sales.orders(part int
+         REFERENCES public.parts);
          ALTER ROLE admin SET search_path = sales, public; ALTER ROLE admin SET standard_conforming_strings = off",
     );
     let scope = Scope::new().table("public.parts").table("orders");

@@ -167,7 +167,8 @@ impl Server {
         let (port, users) = (free_port(), self.path("users"));
         fs::write(&users, "\"admin\" \"\"").unwrap();
         let settings = format!(
-            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = \
+             {port}\n\
              unix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = transaction\ndefault_pool_size = 1",
             self.port
         );
@@ -232,19 +233,23 @@ impl Server {
             }
             Kind::Clickhouse => {
                 let config = format!(
-                    "<yandex><logger><level>warning</level><console>1</console></logger><listen_host>127.0.0.1</listen_host>\
-                     <http_port>{port}</http_port><https_port>{secure_port}</https_port><openSSL><server><certificateFile>{certificate}</certificateFile>\
+                    "<yandex><logger><level>warning</level><console>1</console></logger>\
+                     <listen_host>127.0.0.1</listen_host>\
+                     <http_port>{port}</http_port><https_port>{secure_port}</https_port>\
+                     <openSSL><server><certificateFile>{certificate}</certificateFile>\
                      <privateKeyFile>{key}</privateKeyFile><verificationMode>none</verificationMode></server></openSSL>\
                      <path>{data}/</path><users_config>users.xml</users_config>\
                      <default_profile>default</default_profile><mark_cache_size>5368709120</mark_cache_size></yandex>"
                 );
                 let user = |name: &str, password: &str| {
                     format!(
-                        "<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks><profile>{name}</profile><quota>default</quota></{name}>"
+                        "<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks>\
+                     <profile>{name}</profile><quota>default</quota></{name}>"
                     )
                 };
                 let users = format!(
-                    "<yandex><profiles><default/><viewer><readonly>1</readonly></viewer></profiles><quotas><default/></quotas><users>{}{}</users></yandex>",
+                    "<yandex><profiles><default/><viewer><readonly>1</readonly></viewer></profiles>\
+                     <quotas><default/></quotas><users>{}{}</users></yandex>",
                     user("default", ""),
                     user("viewer", PASSWORD)
                 );
@@ -270,9 +275,12 @@ impl Server {
                     &mut hash,
                 );
                 let config = format!(
-                    "coordinator=true\nnode-scheduler.include-coordinator=true\nhttp-server.http.port={port}\ndiscovery.uri=http://127.0.0.1:{port}\n\
-                     node.environment=test\nnode.id=n1\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\nplugin.dir={}\n\
-                     http-server.https.enabled=true\nhttp-server.https.port={secure_port}\nhttp-server.https.keystore.path=both.pem\n\
+                    "coordinator=true\nnode-scheduler.include-coordinator=true\n\
+                     http-server.http.port={port}\ndiscovery.uri=http://127.0.0.1:{port}\n\
+                     node.environment=test\nnode.id=n1\nnode.bind-ip=127.0.0.1\n\
+                     node.internal-address=127.0.0.1\nplugin.dir={}\n\
+                     http-server.https.enabled=true\nhttp-server.https.port={secure_port}\n\
+                     http-server.https.keystore.path=both.pem\n\
                      http-server.authentication.type=PASSWORD\nhttp-server.authentication.allow-insecure-over-http=true\n\
                      internal-communication.shared-secret=for-tests",
                     self.path("plugin")

@@ -21,7 +21,8 @@ type Answer = Result<Response, Box<Response>>;
 pub fn error(status: u16, reason: &str, message: &str) -> Box<Response> {
     Box::new(reply(
         status,
-        json!({"error": {"code": status, "message": message, "errors": [{"domain": "global", "reason": reason, "message": message}]}}),
+        json!({"error": {"code": status, "message": message, "errors": [{"domain": "global", "reason": reason,
+            "message": message}]}}),
     ))
 }
 
@@ -63,7 +64,8 @@ pub fn answer(warehouse: &Warehouse, ask: &Ask) -> Answer {
             warehouse.cancel(id);
             Ok(reply(
                 200,
-                json!({"kind": "bigquery#jobCancelResponse", "job": {"status": {"state": if job.is_running() { "RUNNING" } else { "DONE" }}}}),
+                json!({"kind": "bigquery#jobCancelResponse",
+                    "job": {"status": {"state": if job.is_running() { "RUNNING" } else { "DONE" }}}}),
             ))
         }
         _ => Err(error(404, "notFound", "Not found: Project")),
@@ -176,7 +178,10 @@ fn results(job: &Job, ask: &Ask) -> Answer {
         }
         Plan::Table(table) => table,
     };
-    let to_field = |(place, name): (usize, &String)| json!({"name": name, "type": if table.is_integer(place) { "INTEGER" } else { "STRING" }, "mode": "NULLABLE"});
+    let to_field = |(place, name): (usize, &String)| {
+        json!({"name": name,
+        "type": if table.is_integer(place) { "INTEGER" } else { "STRING" }, "mode": "NULLABLE"})
+    };
     let fields: Vec<Json> = table.names.iter().enumerate().map(to_field).collect();
     let mut page = json!({"jobComplete": true, "schema": {"fields": fields}, "totalRows": table.count.to_string()});
     // The first page is empty when there are several, and an empty one has no `rows`.

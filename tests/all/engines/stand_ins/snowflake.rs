@@ -17,8 +17,10 @@ use super::warehouse::{Failure, Job, Plan, Warehouse};
 
 const ROWS_IN_A_PARTITION: u64 = 3;
 const FIELDS: &str = "statement timeout database schema warehouse role bindings parameters";
-const PARAMETERS: &str = "binary_output_format client_result_chunk_size date_output_format multi_statement_count query_tag rows_per_resultset \
-    time_output_format timestamp_ltz_output_format timestamp_ntz_output_format timestamp_output_format timestamp_tz_output_format timezone use_cached_result";
+const PARAMETERS: &str = "binary_output_format client_result_chunk_size date_output_format multi_statement_count \
+    query_tag rows_per_resultset \
+    time_output_format timestamp_ltz_output_format timestamp_ntz_output_format timestamp_output_format \
+    timestamp_tz_output_format timezone use_cached_result";
 
 fn require(holds: bool, status: u16, code: &str, message: &str) -> Result<(), Box<Response>> {
     if holds { Ok(()) } else { Err(Box::new(reply(status, json!({"code": code, "message": message})))) }
@@ -57,7 +59,8 @@ pub fn answer(warehouse: &Warehouse, ask: &Ask) -> Result<Response, Box<Response
             )?;
             Ok(reply(
                 200,
-                json!({"code": "000604", "sqlState": "57014", "message": "SQL execution canceled", "statementHandle": handle}),
+                json!({"code": "000604", "sqlState": "57014", "message": "SQL execution \
+                    canceled", "statementHandle": handle}),
             ))
         }
         _ => Ok(reply(404, Json::Null)),
@@ -111,7 +114,8 @@ fn in_progress(handle: &str) -> Response {
     let url = format!("/api/v2/statements/{handle}");
     reply(
         202,
-        json!({"code": "333334", "message": "Asynchronous execution in progress.", "statementHandle": handle, "statementStatusUrl": url}),
+        json!({"code": "333334", "message": "Asynchronous execution in \
+            progress.", "statementHandle": handle, "statementStatusUrl": url}),
     )
 }
 
@@ -178,12 +182,14 @@ fn status(job: &Job, partition: Option<&str>) -> Response {
     let about = json!({"numRows": rows.len(), "format": "jsonv2", "rowType": row_type, "partitionInfo": sizes});
     reply(
         200,
-        json!({"code": "090001", "sqlState": "00000", "statementHandle": job.id, "resultSetMetaData": about, "data": partitions[0]}),
+        json!({"code": "090001", "sqlState": "00000", "statementHandle": job.id, "resultSetMetaData": about,
+            "data": partitions[0]}),
     )
 }
 
 fn column(name: &str, kind: &str, scale: u8) -> Json {
-    json!({"name": name, "type": kind, "precision": (kind == "fixed").then_some(38), "scale": (kind != "text").then_some(scale), "nullable": true})
+    json!({"name": name, "type": kind, "precision": (kind == "fixed").then_some(38),
+        "scale": (kind != "text").then_some(scale), "nullable": true})
 }
 
 fn samples() -> [(&'static str, u8, Option<&'static str>); 14] {

@@ -1,0 +1,5 @@
+SELECT database, table,
+  (database, table) IN (SELECT database, name FROM system.tables WHERE engine LIKE '%View'), '',
+  name, type, type NOT LIKE '%Nullable%', comment, is_in_primary_key
+FROM system.columns
+WHERE database = currentDatabase() OR lower(database) NOT IN ('system', 'information_schema')
