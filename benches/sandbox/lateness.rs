@@ -16,7 +16,7 @@ pub async fn run(database: &Path) {
     let timeout_ms = TIMEOUT.as_secs_f64() * 1e3;
     println!("\nLateness under a {TIMEOUT:?} timeout, in ms: {ROUNDS} rounds, and one of sqlite3_interrupt");
     println!("{:<50}{:>8}{:>8}{:>8}{:>10}", "", "p50", "p99", "max", "native");
-    let mut worst = 0.0_f64;
+    let (mut worst, mut worst_p99) = (0.0_f64, 0.0_f64);
     for sql in include_str!("../../fixtures/runaways.sql").lines() {
         let mut late = Vec::new();
         for _ in 0..ROUNDS {
@@ -38,8 +38,9 @@ pub async fn run(database: &Path) {
         watchdog.join().expect("the watchdog");
 
         let [p50, p99, max] = [50, 99, 100].map(|percent| percentile(&mut late, percent));
-        worst = worst.max(max);
+        (worst, worst_p99) = (worst.max(max), worst_p99.max(p99));
         println!("{sql:<50.48}{p50:>8.1}{p99:>8.1}{max:>8.1}{native_late:>10.1}");
     }
-    println!("A negative figure is a query that met its memory cap first. Worst: {}", verdict(worst, 10.0));
+    println!("A negative figure is a query that met its memory cap first.");
+    println!("Worst stop: {}. Worst p99: {}", verdict(worst, 10.0), verdict(worst_p99, 5.0));
 }

@@ -1,16 +1,20 @@
 //! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
 //!
-//! `cargo bench` runs every part, and `cargo bench -- tpch` one of them.
+//! `cargo bench` runs every part but `growth` and `peers`, and `cargo bench -- tpch` one part.
 
+mod chart;
 mod fairness;
 mod gates;
+mod growth;
 mod lateness;
 mod lookup;
+mod peers;
 mod tpch;
 mod tpch_data;
 mod tpch_queries;
 
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 use rusqlite::{Connection, OpenFlags};
@@ -19,7 +23,8 @@ use sqlcordon::{Audit, Builder, Cordon, Datasource, Overrides};
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let runs = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    let is_named = |part: &str| chosen.iter().any(|name| name == part);
+    let runs = |part: &str| chosen.is_empty() || is_named(part);
     let database = tpch_data::database(0.1);
     let ours = host(&database, Overrides::new()).query(sqlcordon::Request::new("SELECT sqlite_version()")).await;
     assert_eq!(ours.into_result().expect("an answer").rows[0][0].as_str(), Some(rusqlite::version()));
@@ -39,6 +44,12 @@ async fn main() {
     }
     if runs("lateness") {
         lateness::run(&database).await;
+    }
+    if is_named("growth") {
+        growth::run(&database).await;
+    }
+    if is_named("peers") {
+        peers::run(&database).await;
     }
 }
 
@@ -67,6 +78,11 @@ async fn milliseconds(work: impl Future) -> f64 {
     let started = Instant::now();
     work.await;
     started.elapsed().as_secs_f64() * 1e3
+}
+
+fn resident_megabytes(process: u32) -> f64 {
+    let listed = Command::new("ps").args(["-o", "rss=", "-p", &process.to_string()]).output().expect("ps to run");
+    String::from_utf8_lossy(&listed.stdout).trim().parse::<f64>().expect("a size in KiB") * 1024.0 / 1e6
 }
 
 fn percentile(samples: &mut [f64], percent: usize) -> f64 {

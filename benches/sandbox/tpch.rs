@@ -39,7 +39,7 @@ pub async fn run(database: &Path) {
     }
     let [plain, cached, kept, new] = log_sums.map(|sum| (sum / queries.len() as f64).exp());
     println!("Geometric mean, as a multiple of native at its defaults:");
-    println!("  kept instance  {}", verdict(kept / plain, 1.6));
+    println!("  kept instance  {}", verdict(kept / plain, 1.25));
     println!("  new instance   {}", verdict(new / plain, 1.6));
     println!("Kept instance, as a multiple of native with the same cache: {:.2}", kept / cached);
 }
