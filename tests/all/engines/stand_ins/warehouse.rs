@@ -198,7 +198,7 @@ impl Warehouse {
     fn ask_sqlite(&self, sql: &str) -> rusqlite::Result<Table> {
         let data = self.data.lock();
         let mut statement = data.prepare(sql)?;
-        let names: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
         let rows = statement
             .query_map([], |row| (0..names.len()).map(|column| row.get(column)).collect())?
             .collect::<Result<_, _>>()?;
