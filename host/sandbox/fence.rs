@@ -6,6 +6,10 @@ use crate::limits::{Stop, Stopped};
 
 /// Tables live outside linear memory, at eight bytes an element. CPython needs about 6,000.
 const MOST_TABLE_ELEMENTS: usize = 200_000;
+/// Even an empty memory reserves 4 GiB of addresses.
+const MOST_MEMORIES: usize = 4;
+/// A component is made of core instances, and CPython's of a few dozen.
+const MOST_INSTANCES_OR_TABLES: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct Fence {
@@ -70,6 +74,18 @@ impl ResourceLimiter for Fence {
     fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
         self.table_elements = self.table_elements.saturating_add(desired - current);
         if self.table_elements > MOST_TABLE_ELEMENTS { Err(MemoryCap.into()) } else { Ok(true) }
+    }
+
+    fn memories(&self) -> usize {
+        MOST_MEMORIES
+    }
+
+    fn instances(&self) -> usize {
+        MOST_INSTANCES_OR_TABLES
+    }
+
+    fn tables(&self) -> usize {
+        MOST_INSTANCES_OR_TABLES
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytesize::MIB;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use wasmtime::Store;
 use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{CallHook, Store};
 
 use super::bindings::exports::sqlcordon::gate::rules;
 use super::bindings::{Gate, GatePre};
@@ -148,6 +148,11 @@ impl CompiledGate {
     fn instantiate(&self, stop: &Stop) -> wasmtime::Result<Instance> {
         let mut store = Imports::new(Fence::new(stop, self.terms.max_memory)).into_store(&self.sandbox.for_gates);
         store.set_hostcall_fuel(LARGEST_OUTPUT);
+        // Host calls in a straight line would meet neither a fuel nor an epoch check.
+        store.call_hook(|store, moment| match moment {
+            CallHook::CallingHost => Ok(store.data().fence.stop().check()?),
+            _ => Ok(()),
+        });
         Fence::arm(&mut store, stop, self.terms.max_fuel)?;
         Ok(Instance { exports: self.linked.instantiate(&mut store)?, store })
     }

@@ -81,7 +81,10 @@ impl Pollable for Timer {
     async fn ready(&mut self) {
         while self.started.elapsed() < self.length && self.stop.check().is_ok() {
             tokio::task::yield_now().await;
-            thread::sleep(NAP);
+            // A gate can wait on hundreds of timers, which then nap in turn.
+            if self.stop.check().is_ok() {
+                thread::sleep(NAP);
+            }
         }
     }
 }
