@@ -15,10 +15,17 @@ const MOST_LINES_AHEAD: usize = 1024;
 
 #[derive(Default)]
 struct Backlog {
-    /// Read and not answered. Some need no answer, so this counts only while the output is blocked.
+    /// Those read while the output was blocked, less those written since.
     lines: usize,
     is_blocked: bool,
     reader: Option<Waker>,
+}
+
+impl Backlog {
+    fn note_output(&mut self, is_blocked: bool) {
+        self.is_blocked = is_blocked;
+        self.reader.take_if(|_| !is_blocked).into_iter().for_each(Waker::wake);
+    }
 }
 
 pub(super) struct Input<R> {
@@ -52,7 +59,9 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
         }
         let (before, room) = (buffer.filled().len(), buffer.remaining());
         let outcome = ready!(Pin::new(inner).poll_read(task, buffer));
-        backlog.lines += lines_in(&buffer.filled()[before..]);
+        if backlog.is_blocked {
+            backlog.lines += lines_in(&buffer.filled()[before..]);
+        }
         if room > 0 && buffer.remaining() == room {
             ended.cancel();
         }
@@ -64,16 +73,18 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Output<W> {
     fn poll_write(mut self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let outcome = Pin::new(&mut self.inner).poll_write(task, bytes);
         let mut backlog = self.backlog.lock();
-        backlog.is_blocked = outcome.is_pending();
+        backlog.note_output(outcome.is_pending());
         if let Poll::Ready(Ok(count)) = outcome {
             backlog.lines = backlog.lines.saturating_sub(lines_in(&bytes[..count]));
         }
-        backlog.reader.take_if(|_| outcome.is_ready()).into_iter().for_each(Waker::wake);
         outcome
     }
 
+    /// Unless the output is a pipe on Linux, this is where it blocks.
     fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.inner).poll_flush(task)
+        let outcome = Pin::new(&mut self.inner).poll_flush(task);
+        self.backlog.lock().note_output(outcome.is_pending());
+        outcome
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
