@@ -351,7 +351,8 @@ impl Server {
                     format!("--ssl-key={}", self.path("tls.key")),
                 ]);
                 match is_mysql {
-                    true => command.arg("--mysqlx=OFF"),
+                    // A hash join would write a billion rows to disk before it sends the first.
+                    true => command.args(["--mysqlx=OFF", "--optimizer-switch=block_nested_loop=off"]),
                     false => command.arg(format!("--basedir={}", tool("debian/usr").display())),
                 };
                 // The gates take double quotes for strings, and a backslash for an escape.
