@@ -78,6 +78,7 @@ impl Server {
                 &format!("CREATE ROLE viewer LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON parts TO viewer"),
             ],
             Kind::Mysql | Kind::Mariadb => &[
+                "CREATE DATABASE db",
                 "CREATE TABLE parts(id int PRIMARY KEY, label text COMMENT 'What it is')",
                 PARTS,
                 &format!("CREATE USER viewer@'%' IDENTIFIED BY '{PASSWORD}'; GRANT SELECT ON db.* TO viewer@'%'"),
@@ -125,7 +126,7 @@ impl Server {
                 } else {
                     debian("usr/bin/mariadb")
                 };
-                let sql = format!("CREATE DATABASE IF NOT EXISTS db; USE db; {sql}");
+                let sql = if sql.starts_with("CREATE DATABASE") { sql.to_owned() } else { format!("USE db; {sql}") };
                 succeed(client.args(["--no-defaults", "-uroot", "-h127.0.0.1", "-P", &port, "-Nse", &sql]))
             }
             Kind::Clickhouse => curl(&[&format!("http://127.0.0.1:{port}/"), "--data-binary", sql]),
