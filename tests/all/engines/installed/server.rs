@@ -130,19 +130,23 @@ impl Server {
                 succeed(client.args(["--no-defaults", "-uroot", "-h127.0.0.1", "-P", &port, "-Nse", &sql]))
             }
             Kind::Clickhouse => curl(&[&format!("http://127.0.0.1:{port}/"), "--data-binary", sql]),
-            _ => {
-                let mut page = curl(&[&format!("http://127.0.0.1:{port}/v1/statement"), "--data-binary", sql]);
-                let mut rows = String::new();
-                loop {
-                    let reply: serde_json::Value = serde_json::from_str(&page).unwrap();
-                    assert!(reply["error"].is_null(), "{sql}: {}", reply["error"]["message"]);
-                    rows.extend(reply["data"].as_array().into_iter().flatten().map(|row| format!("{}\n", row[0])));
-                    let Some(next) = reply["nextUri"].as_str() else { break rows };
-                    page = curl(&[next]);
-                }
-            }
+            _ => self.ask_trino(sql).unwrap_or_else(|message| panic!("{sql}: {message}")),
         };
         output.trim().to_owned()
+    }
+
+    fn ask_trino(&self, sql: &str) -> Result<String, String> {
+        let mut page = curl(&[&format!("http://127.0.0.1:{}/v1/statement", self.port), "--data-binary", sql]);
+        let mut rows = String::new();
+        loop {
+            let reply: serde_json::Value = serde_json::from_str(&page).unwrap();
+            if let Some(error) = reply.get("error") {
+                return Err(error["message"].to_string());
+            }
+            rows.extend(reply["data"].as_array().into_iter().flatten().map(|row| format!("{}\n", row[0])));
+            let Some(next) = reply["nextUri"].as_str() else { return Ok(rows) };
+            page = curl(&[next]);
+        }
     }
 
     pub fn psql(&self, database: &str) -> Command {
@@ -185,6 +189,15 @@ impl Server {
 
     fn load_memory_tables(&self) {
         if self.kind == Kind::Trino {
+            // Just after its start it can be without nodes for a moment, even once it has answered.
+            let mut last_failure = Instant::now();
+            eventually("Trino answers steadily", || {
+                if self.ask_trino("SELECT max(name) FROM tpch.tiny.nation").is_err() {
+                    last_failure = Instant::now();
+                }
+                std::thread::sleep(Duration::from_millis(500));
+                last_failure.elapsed() > Duration::from_secs(12)
+            });
             self.admin("CREATE TABLE memory.default.parts(id integer, label varchar COMMENT 'What it is')");
             self.admin(&PARTS.replace("parts", "memory.default.parts"));
         }
