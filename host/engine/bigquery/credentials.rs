@@ -85,7 +85,9 @@ pub(super) fn find(parameters: &Parameters, endpoint: Option<&Url>) -> Result<Cr
 fn read_default_file() -> Result<Option<Vec<u8>>, String> {
     let named = env::var_os("GOOGLE_APPLICATION_CREDENTIALS").filter(|path| !path.is_empty()).map(PathBuf::from);
     let of_gcloud = || {
-        Some(env::home_dir()?.join(".config/gcloud/application_default_credentials.json")).filter(|path| path.exists())
+        let folder = env::var_os("CLOUDSDK_CONFIG").map(PathBuf::from);
+        let folder = folder.or_else(|| Some(env::home_dir()?.join(".config/gcloud")))?;
+        Some(folder.join("application_default_credentials.json")).filter(|path| path.exists())
     };
     named
         .or_else(of_gcloud)
@@ -143,7 +145,7 @@ impl Issuer for TokenServer {
         let form = match &self.grant {
             Grant::Assertion(ServiceAccount { email, key, key_id }) => {
                 let (assertion, _) =
-                    key.sign(key_id.as_deref(), json!({"iss": email, "scope": SCOPE, "aud": self.url.as_str()}))?;
+                    key.sign(key_id.as_deref(), json!({"iss": email, "scope": SCOPE, "aud": TOKEN_URL}))?;
                 Some(json!({"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}))
             }
             Grant::Refresh { client_id, client_secret, refresh_token } => {
@@ -158,7 +160,7 @@ impl Issuer for TokenServer {
         };
         let reply = match self
             .origin
-            .exchange(Exchange { deadline: Instant::now() + TIME_TO_RETRY, ..Exchange::once() }, request)
+            .exchange(Exchange::until(Instant::now() + TIME_TO_RETRY), request)
             .await
         {
             Err(_) if form.is_none() => {

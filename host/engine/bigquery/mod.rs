@@ -17,7 +17,7 @@ use serde_json::{Value as Json, json};
 
 use super::Engine;
 use super::remote::http::{Exchange, Reply};
-use super::remote::{Backoff, CAN_WRITE, CatalogQueries, Driver, Remote, SearchPath, Task};
+use super::remote::{Backoff, CatalogQueries, Driver, Remote, SearchPath, Task, concern_about_writes};
 use crate::call::Fault;
 use crate::config::Server;
 use crate::dialect::Dialect;
@@ -28,7 +28,7 @@ use reply::{Phase, Results};
 
 /// Only ever given a dry run, which checks the account's rights.
 const WRITE_PROBE: &str = "CREATE TABLE sqlcordon_probe (probe INT64)";
-/// An insert that was dropped on its way can still arrive, after a cancel that found no job.
+/// A job that is not found may still be on its way: its insert was dropped, or has only just been taken.
 const TIME_TO_ARRIVE: Duration = Duration::from_secs(2);
 
 /// A job that may be running.
@@ -44,6 +44,10 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
 
 fn terms(task: &Task<'_>) -> Exchange {
     Exchange { is_transient: reply::is_transient, ..Exchange::for_task(task) }
+}
+
+fn location_of(job: &Json) -> Option<String> {
+    job["jobReference"]["location"].as_str().map(str::to_owned)
 }
 
 impl Project {
@@ -83,7 +87,7 @@ impl Project {
             ))
             .into());
         }
-        Ok(planned["jobReference"]["location"].as_str().map(str::to_owned).or(self.location.clone()))
+        Ok(location_of(&planned).or(self.location.clone()))
     }
 
     fn most_billed(&self, task: &Task<'_>) -> Option<u64> {
@@ -105,9 +109,9 @@ impl Driver for Project {
     type Connection = Option<Job>;
     const DIALECT: Dialect = Dialect::Bigquery;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
-            columns: include_str!("columns.sql"),
+            columns: &self.columns_query,
             search_path: SearchPath::Known { schema: self.dataset.clone(), database: self.id.clone() },
             foreign_keys: None,
         }
@@ -121,14 +125,18 @@ impl Driver for Project {
         *running = None;
         let location = self.vet(task).await?;
         let id = format!("sqlcordon_{}", uuid::Uuid::now_v7().simple());
-        let job = running.insert(Job { id: id.clone(), location: location.clone(), inserted: Instant::now() });
+        let job = running.insert(Job { id, location, inserted: Instant::now() });
         let reply = self.insert(job, task).await?;
         // A conflict shows that an earlier attempt got through.
         if reply.status != StatusCode::CONFLICT {
-            let verdict = reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql);
-            verdict.inspect_err(|_| _ = running.take_if(|_| reply.status.is_success()))?;
+            if let Err(fault) = reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql) {
+                running.take_if(|_| reply.status.is_success());
+                return Err(fault);
+            }
+            job.location = location_of(&reply.json()?).or(job.location.take());
         }
 
+        let (id, location, accepted) = (job.id.clone(), job.location.clone(), Instant::now());
         let (mut rows, mut page_token, mut backoff) = (task.rows([]), None::<String>, Backoff::default());
         let mut wanted = task.limits.max_rows() + 1;
         loop {
@@ -138,17 +146,17 @@ impl Driver for Project {
                 ("maxResults", Some(wanted.to_string())),
                 ("formatOptions.useInt64Timestamp", Some("true".to_owned())),
             ];
-            let reply = self
-                .origin
-                .exchange(Exchange { is_under_way: true, ..terms(task) }, || {
-                    self.request(Method::GET, &["queries", &id]).query(&query)
-                })
-                .await?;
+            let poll = || self.request(Method::GET, &["queries", &id]).query(&query);
+            let reply = self.origin.exchange(Exchange { is_under_way: true, ..terms(task) }, poll).await?;
             if reply.is_oversized {
                 rows.overflow();
                 return Ok(rows);
+            } else if reply.status == StatusCode::NOT_FOUND && accepted.elapsed() < TIME_TO_ARRIVE {
+                backoff.pause().await;
+                continue;
+            } else if !reply.status.is_success() {
+                reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql)?;
             }
-            reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql)?;
             let results: Results<'_> = reply.json()?;
             if !results.job_complete {
                 backoff.pause().await;
@@ -178,6 +186,6 @@ impl Driver for Project {
     }
 
     async fn concerns(&self, _: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
-        self.dry_run(&Task::own(WRITE_PROBE, ladder)).await.map(|_| CAN_WRITE).into_iter().collect()
+        concern_about_writes(self.dry_run(&Task::own(WRITE_PROBE, ladder)).await.map(|_| true))
     }
 }

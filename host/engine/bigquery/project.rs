@@ -15,6 +15,7 @@ pub(super) struct Project {
     pub(super) origin: Origin,
     pub(super) id: String,
     pub(super) dataset: String,
+    pub(super) columns_query: String,
     pub(super) location: Option<String>,
     pub(super) max_bytes_billed: Option<u64>,
 }
@@ -24,6 +25,10 @@ impl Project {
         let known = ["location", "max_bytes_billed", "credentials", "access_token", "endpoint", "sslrootcert"];
         let parameters = Parameters::of(server, &known)?;
         let [dataset] = &*parameters.path else { return Err("write the URL as bigquery://PROJECT/DATASET".to_owned()) };
+        if !(dataset.chars().chain(parameters.host.chars())).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+            return Err("a project's and a dataset's name can only have letters, digits, -, _ and .".to_owned());
+        }
+        let views = format!("`{}`.`{dataset}`.INFORMATION_SCHEMA", parameters.host);
         // To BigQuery, zero means no limit.
         let size = |text: &str| text.parse::<ByteSize>().ok().map(|size| size.0).filter(|bytes| *bytes > 0);
         let max_bytes_billed = parameters
@@ -35,6 +40,7 @@ impl Project {
         Ok(Self {
             origin: Origin::new(base, parameters.file("sslrootcert")?, Default::default(), credentials)?,
             dataset: dataset.clone(),
+            columns_query: include_str!("columns.sql").replace("INFORMATION_SCHEMA", &views),
             location: parameters.text("location").map(str::to_owned),
             max_bytes_billed: max_bytes_billed.transpose()?,
             id: parameters.host,

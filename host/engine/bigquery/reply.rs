@@ -83,9 +83,9 @@ fn failure_in(reply: &Reply) -> Option<Failure> {
     if reply.status.is_success() { error_result } else { errors.into_iter().next() }
 }
 
-/// The reason decides: a rate limit comes as 403, and a job's final error can come as 500.
+/// The reason decides: a rate limit can come as 403, and a job's final error as 500.
 pub(super) fn is_transient(reply: &Reply) -> bool {
-    let reasons = ["backendError", "badGateway", "internalError", "jobRateLimitExceeded", "rateLimitExceeded"];
+    let reasons = ["backendError", "badGateway", "internalError", "rateLimitExceeded"];
     !reply.status.is_success()
         && failure_in(reply).map_or(reply.is_busy(), |failure| reasons.contains(&&*failure.reason))
 }
@@ -108,7 +108,10 @@ pub(super) fn check(reply: &Reply, phase: Phase, sql: &str) -> Result<(), Fault>
     // One reason stands for every fault of a query, so the dry run tells those in its text from those in its values.
     let cause = match (&*reason, phase) {
         _ if reply.status == 401 => Cause::Login,
-        ("bytesBilledLimitExceeded", Phase::Running(Some(most))) => {
+        // Google's list of reasons lacks this one, so its documented message counts too.
+        (_, Phase::Running(Some(most)))
+            if reason == "bytesBilledLimitExceeded" || message.contains("exceeded limit for bytes billed") =>
+        {
             return Err(Fault::with_raw(
                 too_costly(format!("query exceeded the max_bytes_billed of {}", ByteSize(most))),
                 message,
@@ -124,10 +127,10 @@ pub(super) fn check(reply: &Reply, phase: Phase, sql: &str) -> Result<(), Fault>
         }
         ("notFound", Phase::Compiling) => Cause::NoDatabase,
         ("accessDenied", _) => Cause::Privilege,
-        ("resourcesExceeded", _) => Cause::Memory,
-        ("stopped" | "timeout", _) => Cause::Stopped,
+        ("resourcesExceeded" | "responseTooLarge", _) => Cause::Memory,
+        ("stopped" | "timeout" | "billingTierLimitExceeded", _) => Cause::Stopped,
         ("rateLimitExceeded" | "jobRateLimitExceeded" | "quotaExceeded", _) => Cause::Busy,
-        ("backendError" | "badGateway" | "internalError", _) => Cause::Unavailable,
+        ("backendError" | "badGateway" | "internalError" | "jobBackendError" | "jobInternalError", _) => Cause::Unavailable,
         _ => Cause::Other,
     };
     Err(faults::classify_among(column.or(table), cause, &reason, &message, sql))

@@ -87,7 +87,7 @@ impl Driver for Clickhouse {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Clickhouse;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             // Rows come table by table. Old servers have no column to sort them by.
             columns: include_str!("columns.sql"),

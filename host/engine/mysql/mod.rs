@@ -104,7 +104,7 @@ impl Driver for Mysql {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Mysql;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked("SELECT DATABASE(), NULL"),

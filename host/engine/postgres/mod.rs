@@ -47,7 +47,7 @@ impl Driver for Connector {
     type Connection = (Connection, bool);
     const DIALECT: Dialect = Dialect::Postgres;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked("SELECT unnest(current_schemas(false)), current_database()"),

@@ -9,10 +9,10 @@ use crate::envelope::Value;
 use crate::schema::{Catalog, ColumnInfo, ForeignKey, Table, TableInfo, TableKind};
 use crate::threads::WORKERS;
 
-pub(in crate::engine) struct CatalogQueries {
+pub(in crate::engine) struct CatalogQueries<'a> {
     /// Schema, table, whether that is a view, its comment; column, type, whether NOT NULL, comment,
     /// whether in the primary key. A table's columns come together and in order.
-    pub(in crate::engine) columns: &'static str,
+    pub(in crate::engine) columns: &'a str,
     pub(in crate::engine) search_path: SearchPath,
     /// Schema, table, place in the key from 1, column; the table and column referred to.
     pub(in crate::engine) foreign_keys: Option<&'static str>,

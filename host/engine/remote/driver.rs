@@ -20,7 +20,7 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     type Connection: Send;
     const DIALECT: Dialect;
 
-    fn catalog(&self) -> CatalogQueries;
+    fn catalog(&self) -> CatalogQueries<'_>;
 
     fn connect(&self) -> impl Future<Output = Result<Self::Connection, Fault>> + Send;
 
@@ -83,9 +83,14 @@ pub(in crate::engine) async fn probe_for_writes<D: Driver>(
     sql: &str,
     ladder: Ladder,
 ) -> Vec<&'static str> {
-    match driver.run(connection, &Task::own(sql, ladder)).await.and_then(|rows| Ok(rows.into_whole()?)) {
-        Ok(rows) => rows.first().map(|_| CAN_WRITE).into_iter().collect(),
-        Err(fault) if fault.refusal.kind == RefusalKind::Permission => Vec::new(),
+    let rows = driver.run(connection, &Task::own(sql, ladder)).await;
+    concern_about_writes(rows.and_then(|rows| Ok(!rows.into_whole()?.is_empty())))
+}
+
+pub(in crate::engine) fn concern_about_writes(can_write: Result<bool, Fault>) -> Vec<&'static str> {
+    match can_write.map_err(|fault| fault.refusal.kind) {
+        Ok(true) => vec![CAN_WRITE],
+        Ok(false) | Err(RefusalKind::Permission) => Vec::new(),
         Err(_) => vec![MAY_WRITE],
     }
 }

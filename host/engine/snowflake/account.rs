@@ -72,9 +72,9 @@ fn as_stored(name: &str) -> String {
     name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).map_or_else(|| name.to_uppercase(), str::to_owned)
 }
 
-/// A locator is followed by its region and cloud, or by `privatelink`.
+/// A locator is followed by its region and cloud, or by `privatelink`. A global one also has an id after a hyphen.
 fn without_region(account: &str) -> &str {
-    account.split('.').next().unwrap_or(account)
+    account.split(if account.contains(".global") { '-' } else { '.' }).next().unwrap_or(account)
 }
 
 /// <https://docs.snowflake.com/en/developer-guide/sql-api/authenticating>

@@ -31,7 +31,7 @@ const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.table_privileges
 
 /// A statement that may be running.
 struct Submission {
-    /// Snowflake runs a statement once, however often it comes with this id.
+    /// With `retry=true`, it is what Snowflake tells a repeated request by.
     request_id: String,
     body: Json,
     handle: Option<String>,
@@ -76,19 +76,23 @@ impl Account {
             rows.overflow();
             return Ok(rows);
         }
-        let ResultSet { statement_handle, result_set_meta_data: about } = first.json()?;
-        rows = task.rows(about.row_type.iter().map(|column| (column.name.clone(), column.type_name())));
-        first.json::<Partition<'_>>()?.add_to(&mut rows, &about.row_type)?;
-        for partition in 1..about.partition_info.len() {
+        let result: ResultSet<'_> = first.json()?;
+        let columns = &result.result_set_meta_data.row_type;
+        rows = task.rows(columns.iter().map(|column| (column.name.clone(), column.type_name())));
+        reply::add_to(&mut rows, &result.data, columns)?;
+        for partition in 1..result.result_set_meta_data.partition_info.len() {
             if rows.is_cut() {
                 break;
             }
-            let request = || self.request(Method::GET, &[&statement_handle]).query(&[("partition", partition)]);
-            match self.origin.exchange(Exchange::for_task(task), request).await? {
+            let request = || self.request(Method::GET, &[&result.statement_handle]).query(&[("partition", partition)]);
+            match self.origin.exchange(Exchange { is_under_way: true, ..Exchange::for_task(task) }, request).await? {
                 reply if reply.status != StatusCode::OK => return Err(reply::classify(&reply, task.sql)),
                 reply if reply.is_oversized => rows.overflow(),
-                reply => reply.json::<Partition<'_>>()?.add_to(&mut rows, &about.row_type)?,
+                reply => reply::add_to(&mut rows, &reply.json::<Partition<'_>>()?.data, columns)?,
             }
+        }
+        if result.is_incomplete() {
+            rows.overflow();
         }
         Ok(rows)
     }
@@ -120,7 +124,7 @@ impl Driver for Account {
     type Connection = Option<Submission>;
     const DIALECT: Dialect = Dialect::Snowflake;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked(

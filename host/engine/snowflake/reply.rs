@@ -21,9 +21,20 @@ pub(super) struct Status {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ResultSet {
+pub(super) struct ResultSet<'a> {
     pub(super) statement_handle: String,
     pub(super) result_set_meta_data: Metadata,
+    #[serde(default)]
+    code: String,
+    /// The first partition.
+    #[serde(borrow)]
+    pub(super) data: Vec<&'a RawValue>,
+}
+
+impl ResultSet<'_> {
+    pub(super) fn is_incomplete(&self) -> bool {
+        self.code == "391908"
+    }
 }
 
 #[derive(Deserialize)]
@@ -34,23 +45,20 @@ pub(super) struct Metadata {
     pub(super) partition_info: Vec<IgnoredAny>,
 }
 
-/// The first shares its reply with the result set.
 #[derive(Deserialize)]
 pub(super) struct Partition<'a> {
     #[serde(borrow)]
-    data: Vec<&'a RawValue>,
+    pub(super) data: Vec<&'a RawValue>,
 }
 
-impl Partition<'_> {
-    pub(super) fn add_to(&self, rows: &mut Rows, columns: &[Column]) -> Result<(), Fault> {
-        for row in &self.data {
-            let cells: Vec<Option<String>> = serde_json::from_str(row.get()).map_err(faults::garbled)?;
-            if rows.push_encoded(cells, |place, text| columns[place].decode(text)).is_break() {
-                break;
-            }
+pub(super) fn add_to(rows: &mut Rows, data: &[&RawValue], columns: &[Column]) -> Result<(), Fault> {
+    for row in data {
+        let cells: Vec<Option<String>> = serde_json::from_str(row.get()).map_err(faults::garbled)?;
+        if rows.push_encoded(cells, |place, text| columns[place].decode(text)).is_break() {
+            break;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 pub(super) fn classify(reply: &Reply, sql: &str) -> Fault {
@@ -58,7 +66,7 @@ pub(super) fn classify(reply: &Reply, sql: &str) -> Fault {
     let cause = match (reply.status.as_u16(), &*code, &*sql_state) {
         (408, ..) | (_, _, "57014") => Cause::Stopped,
         // The database, schema, role or warehouse of the request.
-        (_, "390189" | "390201" | "000606" | "090105", _) => Cause::NoDatabase,
+        (_, "390189" | "390201" | "391920" | "000606" | "090105", _) => Cause::NoDatabase,
         // It also stands for what the role may not see.
         (422, "002003", _) => Cause::NoTable,
         (422, "000904", _) => Cause::NoColumn,

@@ -9,5 +9,6 @@ LEFT JOIN sys.extended_properties q
   ON q.class = 1 AND q.major_id = o.object_id AND q.minor_id = c.column_id AND q.name = 'MS_Description'
 LEFT JOIN sys.indexes i ON i.object_id = o.object_id AND i.is_primary_key = 1
 LEFT JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id AND k.column_id = c.column_id
-WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0
+WHERE o.type IN ('U', 'V', 'ET') AND o.is_ms_shipped = 0
+  AND ISNULL(COLUMNPROPERTY(c.object_id, c.name, 'IsHidden'), 0) = 0
 ORDER BY 1, 2, c.column_id

@@ -78,7 +78,7 @@ impl Driver for Sqlserver {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Sqlserver;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked(
@@ -169,15 +169,17 @@ fn classify(error: Error, sql: &str) -> Fault {
         (3906, _) => Cause::Write,
         (18452 | 18456 | 18470 | 18486..=18488, _) => Cause::Login,
         (4060, _) => Cause::NoDatabase,
-        (
-            220 | 232 | 241 | 242 | 244 | 245 | 248 | 512 | 517 | 530 | 535 | 537 | 3623 | 8114 | 8115 | 8134 | 13609,
-            _,
-        ) => Cause::Evaluation,
+        (210 | 220 | 232 | 234..=237 | 241 | 242 | 244 | 245 | 248 | 281 | 289 | 292..=296 | 298, _)
+        | (512 | 517 | 530 | 535..=537 | 542 | 3623 | 8114 | 8115 | 8134 | 8152 | 8169 | 8170 | 13607..=13609, _) => {
+            Cause::Evaluation
+        }
         (701 | 8645, _) => Cause::Memory,
         (596 | 1205 | 1222 | 8649 | 10961, _) => Cause::Stopped,
         (10928 | 10929 | 40501, _) => Cause::Busy,
         (6005 | 40197 | 40613, _) => Cause::Unavailable,
-        // These are the severities of faults in the statement itself.
+        (_, 14) if sql.is_empty() => Cause::Login,
+        (_, 14) => Cause::Privilege,
+        // 15 is for syntax. 16 is for all else that the user can correct, and most of that is found in compiling.
         (_, 15 | 16) => Cause::Syntax,
         _ => Cause::Other,
     };

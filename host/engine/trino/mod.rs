@@ -85,7 +85,7 @@ impl Driver for Trino {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Trino;
 
-    fn catalog(&self) -> CatalogQueries {
+    fn catalog(&self) -> CatalogQueries<'_> {
         CatalogQueries {
             columns: include_str!("columns.sql"),
             search_path: SearchPath::Asked("SELECT current_schema, current_catalog"),

@@ -81,7 +81,9 @@ async fn a_slow_paged_statement_runs_once_through_lost_replies_and_busy_servers(
             [Trouble::Status(429), Trouble::Status(502), Trouble::LostReply].map(|trouble| (Step::Poll, trouble)),
         );
         troubles.extend([Trouble::Status(504), Trouble::LostReply].map(|trouble| (Step::Page, trouble)));
-        troubles.extend((kind == Kind::Bigquery).then_some((Step::DryRun, Trouble::Status(403))));
+        if kind == Kind::Bigquery {
+            troubles.extend([(Step::DryRun, Trouble::Status(403)), (Step::Poll, Trouble::Status(404))]);
+        }
         let (stand_in, cordon) = troubled(kind, &troubles);
         assert_eq!(rows(&cordon, PARTS_SLOWLY).await, json!([[1], [2], [3], [4]]));
         assert_eq!((stand_in.warehouse.jobs.lock().len(), stand_in.warehouse.troubles.lock().len()), (1, 0));
@@ -161,6 +163,13 @@ async fn snowflake_takes_a_key_pair_and_renews_only_what_it_can() {
         refusal(&connect(&url.replace("/db/", "/other/"), Overrides::new()), "SELECT 1").await.kind,
         RefusalKind::Dsn
     );
+}
+
+#[tokio::test]
+async fn a_result_that_snowflake_calls_incomplete_is_flagged() {
+    let (_stand_in, cordon) = troubled(Kind::Snowflake, &[]);
+    let data = query(&cordon, "SELECT id AS incomplete FROM parts").await.into_result().unwrap();
+    assert_eq!((data.row_count, data.truncated), (3, true));
 }
 
 #[tokio::test]

@@ -14,8 +14,8 @@ use tokio::sync::Mutex;
 use crate::call::Fault;
 use crate::engine::remote::faults::{self, Cause};
 
-/// The longest that both Snowflake and Google accept is an hour.
-const SIGNED_LIFETIME: Duration = Duration::from_secs(3000);
+/// Google asks for exactly an hour, which is also the longest that Snowflake honours.
+const SIGNED_LIFETIME: Duration = Duration::from_secs(3600);
 
 pub(in crate::engine) enum Credentials {
     None,

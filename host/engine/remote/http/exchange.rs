@@ -20,8 +20,9 @@ const LARGEST_STATUS: u64 = 1024 * 1024;
 
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct Exchange {
-    /// No pause goes past it.
+    /// A busy server is not waited for past it.
     pub(in crate::engine) deadline: Instant,
+    pub(in crate::engine) most_attempts: usize,
     pub(in crate::engine) most_bytes: u64,
     /// Once a statement runs, a server that cannot be reached is worth waiting for.
     pub(in crate::engine) is_under_way: bool,
@@ -30,17 +31,18 @@ pub(in crate::engine) struct Exchange {
 
 impl Exchange {
     pub(in crate::engine) fn for_task(task: &Task<'_>) -> Self {
-        Self {
-            deadline: task.ladder.deadline,
-            most_bytes: task.largest_transfer(),
-            is_under_way: false,
-            is_transient: Reply::is_busy,
-        }
+        Self { most_bytes: task.largest_transfer(), ..Self::until(task.ladder.deadline) }
     }
 
-    /// For a short reply, and for a caller that repeats it anyway.
+    /// For a short reply.
+    pub(in crate::engine) fn until(deadline: Instant) -> Self {
+        let (most_attempts, most_bytes) = (MOST_ATTEMPTS, LARGEST_STATUS);
+        Self { deadline, most_attempts, most_bytes, is_under_way: false, is_transient: Reply::is_busy }
+    }
+
+    /// For a caller that repeats it anyway.
     pub(in crate::engine) fn once() -> Self {
-        Self { deadline: Instant::now(), most_bytes: LARGEST_STATUS, is_under_way: false, is_transient: Reply::is_busy }
+        Self { most_attempts: 1, ..Self::until(Instant::now()) }
     }
 }
 
@@ -99,11 +101,12 @@ impl Origin {
                     has_renewed = true;
                     continue;
                 }
-                Ok(reply) if (terms.is_transient)(reply) => Some(reply.retry_after().max(backoff.next_pause())),
+                Ok(reply) if (terms.is_transient)(reply) => Some(reply.retry_after().max(backoff.next_pause()))
+                    .filter(|pause| Instant::now() + *pause < terms.deadline),
                 Err(error) if terms.is_under_way || !error.is_connect() => Some(backoff.next_pause()),
                 _ => None,
             };
-            match pause.filter(|pause| attempts < MOST_ATTEMPTS && Instant::now() + *pause < terms.deadline) {
+            match pause.filter(|_| attempts < terms.most_attempts) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return outcome.map_err(broken),
             }

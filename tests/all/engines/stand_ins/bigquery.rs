@@ -38,6 +38,7 @@ pub fn answer(warehouse: &Warehouse, ask: &Ask) -> Answer {
     let self_signed = || {
         verified(ask.bearer())
             .filter(|claims| claims["aud"] == "https://bigquery.googleapis.com/" && claims["sub"] == claims["iss"])
+            .filter(|claims| claims["exp"].as_u64() == claims["iat"].as_u64().map(|issued| issued + 3600))
     };
     let can_write = warehouse
         .account(ask.bearer())
@@ -76,7 +77,7 @@ fn issue_token(warehouse: &Warehouse, ask: &Ask) -> Response {
     let form: HashMap<_, _> = url::form_urlencoded::parse(&ask.body).into_owned().collect();
     let is_granted = match &*form["grant_type"] {
         "urn:ietf:params:oauth:grant-type:jwt-bearer" => verified(&form["assertion"]).is_some_and(|claims| {
-            claims["aud"] == format!("http://{}/token", ask.header("Host"))
+            claims["aud"] == "https://oauth2.googleapis.com/token"
                 && claims["scope"] == "https://www.googleapis.com/auth/bigquery"
         }),
         "refresh_token" => {
@@ -97,6 +98,8 @@ fn insert(warehouse: &Warehouse, job: &Json, can_write: bool) -> Answer {
         (&job["jobReference"], &job["configuration"], &job["configuration"]["query"]);
     let sql = query["query"].as_str().ok_or_else(|| error(400, "required", "Required parameter is missing: query"))?;
     require(query["useLegacySql"] == false, 400, "invalidQuery", "Encountered an error in legacy SQL")?;
+    let is_qualified = sql.matches("INFORMATION_SCHEMA").count() == sql.matches("`db`.INFORMATION_SCHEMA").count();
+    require(is_qualified, 400, "invalidQuery", "INFORMATION_SCHEMA needs a dataset or a region")?;
     let is_in_location = reference["location"].is_null() || reference["location"] == LOCATION;
     let has_dataset = query["defaultDataset"] == json!({"projectId": "acme", "datasetId": "db"});
     require(

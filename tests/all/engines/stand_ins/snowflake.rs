@@ -49,6 +49,7 @@ pub fn answer(warehouse: &Warehouse, ask: &Ask) -> Result<Response, Box<Response
         (&Method::POST, ["api", "v2", "statements"]) => submit(warehouse, ask, account == Some(true)),
         (&Method::GET, ["api", "v2", "statements", handle]) => Ok(status(&find(handle)?, ask.parameter("partition"))),
         (&Method::POST, ["api", "v2", "statements", handle, "cancel"]) => {
+            require(find(handle).is_ok(), 422, "000709", "Statement not found")?;
             let was_running = find(handle)?.is_running();
             warehouse.cancel(handle);
             require(
@@ -177,12 +178,15 @@ fn status(job: &Job, partition: Option<&str>) -> Response {
         return ([("Content-Type", "application/json"), ("Content-Encoding", "gzip")], gzip.finish().unwrap())
             .into_response();
     }
+    // A column named `incomplete` plays a result that is too large to be served whole.
+    let is_incomplete = job.sql.contains("AS incomplete");
+    partitions.truncate(if is_incomplete { 2 } else { usize::MAX });
     let sizes: Vec<Json> =
         partitions.iter().map(|rows| json!({"rowCount": rows.len(), "uncompressedSize": 1})).collect();
     let about = json!({"numRows": rows.len(), "format": "jsonv2", "rowType": row_type, "partitionInfo": sizes});
     reply(
         200,
-        json!({"code": "090001", "sqlState": "00000", "statementHandle": job.id, "resultSetMetaData": about,
+        json!({"code": if is_incomplete { "391908" } else { "090001" }, "sqlState": "00000", "statementHandle": job.id, "resultSetMetaData": about,
             "data": partitions[0]}),
     )
 }
