@@ -26,6 +26,8 @@ pub(crate) struct Progress {
     pub(crate) findings: Findings,
     /// What a timeout should advise, where the query itself is not to blame.
     pub(crate) delayed_by: Option<&'static str>,
+    /// What it should advise otherwise, once the query has been looked into.
+    pub(crate) diagnosis: Option<String>,
 }
 
 /// What the gates said.
@@ -38,6 +40,10 @@ pub(crate) struct Findings {
 }
 
 impl Call {
+    pub(crate) fn new(org: Arc<str>, limits: Limits, stop: Stop) -> Self {
+        Self { org, limits, stop, progress: Mutex::default(), cancels: Mutex::default() }
+    }
+
     /// Waits for something other than the query. A timeout meanwhile gives `advice`.
     pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
         self.stop.or(future).await.map_err(|stopped| {
@@ -47,8 +53,9 @@ impl Call {
     }
 
     pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
-        let mut refusal = Refusal::stopped(stopped, &self.limits);
-        if let (Stopped::Deadline, Some(advice)) = (stopped, self.progress.lock().delayed_by) {
+        let progress = self.progress.lock();
+        let mut refusal = Refusal::stopped(stopped, &self.limits, progress.diagnosis.as_deref());
+        if let (Stopped::Deadline, Some(advice)) = (stopped, progress.delayed_by) {
             advice.clone_into(&mut refusal.remediation);
         }
         refusal.into()

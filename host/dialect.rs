@@ -36,6 +36,16 @@ impl Dialect {
         self.names().0
     }
 
+    /// How the first placeholder is written.
+    pub(crate) fn placeholder(self) -> &'static str {
+        match self {
+            Self::Postgres => "$1",
+            Self::Clickhouse => "{p1:Type}",
+            Self::Sqlserver => "@P1",
+            Self::Sqlite | Self::Duckdb | Self::Mysql | Self::Trino | Self::Snowflake | Self::Bigquery => "?",
+        }
+    }
+
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Sqlite => ("sqlite", "SQLite"),

@@ -22,49 +22,69 @@
     allow(dead_code, unused_imports, reason = "some internals serve only those")
 )]
 
-// In the order in which a call passes through them.
-mod cordon;
-
-mod limits;
-
-mod admission;
-
-mod analysis;
-mod gates;
-
-mod engine;
-
-mod envelope;
-
-mod audit;
-
-// What those stages share.
-mod call;
-mod config;
-mod dialect;
-mod sandbox;
-mod schema;
-#[cfg(feature = "postgres")]
-mod shared;
-mod text;
-mod threads;
-
-#[cfg(feature = "mcp")]
-pub mod mcp;
-
+// A module uses only those that are listed after it. A test holds this.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
+#[cfg(feature = "mcp")]
+pub mod mcp;
+
+mod cordon;
+
+mod config;
+
+// The stages of a call. Each is given its work by `cordon`.
+mod audit;
+
+mod engine;
+
+mod gates;
+
+mod analysis;
+
+mod admission;
+
+// What the stages share.
+mod call;
+
+mod schema;
+
+mod input;
+
+mod envelope;
+
+mod sandbox;
+
+mod limits;
+
+mod dialect;
+mod secure_url;
+mod text;
+mod threads;
+
 pub use admission::Capacity;
 pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
-pub use config::{ConfigError, Datasource, Org, Plugin, Scope};
+pub use config::{ConfigError, Datasource, Org};
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use envelope::{
     Applied, Certainty, Class, Data, Envelope, Limit, Refusal, RefusalKind, Severity, Status, Usage, Value, Verdict,
 };
-pub use gates::{Action, Gate, GateInput, Tier, policy};
+pub use gates::{Action, Gate, GateInput, Plugin, Scope, Tier, policy};
+pub use input::Param;
 pub use limits::{BoxError, Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};
+
+#[test]
+fn a_module_uses_only_those_that_are_listed_after_it() {
+    let declarations = include_str!("lib.rs").lines().map(|line| line.trim_start_matches("pub "));
+    let modules: Vec<&str> = declarations.filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
+    assert!(modules.len() > 10);
+    for (place, module) in modules.iter().enumerate() {
+        let code = text::source_of(module);
+        let earlier = modules[..place].iter().find(|earlier| code.contains(&format!("crate::{earlier}::")));
+        assert_eq!(earlier, None, "{module} uses it");
+    }
+}

@@ -8,6 +8,7 @@ mod syntax;
 
 pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub(crate) use facts::{Mention, Star};
+pub(crate) use syntax::orders_its_result;
 
 use crate::dialect::Dialect;
 use crate::limits::{Stop, Stopped};

@@ -1,6 +1,8 @@
 //! The last stage of a call: one row that says what happened.
 
 mod fallback;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
 mod sqlite;
 mod store;
@@ -17,7 +19,7 @@ pub(crate) use record::Surface;
 pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use trail::Trail;
 
-use crate::config::Server;
+use crate::engine::Server;
 use crate::limits::BoxError;
 
 /// A place of one's own for audit records.
@@ -70,7 +72,7 @@ impl Audit {
     pub(crate) fn store(&self) -> Result<Arc<dyn Store>, String> {
         match &self.server {
             #[cfg(feature = "postgres")]
-            Some(server) => Ok(Arc::new(crate::shared::SharedTrail::new(server, self.retention)?)),
+            Some(server) => Ok(Arc::new(postgres::SharedTrail::new(server, self.retention)?)),
             #[cfg(not(feature = "postgres"))]
             Some(server) => Err(format!("a trail in {server} needs a build with the feature postgres")),
             None => {

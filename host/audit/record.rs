@@ -21,6 +21,8 @@ pub struct AuditRecord {
     pub datasource: Option<String>,
     /// The caller's SQL, cut at 256 KiB.
     pub sql: Option<String>,
+    /// The values that were bound to it, as an array.
+    pub params: Json,
     /// `ok` or the kind of the refusal. `started` is a call that has not ended, or whose host died.
     pub outcome: String,
     /// The limit that was hit.
@@ -52,7 +54,7 @@ impl AuditRecord {
     /// Roughly what it takes in memory.
     pub(super) fn weight(&self) -> usize {
         let texts = [&self.sql, &self.reason, &self.engine_error];
-        let findings = crate::envelope::json_length(&[&self.verdicts, &self.applied]) as usize;
+        let findings = crate::envelope::json_length(&[&self.params, &self.verdicts, &self.applied]) as usize;
         2048 + findings + texts.into_iter().flatten().map(String::len).sum::<usize>()
     }
 }

@@ -17,7 +17,7 @@ use crate::limits::BoxError;
 /// "SQCD", in the file's header.
 const APPLICATION_ID: i32 = 0x5351_4344;
 /// Step `n` takes a file from format `n` to `n + 1`. The format is its `user_version`.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("sqlite.sql")];
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 /// Keeps a transaction short when a retention is first set on a long trail.
@@ -188,7 +188,7 @@ fn prune(connection: &Connection, oldest: Timestamp) -> rusqlite::Result<usize> 
 }
 
 fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()> {
-    let sql = "INSERT OR REPLACE INTO guardrail_audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT OR REPLACE INTO guardrail_audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let values = params![
         record.audit_id,
         record.time,
@@ -197,6 +197,7 @@ fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()>
         record.tool,
         record.datasource,
         record.sql,
+        record.params.to_string(),
         record.outcome,
         record.limit,
         record.reason,
@@ -222,6 +223,7 @@ fn read_record(row: &Row<'_>) -> rusqlite::Result<AuditRecord> {
         tool: row.get("tool")?,
         datasource: row.get("datasource")?,
         sql: row.get("sql")?,
+        params: json("params")?,
         outcome: row.get("outcome")?,
         limit: row.get("limit_hit")?,
         reason: row.get("reason")?,

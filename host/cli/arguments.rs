@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{audit, check, gate, limits, query, schema};
+use super::{audit, check, eval, gate, limits, query, schema};
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -15,6 +15,7 @@ Examples:
   sqlcordon check --dialect postgres \"SELECT pg_sleep(9)\"
   sqlcordon serve shop.sqlite
   sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080
+  sqlcordon eval cases.jsonl --config sqlcordon.toml
   sqlcordon audit --org acme --outcome timeout --since 2h
 
 Exit status: 0 answered, 1 refused, 2 bad usage or configuration.";
@@ -45,12 +46,27 @@ pub(super) enum Verb {
     /// Show the audit trail
     Audit(audit::Arguments),
     /// Make a bearer token, and the digest of it that goes into the config file
+    #[command(after_help = "Example:
+  sqlcordon token --format json")]
     Token,
     /// Check the config file, each datasource and the audit store
+    #[command(after_help = "Example:
+  sqlcordon doctor --config sqlcordon.toml")]
     Doctor,
     /// Write, inspect and test wasm gates
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  sqlcordon gate new no-cross-joins --lang rust
+  sqlcordon gate inspect no_cross_joins.wasm
+  sqlcordon gate test no_cross_joins.wasm cases.sql")]
     Gate(gate::Verb),
+    /// Score candidate SQL against answer keys
+    Eval(eval::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Examples:
+  sqlcordon completions bash > ~/.local/share/bash-completion/completions/sqlcordon
+  sqlcordon completions fish > ~/.config/fish/completions/sqlcordon.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Verb {
@@ -124,7 +140,7 @@ pub(super) struct LimitFlags {
     /// An embedded engine's temporary files [default: 1GiB]
     #[arg(long, global = true, value_name = "SIZE")]
     max_scratch: Option<String>,
-    /// SQLite's work, at about one unit for each instruction [default: none]
+    /// SQLite's work, as `usage.fuel` counts it [default: none]
     #[arg(long, global = true, value_name = "N", allow_negative_numbers = true)]
     max_fuel: Option<String>,
     /// One organisation's running calls [default: 8]

@@ -16,6 +16,9 @@ use crate::{Limit, RefusalKind, Value};
 const SQL_CHARACTERS_IN_A_TABLE: usize = 60;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  sqlcordon audit
+  sqlcordon audit --org acme --outcome timeout --since 2h")]
 pub(super) struct Arguments {
     /// Only this outcome: ok, refused, started, a kind of refusal, or a limit such as timeout
     #[arg(long, value_parser = parse_outcome)]

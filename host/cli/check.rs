@@ -13,6 +13,9 @@ use crate::{Dialect, Request};
 
 #[derive(Args)]
 #[command(override_usage = "sqlcordon check DATABASE [SQL]\n       sqlcordon check --dialect NAME [SQL]")]
+#[command(after_help = "Examples:
+  sqlcordon check shop \"SELECT * FROM customers\" --config sqlcordon.toml --org acme
+  sqlcordon check --dialect postgres \"SELECT pg_sleep(9)\"")]
 pub(super) struct Arguments {
     /// A datasource's name, a path or a URL
     #[arg(allow_hyphen_values = true, required_unless_present = "dialect")]

@@ -13,6 +13,9 @@ use crate::limits::Key;
 use crate::{Limits, Value};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  sqlcordon limits
+  sqlcordon limits shop --config sqlcordon.toml --org acme")]
 pub(super) struct Arguments {
     /// Include this datasource's own limits
     database: Option<OsString>,

@@ -4,6 +4,7 @@ mod arguments;
 mod audit;
 mod check;
 mod doctor;
+mod eval;
 mod gate;
 mod limits;
 mod logging;
@@ -15,10 +16,10 @@ mod serve;
 mod session;
 mod token;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use arguments::{Cli, Verb};
 
@@ -63,10 +64,20 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Limits(arguments) => limits::run(&cli.options, arguments).await,
             Verb::Audit(arguments) => audit::run(&cli.options, arguments),
             Verb::Gate(verb) => gate::run(&cli.options, verb).await,
+            Verb::Eval(arguments) => eval::run(&cli.options, arguments).await,
+            Verb::Completions { shell } => print_completions(shell),
             Verb::Token => token::run(&cli.options),
             Verb::Doctor => doctor::run(&cli.options).await,
         }
     });
     runtime.shutdown_background();
     outcome
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
+    // Given a closed pipe, the generator would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sqlcordon", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(true)
 }

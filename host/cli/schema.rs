@@ -11,6 +11,10 @@ use super::session::Session;
 use crate::{ColumnInfo, Request, Schema, SchemaFilter, TableInfo, TableKind, Value};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  sqlcordon schema shop.sqlite
+  sqlcordon schema shop.sqlite orders customers
+  sqlcordon schema shop.sqlite --search email")]
 pub(super) struct Arguments {
     /// A datasource's name, a path or a URL
     database: OsString,

@@ -20,6 +20,10 @@ use crate::threads::WORKERS;
 const CONFIG_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  sqlcordon serve shop.sqlite
+  sqlcordon serve --config sqlcordon.toml --org acme
+  sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080")]
 pub(super) struct Arguments {
     /// Serve only this datasource, path or URL
     database: Option<OsString>,

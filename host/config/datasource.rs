@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Location, Scope};
 use crate::dialect::Dialect;
+use crate::engine::Location;
+use crate::gates::Scope;
 use crate::limits::{Key, Overrides};
 
 /// A database, under the name that callers use for it.

@@ -11,14 +11,12 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
-use super::{
-    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Scope, Server, TokenDigest,
-    Tool, interpolate,
-};
+use super::{Config, ConfigError, Datasource, Http, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate};
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
-use crate::gates::{FunctionLists, Tier};
+use crate::engine::{Location, Server};
+use crate::gates::{Audience, FunctionLists, Plugin, Scope, Tier};
 use crate::limits::{Key, Overrides};
 
 type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;

@@ -4,28 +4,21 @@ mod access;
 mod datasource;
 mod file;
 mod interpolate;
-mod location;
 mod org;
-mod plugin;
-mod scope;
 mod tool;
 
 use std::path::PathBuf;
 
-pub(crate) use access::{Http, Oidc, SecureUrl, TokenDigest};
+pub(crate) use access::{Http, Oidc, TokenDigest};
 pub use datasource::Datasource;
-pub(crate) use location::{Location, Server};
 pub(crate) use org::OPERATOR;
 pub use org::Org;
-pub(crate) use plugin::Audience;
-pub use plugin::Plugin;
-pub(crate) use scope::Columns;
-pub use scope::Scope;
 pub(crate) use tool::Tool;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::gates::{FunctionLists, Tier};
+use crate::engine::Server;
+use crate::gates::{FunctionLists, Plugin, Tier};
 use crate::limits::Overrides;
 
 /// Why a host could not start. Each problem names its cause and the fix, and none holds a secret.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Scope, TokenDigest, Tool};
-use crate::gates::Tier;
+use super::{TokenDigest, Tool};
+use crate::gates::{Scope, Tier};
 use crate::limits::Overrides;
 
 /// The reserved organisation of whoever runs the host. It has every datasource.

@@ -9,8 +9,8 @@ use super::deployment::{Deployment, Recipe};
 use super::{Cordon, Host};
 use crate::admission::{Admission, Capacity};
 use crate::audit::{Audit, Trail};
-use crate::config::{ConfigError, Datasource, Org, Plugin};
-use crate::gates::{Gate, Tier};
+use crate::config::{ConfigError, Datasource, Org};
+use crate::gates::{Gate, Plugin, Tier};
 use crate::limits::{LimitsProvider, Overrides, Provider};
 
 /// Builds a [`Cordon`].
@@ -91,7 +91,7 @@ impl Builder {
         let provider = match (self.provider, &deployment.org_limits) {
             #[cfg(feature = "postgres")]
             (None, Some(server)) => {
-                Some(Provider::new(crate::shared::LimitsTable::new(server).map_err(ConfigError::new)?))
+                Some(Provider::new(super::limits_table::LimitsTable::new(server).map_err(ConfigError::new)?))
             }
             #[cfg(not(feature = "postgres"))]
             (None, Some(_)) => return Err(ConfigError::new("[org_limits] needs a build with the feature postgres")),

@@ -7,12 +7,10 @@ use std::sync::Arc;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::config::{
-    Audience, Config, ConfigError, Datasource, Http, Location, OPERATOR, Oidc, Org, Plugin, Server, TokenDigest,
-};
-use crate::engine::{self, Engine};
+use crate::config::{Config, ConfigError, Datasource, Http, OPERATOR, Oidc, Org, TokenDigest};
+use crate::engine::{self, Engine, Location, Server};
 use crate::envelope::{Refusal, RefusalKind};
-use crate::gates::{FunctionLists, Gate, Scopes, Tier, WasmGate};
+use crate::gates::{Audience, FunctionLists, Gate, Plugin, Scopes, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
 use crate::text::cut;
 

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{Deployment, Source};
 use crate::analysis::Analysis;
 use crate::call::{Call, Fault};
 use crate::engine::{Permits, Statement};
 use crate::envelope::{Column, Refusal};
 use crate::gates::{Approval, Gate, Review, Scopes, Visibility};
+use crate::input::Param;
 use crate::sandbox;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
@@ -18,6 +21,8 @@ pub(super) struct Gatekeeper {
     pub(super) deployment: Arc<Deployment>,
     pub(super) source: Arc<Source>,
     pub(super) call: Arc<Call>,
+    /// What the engine was last given.
+    pub(super) cleared: Mutex<Option<Arc<Cleared>>>,
 }
 
 /// The catalog, and what the caller may see of it.
@@ -39,8 +44,9 @@ impl View {
 /// A statement for the engine.
 pub(super) struct Cleared {
     pub(super) statement: Arc<Statement>,
-    /// Given where masks depend on the result's columns being as it says.
-    analysis: Option<Arc<Analysis>>,
+    /// None if the statement was left to the engine's own guards.
+    pub(super) analysis: Option<Arc<Analysis>>,
+    pub(super) visibility: Option<Arc<Visibility>>,
 }
 
 impl Gatekeeper {
@@ -49,36 +55,28 @@ impl Gatekeeper {
         WORKERS.run(move || View::new(whole, scopes)).await
     }
 
-    pub(super) async fn clear(&self, sql: &Arc<str>, trusts_last_catalog: bool) -> Result<Cleared, Fault> {
+    pub(super) async fn clear(
+        &self,
+        sql: &Arc<str>,
+        params: &Arc<[Param]>,
+        trusts_last_catalog: bool,
+    ) -> Result<Arc<Cleared>, Fault> {
         let engine = &self.source.engine;
-        if engine.guards_itself()
-            && !self.needs_catalog()
-            && !self.deployment.functions.denies_more_in(engine.dialect())
-        {
-            return Ok(Cleared { statement: Arc::new(Statement::unchecked(sql.clone())), analysis: None });
-        }
-        let (Approval { sql, analysis, masked, .. }, View { whole, visibility }) =
-            self.review(sql, trusts_last_catalog).await?;
-        let has_secrets =
-            !masked.is_empty() || visibility.as_ref().is_some_and(|visibility| visibility.has_sensitive_columns());
-        let permits = visibility.map(|visibility| -> Permits {
-            let analysis = analysis.clone();
-            let seen: HashSet<_> = analysis.columns.iter().map(|used| used.column.clone()).collect();
-            // A view may read what its caller may not, and so may a CTE that is part of one.
-            let is_callers = move |name: &str, visibility: &Visibility| {
-                analysis.cte_names.contains(&name.to_lowercase()) && !visibility.is_view(name)
-            };
-            Box::new(move |read| {
-                read.within.as_ref().is_some_and(|name| !is_callers(name, &visibility))
-                    || visibility.permits_read(&read.table, &read.column, &seen)
-            })
-        });
-        let schema = self.needs_catalog().then_some(whole.fingerprint);
-        Ok(Cleared {
-            statement: Arc::new(Statement { sql, masked: masked.into_iter().collect(), schema, permits }),
-            analysis: (has_secrets && !analysis.has_unknown_outputs && !analysis.outputs.is_empty())
-                .then_some(analysis),
-        })
+        let unchecked = Statement::unchecked(sql.clone(), params.clone());
+        let needs_review = !engine.guards_itself()
+            || self.needs_catalog()
+            || self.deployment.functions.denies_more_in(engine.dialect());
+        let cleared = if needs_review {
+            let (Approval { sql, analysis, masked, .. }, View { whole, visibility }) =
+                self.review(sql, trusts_last_catalog).await?;
+            let permits = visibility.clone().map(|visibility| permits(visibility, analysis.clone()));
+            let schema = self.needs_catalog().then_some(whole.fingerprint);
+            let statement = Statement { sql, masked: masked.into_iter().collect(), schema, permits, ..unchecked };
+            Cleared { statement: Arc::new(statement), analysis: Some(analysis), visibility }
+        } else {
+            Cleared { statement: Arc::new(unchecked), analysis: None, visibility: None }
+        };
+        Ok(self.cleared.lock().insert(Arc::new(cleared)).clone())
     }
 
     /// The last catalog saves a look-up. The engine notices if it is out of date, and a refusal is reconsidered.
@@ -133,10 +131,26 @@ impl Gatekeeper {
     }
 }
 
+fn permits(visibility: Arc<Visibility>, analysis: Arc<Analysis>) -> Permits {
+    let seen: HashSet<_> = analysis.columns.iter().map(|used| used.column.clone()).collect();
+    Box::new(move |read| {
+        // A view may read what its caller may not, and so may a CTE that is part of one.
+        let is_callers = |name: &str| analysis.cte_names.contains(&name.to_lowercase()) && !visibility.is_view(name);
+        read.within.as_ref().is_some_and(|name| !is_callers(name))
+            || visibility.permits_read(&read.table, &read.column, &seen)
+    })
+}
+
 impl Cleared {
     /// A second line behind the masks: the engine's columns must be the ones that they were put on.
     pub(super) fn verify(&self, columns: &[Column]) -> Result<(), Fault> {
-        let Some(Analysis { outputs, .. }) = self.analysis.as_deref() else { return Ok(()) };
+        let has_secrets = !self.statement.masked.is_empty()
+            || self.visibility.as_ref().is_some_and(|visibility| visibility.has_sensitive_columns());
+        let is_checkable = |analysis: &&Analysis| !analysis.has_unknown_outputs && !analysis.outputs.is_empty();
+        let Some(Analysis { outputs, .. }) = self.analysis.as_deref().filter(is_checkable).filter(|_| has_secrets)
+        else {
+            return Ok(());
+        };
         // An engine may add a qualifier or a number to a name, or cut it short.
         let fits = |place: &usize| {
             let actual = columns[*place].name.to_lowercase();

@@ -10,7 +10,8 @@ use super::request::Caller;
 use crate::audit::AuditRecord;
 use crate::call::{Fault, Progress};
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
-use crate::limits::{Limits, MAX_SQL_BYTES};
+use crate::input::{MAX_SQL_BYTES, Param};
+use crate::limits::Limits;
 use crate::text::cut;
 
 /// Bounds what a caller or an engine can put into a row, beside the SQL.
@@ -49,6 +50,7 @@ impl Journal {
             datasource: caller.datasource.as_deref().map(|name| cut(name, LONGEST_TEXT).to_owned()),
             sql: sql.map(|sql| cut(sql, MAX_SQL_BYTES).to_owned()),
             outcome: "started".to_owned(),
+            params: json!([]),
             verdicts: json!([]),
             applied: json!([]),
             ..AuditRecord::default()
@@ -67,6 +69,10 @@ impl Journal {
         if let Some(name) = datasource {
             self.record.datasource = Some(name.to_owned());
         }
+    }
+
+    pub(super) fn note_params(&mut self, params: &[Param]) {
+        self.record.params = json!(params);
     }
 
     /// Where the audit trail is required, leaves a trace that outlives this process.
@@ -100,7 +106,8 @@ impl Journal {
                 (envelope.status, envelope.data) = (Status::Ok, Some(answer.data));
                 envelope.applied.extend(answer.applied);
             }
-            Err(Fault { refusal, raw, .. }) => {
+            Err(Fault { mut refusal, raw, .. }) => {
+                refusal.advise_on_retrying();
                 (record.outcome, record.limit) =
                     (refusal.kind.to_string(), refusal.limit.map(|limit| limit.to_string()));
                 record.reason = Some(cut(&refusal.reason, LONGEST_TEXT).to_owned());

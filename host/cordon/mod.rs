@@ -2,8 +2,11 @@
 
 mod builder;
 mod deployment;
+mod diagnosis;
 mod gatekeeper;
 mod journal;
+#[cfg(feature = "postgres")]
+mod limits_table;
 mod listing;
 mod metrics;
 mod request;
@@ -61,7 +64,7 @@ impl Cordon {
 
     /// Runs one reading statement.
     pub async fn query(&self, request: Request) -> Envelope {
-        self.call(request.caller, work::Query(request.body.into())).await
+        self.call(request.caller, work::Query { sql: request.body.into(), params: request.params.into() }).await
     }
 
     /// Takes a statement through the gates, and does not run it.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::audit::Surface;
 use crate::config::OPERATOR;
+use crate::input::Param;
 use crate::limits::PinnedLimits;
 use crate::schema::SchemaFilter;
 
@@ -13,6 +14,7 @@ use crate::schema::SchemaFilter;
 #[must_use]
 pub struct Request<T = String> {
     pub(crate) body: T,
+    pub(crate) params: Vec<Param>,
     pub(crate) caller: Caller,
 }
 
@@ -29,6 +31,23 @@ impl Request {
     pub fn new(sql: impl Into<String>) -> Self {
         Self::with(sql.into())
     }
+
+    /// Binds a value to the next placeholder, which is written as the engine writes it: `?` for SQLite, `$1`
+    /// for PostgreSQL.
+    ///
+    /// ```
+    /// # use sqlcordon::Request;
+    /// let request = Request::new("SELECT * FROM orders WHERE status = ? LIMIT ?").param("paid").param(10);
+    /// ```
+    pub fn param(self, value: impl Into<Param>) -> Self {
+        self.params([value])
+    }
+
+    /// Binds several values, in order.
+    pub fn params(mut self, values: impl IntoIterator<Item = impl Into<Param>>) -> Self {
+        self.params.extend(values.into_iter().map(Into::into));
+        self
+    }
 }
 
 impl Request<SchemaFilter> {
@@ -40,10 +59,11 @@ impl Request<SchemaFilter> {
 
 impl<T> Request<T> {
     pub(crate) fn with(body: T) -> Self {
-        Self {
-            body,
-            caller: Caller { org: OPERATOR.into(), datasource: None, pinned: None, surface: Surface::Library },
-        }
+        Self::by(Caller { org: OPERATOR.into(), datasource: None, pinned: None, surface: Surface::Library }, body)
+    }
+
+    pub(crate) fn by(caller: Caller, body: T) -> Self {
+        Self { body, params: Vec::new(), caller }
     }
 
     pub(crate) fn through(mut self, surface: Surface) -> Self {

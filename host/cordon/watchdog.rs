@@ -14,7 +14,7 @@ use super::gatekeeper::Gatekeeper;
 use super::journal::{Journal, Outcome};
 use super::request::Caller;
 use super::work::Work;
-use super::{Cordon, Source};
+use super::{Cordon, Source, diagnosis};
 use crate::admission::{Slot, Ticket};
 use crate::call::{Call, Fault};
 use crate::envelope::{Envelope, Refusal, Usage};
@@ -55,12 +55,12 @@ impl Cordon {
         let limits = pinned.on(source.as_ref().map_or(&Overrides::new(), |source| &source.settings.limits));
         journal.note_pin(&limits, source.as_ref().ok().map(|source| &*source.name));
         let stop = Stop { ladder: Ladder::starting_now(limits.timeout()), cancel };
-        let call =
-            Arc::new(Call { org: caller.org, limits, stop, progress: Default::default(), cancels: Default::default() });
+        let call = Arc::new(Call::new(caller.org, limits, stop));
 
+        let size = work.check_size().inspect(|()| journal.note_params(work.params()));
         let admitted = async {
             let source = source?;
-            work.check_size()?;
+            size?;
             Ok((source, self.admit(source, &call, &journal).await?))
         };
         let admitted = admitted.await;
@@ -70,8 +70,16 @@ impl Cordon {
         };
         match admitted {
             Ok((source, slot)) => {
-                let keeper = Gatekeeper { deployment: deployment.clone(), source: source.clone(), call: call.clone() };
-                watch(perform(work, keeper), source, &call, slot, answer).await;
+                let (deployment, cleared) = (deployment.clone(), Default::default());
+                let keeper = Arc::new(Gatekeeper { deployment, source: source.clone(), call: call.clone(), cleared });
+                let working = async {
+                    tokio::select! {
+                        biased;
+                        outcome = perform(work, keeper.clone()) => outcome,
+                        never = diagnosis::prepare(&keeper) => match never {},
+                    }
+                };
+                watch(working, source, &call, slot, answer).await;
             }
             Err(fault) => answer(Err(fault)),
         }
@@ -91,7 +99,7 @@ impl Cordon {
 }
 
 /// With an engine that blocks, the gates share its thread: changing threads costs as much as a look-up.
-async fn perform<W: Work>(work: W, keeper: Gatekeeper) -> Outcome<W::Output> {
+async fn perform<W: Work>(work: W, keeper: Arc<Gatekeeper>) -> Outcome<W::Output> {
     if !keeper.source.engine.blocks() {
         return work.run(&keeper).await;
     }

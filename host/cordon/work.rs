@@ -6,7 +6,7 @@ use super::gatekeeper::Gatekeeper;
 use super::journal::{Answer, Outcome};
 use crate::config::Tool;
 use crate::envelope::{Applied, Data, Refusal};
-use crate::limits::check_sql;
+use crate::input::{Param, check_sql};
 use crate::schema::{self, Schema, SchemaFilter};
 use crate::threads::WORKERS;
 
@@ -19,28 +19,39 @@ pub(super) trait Work: Send + Sync + 'static {
         None
     }
 
+    fn params(&self) -> &[Param] {
+        &[]
+    }
+
     /// Refuses what is not worth a place in the queue.
     fn check_size(&self) -> Result<(), Refusal> {
-        self.sql().map_or(Ok(()), check_sql)
+        self.sql().map_or(Ok(()), check_sql).and_then(|()| Param::check_all(self.params()))
     }
 
     fn run(&self, keeper: &Gatekeeper) -> impl Future<Output = Outcome<Self::Output>> + Send;
 }
 
-pub(super) struct Query(pub(super) Arc<str>);
+pub(super) struct Query {
+    pub(super) sql: Arc<str>,
+    pub(super) params: Arc<[Param]>,
+}
 
 impl Work for Query {
     type Output = Data;
     const TOOL: &str = Tool::ExecuteSql.name();
 
     fn sql(&self) -> Option<&str> {
-        Some(&self.0)
+        Some(&self.sql)
+    }
+
+    fn params(&self) -> &[Param] {
+        &self.params
     }
 
     async fn run(&self, keeper: &Gatekeeper) -> Outcome<Data> {
         let mut trusts_last_catalog = true;
         loop {
-            let cleared = keeper.clear(&self.0, trusts_last_catalog).await?;
+            let cleared = keeper.clear(&self.sql, &self.params, trusts_last_catalog).await?;
             match keeper.source.engine.query(&keeper.call, &cleared.statement).await {
                 Ok(Some(rows)) => {
                     cleared.verify(rows.columns())?;
@@ -52,7 +63,7 @@ impl Work for Query {
                     if let Some(missing) = fault.missing.take()
                         && let Ok(view) = keeper.view().await
                     {
-                        let (kind, sql) = (fault.refusal.kind, self.0.clone());
+                        let (kind, sql) = (fault.refusal.kind, self.sql.clone());
                         fault.refusal = WORKERS.run(move || missing.refusal_as(kind, view.catalog(), &sql)).await;
                     }
                     return Err(fault);

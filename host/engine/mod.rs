@@ -6,6 +6,7 @@ mod bigquery;
 mod clickhouse;
 #[cfg(feature = "duckdb")]
 mod duckdb;
+mod location;
 #[cfg(test)]
 mod mutants;
 #[cfg(feature = "mysql")]
@@ -28,12 +29,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::call::{Call, Fault};
-use crate::config::Location;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
+use crate::input::Param;
 use crate::schema::{Catalog, Fingerprint};
+pub(crate) use location::{Location, Server};
 #[cfg(feature = "postgres")]
-pub(crate) use postgres::{Connection as PostgresConnection, Connector as PostgresConnector};
+pub(crate) use postgres::Link as PostgresLink;
 pub(crate) use sqlite::share_with_native_sqlite;
 
 /// Nothing is opened or connected to before the first call.
@@ -100,6 +102,11 @@ pub(crate) trait Engine: Send + Sync {
         None
     }
 
+    /// How it would run `statement`, unless that takes another connection or process. It blocks.
+    fn plan(&self, _call: &Call, _statement: &Statement) -> Option<Plan> {
+        None
+    }
+
     /// What an operator should know about the account, such as that it can write.
     async fn concerns(&self, _call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
         Ok(Vec::new())
@@ -109,6 +116,7 @@ pub(crate) trait Engine: Send + Sync {
 /// SQL that has passed the gates, with what they assumed.
 pub(crate) struct Statement {
     pub(crate) sql: Arc<str>,
+    pub(crate) params: Arc<[Param]>,
     /// The places of the result's columns that come back as `"***"`.
     pub(crate) masked: Vec<usize>,
     pub(crate) schema: Option<Fingerprint>,
@@ -117,8 +125,8 @@ pub(crate) struct Statement {
 }
 
 impl Statement {
-    pub(crate) fn unchecked(sql: Arc<str>) -> Self {
-        Self { sql, masked: Vec::new(), schema: None, permits: None }
+    pub(crate) fn unchecked(sql: Arc<str>, params: Arc<[Param]>) -> Self {
+        Self { sql, params, masked: Vec::new(), schema: None, permits: None }
     }
 }
 
@@ -130,4 +138,19 @@ pub(crate) struct Read {
     pub(crate) column: String,
     /// The innermost view or CTE that it is read in.
     pub(crate) within: Option<String>,
+}
+
+/// What can make a statement slow.
+pub(crate) struct Plan {
+    /// The loops, one inside the other, that promise the most work. The outermost comes first.
+    pub(crate) heaviest_loops: Vec<Loop>,
+    pub(crate) is_recursive: bool,
+    pub(crate) has_sort: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Loop {
+    /// The stored table whose rows it walks, which may be hidden from the caller.
+    pub(crate) table: Option<String>,
+    pub(crate) is_full_scan: bool,
 }

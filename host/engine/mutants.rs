@@ -49,7 +49,7 @@ pub(super) fn survive(sample: &str, decode: impl Fn(&str) -> Value) {
 #[test]
 fn a_damaged_url_gives_a_location_or_an_error_without_its_password() {
     for text in of("mysql://reader:hunter2@127.0.0.1:3306/shop?ssl-mode=required") {
-        let outcome = crate::config::Location::parse(text.as_ref(), ".".as_ref());
+        let outcome = crate::engine::Location::parse(text.as_ref(), ".".as_ref());
         // Without its scheme it is a path, and without its colon the password is a name.
         if text.starts_with("mysql://reader:") {
             let shown = outcome

@@ -23,7 +23,7 @@ impl Engine for Offline {
     }
 
     async fn query(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        let remediation = "Use a datasource that has a database.";
+        let remediation = "Use a datasource that has a database. This one will never run a query.";
         Err(Refusal {
             remediation: remediation.to_owned(),
             ..Refusal::other("this datasource can only check statements")

@@ -82,7 +82,7 @@ named! {
         UnknownDatasource = "unknown_datasource",
         /// The audit trail is required, and could not be written.
         AuditUnavailable = "audit_unavailable",
-        /// A tool was called with arguments that it does not take.
+        /// A tool was called with arguments that it does not take, or the parameters do not fit the statement.
         InvalidRequest = "invalid_request",
         /// The engine could not compile the SQL.
         Syntax = "syntax",
@@ -131,8 +131,8 @@ named! {
     }
 }
 
-const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give \
-                       every recursive CTE an end. The same query will fail again.";
+const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give every recursive CTE an end.";
+const NO_RETRY: &str = "The same query will fail again.";
 
 impl Refusal {
     pub(crate) fn new(kind: RefusalKind, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
@@ -143,10 +143,27 @@ impl Refusal {
         Self { limit: Some(limit), ..Self::new(RefusalKind::ResourceLimit, reason, remediation) }
     }
 
-    pub(crate) fn stopped(stopped: Stopped, limits: &Limits) -> Self {
+    /// Ends the remediation with whether to retry, where that follows from the kind. The others say so themselves.
+    pub(crate) fn advise_on_retrying(&mut self) {
+        use RefusalKind::*;
+
+        let advice = match self.kind {
+            ResourceLimit if self.limit == Some(Limit::Timeout) => return,
+            GateError | Saturated | Cancelled | AuditUnavailable | Network | Other => return,
+            Auth | Dsn | DriverMissing | DatabaseFile => "Until then, every query will fail.",
+            UnknownDatasource | InvalidRequest => "The same call will fail again.",
+            Permission | TableOutOfScope | ColumnOutOfScope | SelectStar | UnscopableSql | Recon | SensitiveColumns
+            | Governance | ResourceLimit | Syntax | TableNotFound | ColumnNotFound | Evaluation => NO_RETRY,
+        };
+        let stop = if self.remediation.ends_with(['.', '!', '?']) { "" } else { "." };
+        self.remediation += &format!("{stop} {advice}");
+    }
+
+    pub(crate) fn stopped(stopped: Stopped, limits: &Limits, diagnosis: Option<&str>) -> Self {
         match stopped {
             Stopped::Deadline => {
-                Self::exceeded(Limit::Timeout, format!("query exceeded {}", limits.get(Key::Timeout)), DO_LESS)
+                let remediation = format!("{} {NO_RETRY}", diagnosis.unwrap_or(DO_LESS));
+                Self::exceeded(Limit::Timeout, format!("query exceeded {}", limits.get(Key::Timeout)), remediation)
             }
             Stopped::Cancelled => Self::cancelled(),
         }
@@ -166,7 +183,7 @@ impl Refusal {
             Limit::Memory,
             format!("query exceeded {} of memory", limits.get(Key::MaxMemory)),
             "Build smaller values: take substr() of long text, and concatenate or collect fewer rows into one \
-             value. The same query will fail again.",
+             value.",
         )
     }
 
@@ -174,8 +191,7 @@ impl Refusal {
         Self::exceeded(
             Limit::Scratch,
             format!("query exceeded {} of scratch space", limits.get(Key::MaxScratch)),
-            "Filter rows and leave out wide columns before ORDER BY, GROUP BY or DISTINCT. The same query will fail \
-             again.",
+            "Filter rows and leave out wide columns before ORDER BY, GROUP BY or DISTINCT.",
         )
     }
 
@@ -190,6 +206,19 @@ impl Refusal {
         Self::exceeded(Limit::SqlSize, reason, remediation)
     }
 
+    pub(crate) fn params_too_large(reason: impl Into<String>) -> Self {
+        Self::exceeded(Limit::SqlSize, reason, "Spread the values over several calls.")
+    }
+
+    pub(crate) fn unfitting_params(reason: impl Into<String>) -> Self {
+        let remediation = "Pass one parameter for each placeholder, in order.";
+        Self::new(RefusalKind::InvalidRequest, reason, remediation)
+    }
+
+    pub(crate) fn param_count(expected: usize, given: usize) -> Self {
+        Self::unfitting_params(format!("placeholders in the statement: {expected}; parameters given: {given}"))
+    }
+
     pub(crate) fn not_a_read(reason: impl Into<String>) -> Self {
         let remediation = "This datasource is read-only. Send one statement that only reads, such as a SELECT.";
         Self::new(RefusalKind::Permission, reason, remediation)
@@ -201,7 +230,7 @@ impl Refusal {
     }
 
     pub(crate) fn syntax(reason: impl Into<String>) -> Self {
-        Self::new(RefusalKind::Syntax, reason, "Correct the SQL for this datasource's dialect, and send it again.")
+        Self::new(RefusalKind::Syntax, reason, "Correct the SQL for this datasource's dialect.")
     }
 
     pub(crate) fn no_statement() -> Self {
@@ -210,7 +239,7 @@ impl Refusal {
 
     pub(crate) fn evaluation(reason: impl Into<String>) -> Self {
         let remediation = "Check the arguments, or guard the expression with CASE or WHERE so that it skips the \
-                           values it cannot handle. The same query will fail again.";
+                           values it cannot handle.";
         Self::new(RefusalKind::Evaluation, reason, remediation)
     }
 
@@ -227,19 +256,8 @@ impl Refusal {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
-    use std::fs;
-    use std::path::Path;
 
     use super::*;
-
-    fn sources(folder: &Path) -> String {
-        let read = |path: &Path| match path.extension() {
-            None => sources(path),
-            Some(extension) if extension == "rs" => fs::read_to_string(path).unwrap(),
-            Some(_) => String::new(),
-        };
-        fs::read_dir(folder).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
-    }
 
     fn documented_under(heading: &str) -> BTreeSet<&'static str> {
         let (_, section) = include_str!("../../docs/envelope.md").split_once(heading).unwrap();
@@ -249,7 +267,7 @@ mod tests {
 
     #[test]
     fn the_documented_kinds_and_limits_are_those_that_the_code_emits() {
-        let code = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("host"));
+        let code = crate::text::source_of("");
         let kinds = RefusalKind::ALL.iter().filter(|kind| code.contains(&format!("RefusalKind::{kind:?}")));
         assert_eq!(kinds.map(|kind| kind.as_str()).collect::<BTreeSet<_>>(), documented_under("## Refusal kinds"));
         let limits = Limit::ALL.iter().filter(|limit| code.contains(&format!("Limit::{limit:?}")));

@@ -7,6 +7,7 @@ mod policy;
 mod read_only;
 mod recon;
 mod review;
+mod scope;
 mod sensitive;
 mod star;
 mod table_scope;
@@ -15,9 +16,11 @@ mod visibility;
 use std::sync::Arc;
 
 pub(crate) use functions::FunctionLists;
-pub(crate) use plugin::{CompiledGate, WasmGate};
+pub use plugin::Plugin;
+pub(crate) use plugin::{Audience, CompiledGate, WasmGate};
 pub use policy::{Action, Tier, policy};
 pub(crate) use review::{Approval, Review};
+pub use scope::Scope;
 pub(crate) use visibility::{Scopes, Visibility};
 
 use crate::analysis::Analysis;

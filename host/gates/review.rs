@@ -9,7 +9,8 @@ use crate::analysis::{self, Analysis, Unanalysable};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{Applied, Refusal, RefusalKind, Verdict};
-use crate::limits::{BoxError, check_sql};
+use crate::input::check_sql;
+use crate::limits::BoxError;
 use crate::schema::Catalog;
 
 /// All that a statement is judged against.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::scope::{Columns, Scope};
 use crate::analysis::{ColumnName, TableUse};
 use crate::call::Fault;
-use crate::config::{Columns, Scope};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::schema::{Catalog, Table};
 
@@ -214,7 +214,11 @@ fn unmatched(name: &str) -> Fault {
     tracing::warn!("{problem}");
     let reason = "a sensitive column in this datasource's scope matches nothing in its schema";
     Fault::with_raw(
-        Refusal::new(RefusalKind::GateError, reason, "Ask the operator to correct `sensitive`; the log has the name."),
+        Refusal::new(
+            RefusalKind::GateError,
+            reason,
+            "Ask the operator to correct `sensitive`; the log has the name. Until then, every query will fail.",
+        ),
         problem,
     )
 }

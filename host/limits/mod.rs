@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::envelope::Refusal;
 pub use key::OnRowLimit;
 pub(crate) use key::{Key, Setting};
 pub use overrides::Overrides;
@@ -18,21 +17,6 @@ pub use pin::PinnedLimits;
 pub(crate) use provider::Provider;
 pub use provider::{BoxError, LimitsProvider};
 pub(crate) use stop::{Ladder, Stop, Stopped};
-
-/// The longest SQL that is accepted, whatever the limits.
-pub(crate) const MAX_SQL_BYTES: usize = 256 * 1024;
-
-/// The bounds on SQL that need no parser.
-pub(crate) fn check_sql(sql: &str) -> Result<(), Refusal> {
-    match sql.len() {
-        bytes if bytes > MAX_SQL_BYTES => Err(Refusal::sql_too_large(format!(
-            "the SQL is {bytes} bytes long, and at most {MAX_SQL_BYTES} are allowed"
-        ))),
-        // An engine written in C would stop reading there, and run less than was checked.
-        _ if sql.contains('\0') => Err(Refusal::syntax("the SQL holds a NUL character")),
-        _ => Ok(()),
-    }
-}
 
 /// A value for every limit. It serialises with the keys and notation of the config file.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +56,11 @@ impl Limits {
     pub(crate) fn for_catalogs() -> Self {
         Self::recommended()
             .replaced_by(&Overrides::new().max_rows(i32::MAX as u64 - 1).max_result_bytes(256 << 20), Origin::Default)
+    }
+
+    /// For looking at a slow query's plan, which happens beside the query and outside its share of the host.
+    pub(crate) fn for_plans() -> Self {
+        Self::recommended().replaced_by(&Overrides::new().max_memory(32 << 20).max_fuel(100_000_000), Origin::Default)
     }
 
     /// The time for the whole call.

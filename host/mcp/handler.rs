@@ -19,7 +19,7 @@ use crate::audit::Surface;
 use crate::config::Tool;
 use crate::cordon::Caller;
 use crate::text::cut;
-use crate::{Envelope, Listing, Refusal, RefusalKind, Request, SchemaFilter};
+use crate::{Envelope, Listing, Param, Refusal, RefusalKind, Request, SchemaFilter};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 const INSTRUCTIONS: &str = "Read-only SQL under fixed limits. Look at the tables before you write a query. A refusal \
@@ -40,6 +40,7 @@ pub(super) struct Handler {
 #[serde(deny_unknown_fields)]
 struct ExecuteSql {
     sql: String,
+    params: Option<Vec<Param>>,
     datasource: Option<String>,
 }
 
@@ -118,13 +119,14 @@ impl Handler {
         let cordon = &self.server.cordon;
         Ok(match tool {
             Tool::ExecuteSql => {
-                let ExecuteSql { sql, datasource } = decode(arguments)?;
-                to_result(&cordon.query(Request { body: sql, caller: Caller { datasource, ..caller } }).await)
+                let ExecuteSql { sql, params, datasource } = decode(arguments)?;
+                let request = Request::by(Caller { datasource, ..caller }, sql).params(params.unwrap_or_default());
+                to_result(&cordon.query(request).await)
             }
             Tool::DescribeSchema => {
                 let DescribeSchema { datasource, tables, search } = decode(arguments)?;
                 let body = SchemaFilter { tables: tables.unwrap_or_default(), search };
-                to_result(&cordon.describe(Request { body, caller: Caller { datasource, ..caller } }).await)
+                to_result(&cordon.describe(Request::by(Caller { datasource, ..caller }, body)).await)
             }
             Tool::ListDatasources => {
                 let ListDatasources {} = decode(arguments)?;
@@ -138,7 +140,7 @@ fn decode<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, Refusal> {
     serde_json::from_value(arguments.into()).map_err(|error| {
         let reason = format!("bad arguments: {error}");
         let remediation =
-            "Pass only the arguments in the tool's input schema. Limits are fixed, and are not arguments.";
+            "Pass only the arguments in the tool's input schema, with their types. Limits are fixed, and are not arguments.";
         Refusal::new(RefusalKind::InvalidRequest, cut(&reason, 512), remediation)
     })
 }

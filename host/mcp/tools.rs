@@ -72,5 +72,8 @@ fn terms(DatasourceInfo { engine, limits, .. }: &DatasourceInfo) -> String {
         OnRowLimit::Refuse => "a longer result is refused",
     };
     let (rows, timeout) = (limits.max_rows(), limits.get(Key::Timeout));
-    format!("{engine} dialect; at most {rows} rows ({overflow}); stopped after {timeout}.")
+    let placeholder = engine.placeholder();
+    format!(
+        "{engine} dialect; at most {rows} rows ({overflow}); stopped after {timeout}. A placeholder is {placeholder}"
+    )
 }

@@ -1,12 +1,12 @@
 //! SQLite as a component of the `engine` world.
 
 mod chunked;
-mod compare;
 mod page_cache;
 mod read_ahead;
 mod read_only;
 mod reads;
 mod regexp;
+mod search;
 mod series;
 mod session;
 mod statement;
@@ -22,7 +22,7 @@ mod bindings {
 
 use std::cell::RefCell;
 
-use bindings::exports::sqlcordon::engine::connection::{self as wit, Column, Failure, Options, Read, Step};
+use bindings::exports::sqlcordon::engine::connection::{self as wit, Column, Failure, Options, Read, Step, Value};
 use bindings::sqlcordon::engine as host;
 use session::Session;
 
@@ -40,9 +40,9 @@ impl wit::Guest for Engine {
         Ok(())
     }
 
-    fn prepare(sql: String, note_reads: bool) -> Result<Vec<Column>, Failure> {
+    fn prepare(sql: String, params: Vec<Value>, note_reads: bool) -> Result<Vec<Column>, Failure> {
         reads::restart(note_reads);
-        with_session(|session| session.prepare(&sql))
+        with_session(|session| session.prepare(&sql, &params))
     }
 
     fn reads() -> Vec<Read> {

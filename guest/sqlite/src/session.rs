@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OpenFlags, ffi};
 
 use crate::statement::Statement;
-use crate::wit::{Column, Failure, Options, SqliteError, Step};
+use crate::wit::{Column, Failure, Options, SqliteError, Step, Value};
 use crate::{page_cache, read_only, regexp, series, vfs};
 
 pub struct Session {
@@ -31,9 +31,10 @@ impl Session {
         Ok(Self { statement: None, connection, wal: options.wal })
     }
 
-    pub fn prepare(&mut self, sql: &str) -> Result<Vec<Column>, Failure> {
+    pub fn prepare(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Column>, Failure> {
         self.finish();
         let statement = read_only::prepare(&self.connection, sql, self.wal)?;
+        statement.bind(params)?;
         Ok(self.statement.insert(statement).columns())
     }
 

@@ -36,6 +36,35 @@ impl Statement {
         unsafe { ffi::sqlite3_stmt_readonly(self.0.as_ptr()) != 0 }
     }
 
+    pub fn bind(&self, params: &[Value]) -> Result<(), Failure> {
+        let raw = self.0.as_ptr();
+        // SAFETY: the statement is live, each place is in range, and SQLite copies the bytes.
+        unsafe {
+            let expected = ffi::sqlite3_bind_parameter_count(raw) as u32;
+            if expected as usize != params.len() {
+                return Err(Failure::ExpectsParams(expected));
+            }
+            for (place, param) in (1..).zip(params) {
+                let copied = ffi::SQLITE_TRANSIENT();
+                let code = match param {
+                    Value::Null => ffi::SQLITE_OK,
+                    Value::Integer(number) => ffi::sqlite3_bind_int64(raw, place, *number),
+                    Value::Real(number) => ffi::sqlite3_bind_double(raw, place, *number),
+                    Value::Text(bytes) => {
+                        ffi::sqlite3_bind_text(raw, place, bytes.as_ptr().cast(), bytes.len() as c_int, copied)
+                    }
+                    Value::Blob(bytes) => {
+                        ffi::sqlite3_bind_blob(raw, place, bytes.as_ptr().cast(), bytes.len() as c_int, copied)
+                    }
+                };
+                if code != ffi::SQLITE_OK {
+                    return Err(last_failure(ffi::sqlite3_db_handle(raw)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn columns(&self) -> Vec<Column> {
         let raw = self.0.as_ptr();
         // SAFETY: the statement is live, each index is in range, and the names are copied at once.

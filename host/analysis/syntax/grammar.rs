@@ -31,20 +31,23 @@ pub(super) struct Grammar {
     steps_left: Cell<usize>,
 }
 
+pub(super) fn stock(dialect: Dialect) -> &'static dyn stock::Dialect {
+    match dialect {
+        Dialect::Sqlite => &stock::SQLiteDialect {},
+        Dialect::Duckdb => &stock::DuckDbDialect {},
+        Dialect::Postgres => &stock::PostgreSqlDialect {},
+        Dialect::Mysql => &stock::MySqlDialect {},
+        Dialect::Clickhouse => &stock::ClickHouseDialect {},
+        Dialect::Trino => &stock::GenericDialect {},
+        Dialect::Sqlserver => &stock::MsSqlDialect {},
+        Dialect::Snowflake => &stock::SnowflakeDialect {},
+        Dialect::Bigquery => &stock::BigQueryDialect {},
+    }
+}
+
 impl Grammar {
     pub(super) fn new(dialect: Dialect, stop: &Stop) -> Self {
-        let stock: &'static dyn stock::Dialect = match dialect {
-            Dialect::Sqlite => &stock::SQLiteDialect {},
-            Dialect::Duckdb => &stock::DuckDbDialect {},
-            Dialect::Postgres => &stock::PostgreSqlDialect {},
-            Dialect::Mysql => &stock::MySqlDialect {},
-            Dialect::Clickhouse => &stock::ClickHouseDialect {},
-            Dialect::Trino => &stock::GenericDialect {},
-            Dialect::Sqlserver => &stock::MsSqlDialect {},
-            Dialect::Snowflake => &stock::SnowflakeDialect {},
-            Dialect::Bigquery => &stock::BigQueryDialect {},
-        };
-        Self { dialect, stock, stop: stop.clone(), steps_left: Cell::new(SPARE_STEPS) }
+        Self { dialect, stock: stock(dialect), stop: stop.clone(), steps_left: Cell::new(SPARE_STEPS) }
     }
 
     pub(super) fn allow_steps_for(&self, tokens: usize) {

@@ -9,7 +9,7 @@ mod verbs;
 
 use sqlparser::ast::Statement;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, Tokenizer, TokenizerError};
 
 use super::{Analysis, Unanalysable};
 use crate::dialect::Dialect;
@@ -45,16 +45,16 @@ pub(super) fn parse(
     if verbs::settle(&tokens, dialect, analysis) {
         return Ok(None);
     }
-    let suspicion = verbs::find_writing_phrase(&tokens, dialect);
-    let tokens = normalise::normalise(tokens, dialect, analysis);
+    let normal = normalise::normalise(&tokens, dialect, analysis);
 
-    grammar.allow_steps_for(tokens.len());
-    let mut parser = Parser::new(&grammar).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
+    grammar.allow_steps_for(normal.len());
+    let mut parser = Parser::new(&grammar).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(normal);
     let parsed = parser.parse_statement().and_then(|statement| match parser.peek_token_ref() {
         next if next.token == Token::EOF => Ok(statement),
         next => parser.expected_ref("the end of the statement", next),
     });
     stop.check()?;
+    let suspicion = parsed.as_ref().err().and_then(|_| verbs::find_writing_phrase(&tokens, dialect));
     match (parsed, suspicion) {
         _ if grammar.is_exhausted() => Err(Unanalysable::TooLarge("the SQL takes too many steps to parse".into())),
         (Ok(statement), _) => Ok(Some(statement)),
@@ -69,4 +69,16 @@ pub(super) fn parse(
             Err(Unanalysable::Unparsable(cut(&message, 512).to_owned()))
         }
     }
+}
+
+/// Whether ORDER BY applies to the whole result. Tokens are enough for that, so the SQL need not parse.
+pub(crate) fn orders_its_result(sql: &str, dialect: Dialect) -> Result<bool, TokenizerError> {
+    let mut all = Tokenizer::new(grammar::stock(dialect), sql).tokenize_with_location()?;
+    all.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::SemiColon));
+    let mut inner = &*all;
+    while tokens::is_one_group(inner) {
+        inner = &inner[1..inner.len() - 1];
+    }
+    let outermost: Vec<_> = tokens::outermost(inner).cloned().collect();
+    Ok(outermost.windows(2).any(|pair| tokens::starts_with(pair, "order by")))
 }

@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::tokens::{is_any, is_at, starts_with, word};
+use super::tokens::{is_any, is_at, is_one_group, outermost, starts_with, word};
 use crate::analysis::Analysis;
 use crate::dialect::Dialect;
 
@@ -23,21 +23,22 @@ pub(super) fn take_query_hints(tokens: &mut Vec<TokenWithSpan>, dialect: Dialect
     let Some(start) = start.filter(|start| *start > 0 && is_at(tokens, start + 1, &Token::LParen)) else {
         return Vec::new();
     };
-    let mut depth = 0;
-    let closes = |token: &TokenWithSpan| {
-        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
-        depth == 0
-    };
-    let ends_statement = tokens[start + 1..].iter().position(closes) == Some(tokens.len() - start - 2);
+    let ends_statement = is_one_group(&tokens[start + 1..]);
     if ends_statement { tokens.split_off(start) } else { Vec::new() }
 }
 
-pub(super) fn normalise(tokens: Vec<TokenWithSpan>, dialect: Dialect, analysis: &mut Analysis) -> Vec<TokenWithSpan> {
+pub(super) fn normalise(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut Analysis) -> Vec<TokenWithSpan> {
     let mut normal: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    let mut rest = &*tokens;
+    let mut rest = tokens;
     while let Some(token) = rest.first() {
         let mut taken = 1;
-        if let Some((length, replacement)) = substitute(normal.last(), rest, dialect) {
+        if let Some(length) = clickhouse_placeholder(rest).filter(|_| dialect == Dialect::Clickhouse) {
+            taken = length;
+            if rest[2..length].iter().any(|token| token.to_string().to_lowercase().contains("identifier")) {
+                analysis.note_side_effect("a parameter that stands for a name is not allowed");
+            }
+            normal.push(TokenWithSpan::new(Token::Placeholder("?".into()), token.span));
+        } else if let Some((length, replacement)) = substitute(normal.last(), rest, dialect) {
             taken = length;
             normal.extend(replacement.into_iter().map(|other| TokenWithSpan::new(other, token.span)));
         } else if dialect == Dialect::Sqlite {
@@ -50,6 +51,13 @@ pub(super) fn normalise(tokens: Vec<TokenWithSpan>, dialect: Dialect, analysis: 
         rest = &rest[taken..];
     }
     normal
+}
+
+/// The number of tokens in `{name:Type}`.
+fn clickhouse_placeholder(tokens: &[TokenWithSpan]) -> Option<usize> {
+    let inside = tokens.get(1..).filter(|_| is_at(tokens, 0, &Token::LBrace) && is_at(tokens, 2, &Token::Colon))?;
+    let end = inside.iter().position(|token| matches!(token.token, Token::LBrace | Token::RBrace))?;
+    (end > 1 && is_at(inside, end, &Token::RBrace)).then_some(end + 2)
 }
 
 /// Syntax that sqlparser lacks: how many tokens it has, and what stands in for them. The gates judge both alike.
@@ -99,12 +107,9 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
 
 /// Whether DuckDB's `FROM t` goes on with a SELECT, outside all parentheses and before any set operation.
 fn has_own_select(tokens: &[TokenWithSpan]) -> bool {
-    let mut depth = 0;
-    let mut outermost = tokens.iter().filter(|token| {
-        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
-        depth == 0
-    });
-    outermost.find(|token| is_any(token, "select union intersect except")).is_some_and(|token| is_any(token, "select"))
+    outermost(tokens)
+        .find(|token| is_any(token, "select union intersect except"))
+        .is_some_and(|token| is_any(token, "select"))
 }
 
 fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> TokenWithSpan {

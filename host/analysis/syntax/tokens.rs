@@ -26,3 +26,18 @@ pub(super) fn starts_with(tokens: &[TokenWithSpan], phrase: &str) -> bool {
 pub(super) fn is_at(tokens: &[TokenWithSpan], index: usize, expected: &Token) -> bool {
     tokens.get(index).is_some_and(|token| token.token == *expected)
 }
+
+/// The tokens outside all parentheses. A group is there by its closing one.
+pub(super) fn outermost(tokens: &[TokenWithSpan]) -> impl Iterator<Item = &TokenWithSpan> {
+    let mut depth = 0;
+    tokens.iter().filter(move |token| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        depth == 0
+    })
+}
+
+/// Whether the first token opens a parenthesis that the last one closes.
+pub(super) fn is_one_group(tokens: &[TokenWithSpan]) -> bool {
+    let closes = outermost(tokens).next().zip(tokens.last()).is_some_and(|(end, last)| std::ptr::eq(end, last));
+    is_at(tokens, 0, &Token::LParen) && closes
+}

@@ -12,10 +12,10 @@ use url::Url;
 
 use super::project::PUBLIC_ENDPOINT;
 use crate::call::Fault;
-use crate::config::SecureUrl;
 use crate::engine::remote::Parameters;
 use crate::engine::remote::faults::{self, Cause};
 use crate::engine::remote::http::{Credentials, Exchange, Issuer, Origin, RsaKey};
+use crate::secure_url::SecureUrl;
 
 /// The read-only scope allows neither inserting a job nor cancelling one.
 const SCOPE: &str = "https://www.googleapis.com/auth/bigquery";
@@ -158,11 +158,7 @@ impl Issuer for TokenServer {
             Some(form) => self.origin.follow(Method::POST, &self.url).form(form),
             None => self.origin.follow(Method::GET, &self.url).header("Metadata-Flavor", "Google"),
         };
-        let reply = match self
-            .origin
-            .exchange(Exchange::until(Instant::now() + TIME_TO_RETRY), request)
-            .await
-        {
+        let reply = match self.origin.exchange(Exchange::until(Instant::now() + TIME_TO_RETRY), request).await {
             Err(_) if form.is_none() => {
                 return Err(faults::classify(Cause::NoCredentials, "ADC", "no file, and no metadata server", ""));
             }

@@ -15,11 +15,10 @@ use bytesize::ByteSize;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::Engine;
 use super::remote::http::{Exchange, Reply};
 use super::remote::{Backoff, CatalogQueries, Driver, Remote, SearchPath, Task, concern_about_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::{Refusal, Rows};
 use crate::limits::Ladder;
@@ -52,8 +51,12 @@ fn location_of(job: &Json) -> Option<String> {
 
 impl Project {
     fn job(&self, task: &Task<'_>) -> Json {
-        let query = json!({"query": task.sql, "useLegacySql": false, "defaultDataset": {"projectId": self.id,
+        let mut query = json!({"query": task.sql, "useLegacySql": false, "defaultDataset": {"projectId": self.id,
             "datasetId": self.dataset}});
+        if !task.params.is_empty() {
+            query["parameterMode"] = "POSITIONAL".into();
+            query["queryParameters"] = task.params.iter().map(values::encode).collect();
+        }
         let mut job = json!({"jobReference": {"projectId": self.id}, "configuration": {"query": query}});
         if let Some(location) = &self.location {
             job["jobReference"]["location"] = location.as_str().into();

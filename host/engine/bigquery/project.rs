@@ -5,7 +5,7 @@ use reqwest::{Method, RequestBuilder};
 use url::Url;
 
 use super::credentials;
-use crate::config::Server;
+use crate::engine::Server;
 use crate::engine::remote::Parameters;
 use crate::engine::remote::http::Origin;
 

@@ -130,7 +130,9 @@ pub(super) fn check(reply: &Reply, phase: Phase, sql: &str) -> Result<(), Fault>
         ("resourcesExceeded" | "responseTooLarge", _) => Cause::Memory,
         ("stopped" | "timeout" | "billingTierLimitExceeded", _) => Cause::Stopped,
         ("rateLimitExceeded" | "jobRateLimitExceeded" | "quotaExceeded", _) => Cause::Busy,
-        ("backendError" | "badGateway" | "internalError" | "jobBackendError" | "jobInternalError", _) => Cause::Unavailable,
+        ("backendError" | "badGateway" | "internalError" | "jobBackendError" | "jobInternalError", _) => {
+            Cause::Unavailable
+        }
         _ => Cause::Other,
     };
     Err(faults::classify_among(column.or(table), cause, &reason, &message, sql))
@@ -138,6 +140,6 @@ pub(super) fn check(reply: &Reply, phase: Phase, sql: &str) -> Result<(), Fault>
 
 pub(super) fn too_costly(reason: String) -> Refusal {
     let remediation = "Select fewer columns, and filter on the table's partitioning column; LIMIT does not lower \
-                       the cost. The same query will fail again.";
+                       the cost.";
     Refusal::exceeded(Limit::Cost, reason, remediation)
 }

@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use crate::engine::remote::time::{UNIX_EPOCH, after};
 use crate::envelope::Value;
+use crate::input::Param;
 
 #[derive(Deserialize)]
 pub(super) struct Field {
@@ -17,6 +18,19 @@ pub(super) struct Field {
     fields: Vec<Field>,
     #[serde(rename = "rangeElementType", default)]
     range_of: Json,
+}
+
+/// Even NULL must have a type.
+pub(super) fn encode(param: &Param) -> serde_json::Value {
+    let kind = match param {
+        Param::Bool(_) => "BOOL",
+        Param::Integer(_) => "INT64",
+        Param::Real(_) => "FLOAT64",
+        Param::Null | Param::Text(_) => "STRING",
+        Param::Blob(_) => "BYTES",
+    };
+    let value = param.as_text(|bytes| BASE64_STANDARD.encode(bytes));
+    serde_json::json!({"parameterType": {"type": kind}, "parameterValue": {"value": value}})
 }
 
 impl Field {

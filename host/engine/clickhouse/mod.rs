@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use reqwest::Method;
 
-use super::Engine;
 use super::remote::http::{Credentials, Origin};
 use super::remote::{CAN_WRITE, CatalogQueries, Driver, Parameters, Remote, SearchPath, Task};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
-use crate::envelope::{RefusalKind, Rows};
+use crate::envelope::{Refusal, RefusalKind, Rows};
 use crate::limits::Ladder;
 
 const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
+/// Escaping can triple them, and a URL ends at 64 KiB.
+const MOST_PARAM_BYTES: usize = 20_000;
 const NOTHING_TO_KILL: &str = "785:";
 
 /// Sent where the server knows them, and the account may change them.
@@ -69,7 +70,14 @@ impl Clickhouse {
     async fn send(&self, task: &Task<'_>, settings: &[(&str, String)]) -> Result<Rows, Fault> {
         let context =
             [("default_format", Some("TabSeparatedWithNamesAndTypes")), ("database", self.database.as_deref())];
-        let request = self.origin.request(Method::POST, &[]).query(&context).query(settings);
+        let params: Vec<_> =
+            (1..).zip(task.params).map(|(n, param)| (format!("param_p{n}"), values::encode(param))).collect();
+        if params.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MOST_PARAM_BYTES {
+            let reason =
+                format!("the parameters take more than the {MOST_PARAM_BYTES} bytes that fit in ClickHouse's URL");
+            return Err(Refusal::params_too_large(reason).into());
+        }
+        let request = self.origin.request(Method::POST, &[]).query(&context).query(&params).query(settings);
         reply::read(self.origin.send(request.body(task.sql.to_owned())).await?, task).await
     }
 

@@ -94,6 +94,7 @@ fn classify(body: &[u8], status: StatusCode, task: &Task<'_>) -> Fault {
         Some(81) => Cause::NoTable,
         Some(42 | 43 | 44 | 46 | 50 | 62 | 184 | 215 | 386) => Cause::Syntax,
         Some(6 | 26 | 27 | 36 | 38 | 41 | 53 | 69 | 70 | 72 | 153 | 349 | 395 | 407 | 427) => Cause::Evaluation,
+        Some(456 | 457) => Cause::Params,
         Some(164) => Cause::Write,
         Some(291 | 497) => Cause::Privilege,
         Some(192..=195 | 516) => Cause::Login,

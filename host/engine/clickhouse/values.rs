@@ -1,6 +1,7 @@
 //! Reads ClickHouse's tab-separated values, and the literals in which it writes nested ones.
 
 use crate::envelope::Value;
+use crate::input::Param;
 
 /// Types come from the server, and can nest without end.
 const DEEPEST_TYPE: usize = 32;
@@ -49,6 +50,19 @@ impl Kind {
             _ if head.starts_with("DateTime") => Self::Timestamp,
             _ => Self::Text,
         }
+    }
+}
+
+/// A parameter is read as one field of this format.
+pub(super) fn encode(param: &Param) -> String {
+    let escape = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\x{byte:02x}")).collect();
+    match param {
+        Param::Bool(truth) => u8::from(*truth).to_string(),
+        Param::Text(text) => text
+            .chars()
+            .map(|c| if c == '\\' || c.is_ascii_control() { escape(&[c as u8]) } else { c.to_string() })
+            .collect(),
+        other => other.as_text(escape).unwrap_or("\\N".to_owned()),
     }
 }
 

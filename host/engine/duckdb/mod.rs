@@ -48,6 +48,7 @@ impl Duckdb {
             source: self.source.clone(),
             scratch: scratch.path().to_owned(),
             sql: task.sql.to_owned(),
+            params: task.params.to_vec(),
             needs_all_tables: LISTS_TABLES.iter().any(|word| task.sql.to_lowercase().contains(word)),
             withheld: task.masked.to_vec(),
             max_memory: call.limits.max_memory(),
@@ -61,7 +62,7 @@ impl Duckdb {
         if tokio::time::timeout(TIME_TO_STOP, worker.wait()).await.is_err() {
             _ = worker.kill().await;
         }
-        outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| classify(failure, call, task.sql))
+        outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| classify(failure, call, task))
     }
 }
 
@@ -102,7 +103,7 @@ async fn converse(worker: &mut Child, job: &Job, task: &Task<'_>) -> Result<Rows
     Err(None)
 }
 
-fn classify(failure: Option<Failure>, call: &Call, sql: &str) -> Fault {
+fn classify(failure: Option<Failure>, call: &Call, &Task { sql, params, .. }: &Task<'_>) -> Fault {
     let file = |reason: &str, remediation: &str| Refusal::new(RefusalKind::DatabaseFile, reason, remediation);
     match failure {
         // The usual end of a process that meets its memory limit where it cannot report that.
@@ -119,7 +120,7 @@ fn classify(failure: Option<Failure>, call: &Call, sql: &str) -> Fault {
             Fault::with_raw(Refusal::out_of_memory(&call.limits), raw)
         }
         Some(Failure::Opening(raw)) if raw.contains("Could not set lock") => Fault::with_raw(
-            file("another process has the database open for writing", "Try again once it has closed it."),
+            file("another process has the database open for writing", "Wait for it to close the database."),
             raw,
         ),
         Some(Failure::Opening(raw)) => {
@@ -128,10 +129,13 @@ fn classify(failure: Option<Failure>, call: &Call, sql: &str) -> Fault {
             Fault::with_raw(file(reason, "Check its path and its content, or ask the operator to."), raw)
         }
         Some(Failure::NotARead) => Refusal::not_a_read("the SQL is not one reading statement").into(),
-        Some(Failure::UnknownType) => {
-            Refusal::new(RefusalKind::Other, "a column has a type that cannot be returned", "Cast it to VARCHAR.")
-                .into()
-        }
+        Some(Failure::ExpectsParams(expected)) => Refusal::param_count(expected, params.len()).into(),
+        Some(Failure::UnknownType) => Refusal::new(
+            RefusalKind::Other,
+            "a column has a type that cannot be returned",
+            "Cast it to VARCHAR, and send the query again.",
+        )
+        .into(),
         // An error's type is its code, and while a statement is prepared it is only in the text.
         Some(Failure::Query(raw)) => {
             let (kind, message) = raw.split_once(" Error: ").unwrap_or(("Unknown", &raw));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::envelope::Value;
+use crate::input::Param;
 
 /// In a process's environment, it makes that process a worker.
 pub(super) const WORKER_MARK: &str = "SQLCORDON_DUCKDB_WORKER";
@@ -19,6 +20,7 @@ pub(super) struct Job {
     pub(super) source: PathBuf,
     pub(super) scratch: PathBuf,
     pub(super) sql: String,
+    pub(super) params: Vec<Param>,
     /// Whether all files of a folder become tables, or only those that the SQL may name.
     pub(super) needs_all_tables: bool,
     pub(super) withheld: Vec<usize>,
@@ -46,6 +48,7 @@ pub(super) enum Failure {
     Opening(String),
     Query(String),
     NotARead,
+    ExpectsParams(usize),
     UnknownType,
 }
 

@@ -1,21 +1,20 @@
 //! MySQL and MariaDB.
 //!
 //! A statement is first prepared, which refuses a second one: the driver always allows several.
-//! Then it runs on the text protocol, where decimals and dates arrive as the server holds them.
+//! Without parameters it then runs on the text protocol, whose SQL the driver passes on untouched.
 
 mod values;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts};
+use mysql_async::prelude::{Protocol, Queryable};
+use mysql_async::{Conn, DriverError, Error, OptsBuilder, QueryResult, SslOpts};
 
-use super::Engine;
 use super::remote::faults::{self, Cause};
 use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::limits::Ladder;
@@ -147,28 +146,13 @@ impl Driver for Mysql {
     async fn run(&self, Connection { conn, .. }: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
         let (sql, fail) = (task.sql, |error| classify(error, task.sql));
         let prepared = conn.prep(sql).await.map_err(fail)?;
-        conn.close(prepared).await.map_err(fail)?;
-
-        let mut result = conn.query_iter(sql).await.map_err(fail)?;
-        let columns = result.columns().unwrap_or_default();
-        let mut rows =
-            task.rows(columns.iter().map(|column| (column.name_str().into_owned(), values::name_of(column))));
-        loop {
-            let row = match result.next().await {
-                Ok(Some(row)) => row,
-                Ok(None) => return Ok(rows),
-                Err(Error::Io(error)) if error.to_string().contains("larger than max_allowed_packet") => {
-                    rows.overflow();
-                    return Ok(rows);
-                }
-                Err(error) => return Err(fail(error)),
-            };
-            let to_bytes = |cell| if let mysql_async::Value::Bytes(bytes) = cell { Some(bytes) } else { None };
-            let cells = row.unwrap().into_iter().map(to_bytes).collect();
-            if rows.push_encoded(cells, |place, bytes| values::decode(&columns[place], bytes)).is_break() {
-                return Ok(rows);
-            }
+        task.expect_params(prepared.num_params().into())?;
+        if task.params.is_empty() {
+            conn.close(prepared).await.map_err(fail)?;
+            return read(conn.query_iter(sql).await.map_err(fail)?, task).await.map_err(fail);
         }
+        let params: Vec<_> = task.params.iter().map(values::encode).collect();
+        read(conn.exec_iter(prepared, params).await.map_err(fail)?, task).await.map_err(fail)
     }
 
     async fn cancel(&self, connection: &mut Connection) -> bool {
@@ -184,8 +168,31 @@ impl Driver for Mysql {
     }
 }
 
+async fn read(mut result: QueryResult<'_, '_, impl Protocol>, task: &Task<'_>) -> Result<Rows, Error> {
+    let columns = result.columns().unwrap_or_default();
+    let mut rows = task.rows(columns.iter().map(|column| (column.name_str().into_owned(), values::name_of(column))));
+    while !rows.is_cut() {
+        match result.next().await {
+            Ok(Some(row)) => {
+                let cells = row.unwrap().into_iter().zip(&*columns).map(|(cell, column)| values::as_text(column, cell));
+                _ = rows.push_encoded(cells.collect(), |place, bytes| values::decode(&columns[place], bytes));
+            }
+            Ok(None) => break,
+            Err(Error::Io(error)) if error.to_string().contains("larger than max_allowed_packet") => rows.overflow(),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(rows)
+}
+
 fn classify(error: Error, sql: &str) -> Fault {
-    let Error::Server(error) = error else { return faults::broken(&error) };
+    let error = match error {
+        Error::Server(error) => error,
+        Error::Driver(DriverError::MixedParams) => {
+            return faults::classify(Cause::Params, "mixed", "both ? and :name", "");
+        }
+        _ => return faults::broken(&error),
+    };
     let cause = match (error.code, error.state.get(..2).unwrap_or_default()) {
         (1146 | 1109, _) => Cause::NoTable,
         (1054, _) => Cause::NoColumn,

@@ -1,10 +1,11 @@
-//! Reads MySQL's text protocol.
+//! MySQL's values. Those of the binary protocol are first written as the text protocol would.
 
-use mysql_async::Column;
 use mysql_async::consts::ColumnFlags;
 use mysql_async::consts::ColumnType::*;
+use mysql_async::{Column, Value as Cell};
 
 use crate::envelope::Value;
+use crate::input::Param;
 
 const BINARY_CHARACTER_SET: u16 = 63;
 
@@ -25,6 +26,44 @@ pub(super) fn name_of(column: &Column) -> String {
         other => return format!("{other:?}").replace("MYSQL_TYPE_", ""),
     };
     if column.flags().contains(ColumnFlags::UNSIGNED_FLAG) { format!("{name} UNSIGNED") } else { name.to_owned() }
+}
+
+pub(super) fn encode(param: &Param) -> Cell {
+    match param {
+        Param::Null => Cell::NULL,
+        Param::Bool(truth) => truth.into(),
+        Param::Integer(number) => number.into(),
+        Param::Real(number) => number.into(),
+        Param::Text(text) => text.into(),
+        Param::Blob(bytes) => bytes.into(),
+    }
+}
+
+pub(super) fn as_text(column: &Column, cell: Cell) -> Option<Vec<u8>> {
+    let clock = |hours: u64, minutes: u8, seconds: u8, micros: u32| {
+        let fraction = format!(".{micros:06}");
+        let fraction = fraction.get(..=column.decimals().into()).unwrap_or(&fraction).trim_end_matches('.');
+        format!("{hours:02}:{minutes:02}:{seconds:02}{fraction}")
+    };
+    let text = match cell {
+        Cell::NULL => return None,
+        Cell::Bytes(bytes) => return Some(bytes),
+        Cell::Int(number) => number.to_string(),
+        Cell::UInt(number) => number.to_string(),
+        Cell::Float(number) => number.to_string(),
+        Cell::Double(number) => number.to_string(),
+        Cell::Date(year, month, day, ..) if column.column_type() == MYSQL_TYPE_DATE => {
+            format!("{year:04}-{month:02}-{day:02}")
+        }
+        Cell::Date(year, month, day, hours, minutes, seconds, micros) => {
+            format!("{year:04}-{month:02}-{day:02} {}", clock(hours.into(), minutes, seconds, micros))
+        }
+        Cell::Time(is_negative, days, hours, minutes, seconds, micros) => {
+            let hours = 24 * u64::from(days) + u64::from(hours);
+            format!("{}{}", if is_negative { "-" } else { "" }, clock(hours, minutes, seconds, micros))
+        }
+    };
+    Some(text.into_bytes())
 }
 
 pub(super) fn decode(column: &Column, bytes: Vec<u8>) -> Value {

@@ -16,11 +16,11 @@ use tokio_postgres::{Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::config::Server;
+use crate::engine::Server;
 use crate::engine::remote::{Meter, Metered, Parameters};
 use crate::limits::BoxError;
 
-pub(crate) struct Connector {
+pub(super) struct Connector {
     host: String,
     port: u16,
     config: Config,
@@ -28,8 +28,8 @@ pub(crate) struct Connector {
 }
 
 /// Dropping it closes the socket.
-pub(crate) struct Connection {
-    pub(crate) client: Client,
+pub(super) struct Connection {
+    pub(super) client: Client,
     pub(super) meter: Meter,
     /// A name can stand for several servers, and a cancel must reach this one.
     address: SocketAddr,
@@ -37,7 +37,7 @@ pub(crate) struct Connection {
 }
 
 impl Connector {
-    pub(crate) fn new(server: &Server) -> Result<Self, String> {
+    pub(super) fn new(server: &Server) -> Result<Self, String> {
         let parameters = Parameters::of(server, &["sslmode", "sslrootcert", "channel_binding", "application_name"])?;
         let trusts_system = parameters.text("sslrootcert") == Some("system");
         let mode = parameters
@@ -88,7 +88,7 @@ impl Connector {
         })
     }
 
-    pub(crate) async fn open(&self) -> Result<Connection, BoxError> {
+    pub(super) async fn open(&self) -> Result<Connection, BoxError> {
         let stream = Metered::connect((&*self.host, self.port)).await?;
         let (meter, address) = (stream.meter.clone(), stream.socket.peer_addr()?);
         let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
@@ -97,7 +97,7 @@ impl Connector {
     }
 
     /// The request has a connection of its own, and gets no answer.
-    pub(crate) async fn request_cancel(&self, Connection { client, address, .. }: &Connection) -> Result<(), BoxError> {
+    pub(super) async fn request_cancel(&self, Connection { client, address, .. }: &Connection) -> Result<(), BoxError> {
         let tls = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
         Ok(client.cancel_token().cancel_query_raw(TcpStream::connect(address).await?, tls).await?)
     }

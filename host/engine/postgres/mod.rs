@@ -1,9 +1,12 @@
 //! PostgreSQL.
 //!
 //! A statement is first prepared, which gives its types and refuses a second statement. Then it
-//! runs on the simple protocol, where every type arrives as text, also an extension's.
+//! runs on the simple protocol, where every type arrives as text, also an extension's. That protocol
+//! has no parameters, so a statement with some is bound to a cursor, which is then read that way.
 
 mod connector;
+mod link;
+mod params;
 mod values;
 
 use std::pin::pin;
@@ -14,21 +17,26 @@ use futures_util::TryStreamExt;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Error, SimpleQueryMessage};
 
-pub(crate) use connector::{Connection, Connector};
+use connector::{Connection, Connector};
+pub(crate) use link::Link;
 
-use super::Engine;
 use super::remote::faults::{self, Cause};
 use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::limits::Ladder;
+use params::AsText;
 
 /// LOCAL, because through PgBouncer a plain SET reaches other clients.
 const SETTINGS: &str = "BEGIN READ ONLY;
     SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL bytea_output = hex;
-    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3";
+    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;
+    SET LOCAL cursor_tuple_fraction = 1";
+const DECLARE: &str = "DECLARE sqlcordon NO SCROLL CURSOR FOR";
+/// The server works a whole fetch out before it sends a row of it.
+const MOST_ROWS_IN_A_FETCH: u64 = 1000;
 /// What a rollback leaves behind. In one message, so that PgBouncer sends all of it to one server.
 const CLEAN_UP: &str = "ROLLBACK; DEALLOCATE ALL; SELECT pg_catalog.pg_advisory_unlock_all()";
 const WRITABLE_TABLE: &str =
@@ -68,29 +76,26 @@ impl Driver for Connector {
     }
 
     async fn run(&self, (connection, knows_types): &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
-        let (Connection { client, meter, .. }, fail) = (&*connection, |error: Error| classify(&error, task.sql));
-        meter.allow(task.largest_transfer());
-        let prepared = client.prepare(task.sql).await.map_err(fail)?;
+        let (client, fail) = (&connection.client, |error: Error| classify(&error, task.sql));
+        connection.meter.allow(task.largest_transfer());
+        let param_types: Vec<Type> = task.params.iter().map(params::type_of).collect();
+        let prepared = client.prepare_typed(task.sql, &param_types).await.map_err(fail)?;
         let types: Vec<&Type> = prepared.columns().iter().map(|column| column.type_()).collect();
         *knows_types |= types.iter().copied().chain(prepared.params()).any(|kind| Type::from_oid(kind.oid()).is_none());
+        task.expect_params(prepared.params().len())?;
         let mut rows = task
             .rows(prepared.columns().iter().map(|column| (column.name().to_owned(), values::name_of(column.type_()))));
 
-        let mut messages = pin!(client.simple_query_raw(task.sql).await.map_err(fail)?);
-        while !rows.is_cut() {
-            match messages.try_next().await {
-                Ok(Some(SimpleQueryMessage::Row(row))) => {
-                    meter.allow(task.largest_transfer());
-                    let cells =
-                        (0..row.len()).map(|place| row.try_get(place)).collect::<Result<_, _>>().map_err(fail)?;
-                    _ = rows.push_encoded(cells, |place, text| values::decode(types[place], text));
-                }
-                Ok(Some(_)) => {}
-                Ok(None) => break,
-                Err(_) if meter.left() == 0 => rows.overflow(),
-                Err(error) => return Err(fail(error)),
-            }
+        if task.params.is_empty() {
+            read(connection, task.sql, &types, task, &mut rows).await.map_err(fail)?;
+            return Ok(rows);
         }
+        let cursor = client.prepare_typed(&format!("{DECLARE} {}", task.sql), prepared.params()).await.map_err(fail)?;
+        let values: Vec<AsText<'_>> = task.params.iter().map(AsText).collect();
+        client.execute_raw(&cursor, values).await.map_err(fail)?;
+        let batch = task.limits.max_rows().min(MOST_ROWS_IN_A_FETCH) + 1;
+        let fetch = format!("FETCH {batch} FROM sqlcordon");
+        while read(connection, &fetch, &types, task, &mut rows).await.map_err(fail)? == batch && !rows.is_cut() {}
         Ok(rows)
     }
 
@@ -114,6 +119,32 @@ impl Driver for Connector {
     }
 }
 
+/// Adds what `sql` gives to `rows` until those are cut, and counts it.
+async fn read(
+    Connection { client, meter, .. }: &Connection,
+    sql: &str,
+    types: &[&Type],
+    task: &Task<'_>,
+    rows: &mut Rows,
+) -> Result<u64, Error> {
+    let (mut messages, mut count) = (pin!(client.simple_query_raw(sql).await?), 0);
+    while !rows.is_cut() {
+        match messages.try_next().await {
+            Ok(Some(SimpleQueryMessage::Row(row))) => {
+                meter.allow(task.largest_transfer());
+                let cells = (0..row.len()).map(|place| row.try_get(place)).collect::<Result<_, _>>()?;
+                _ = rows.push_encoded(cells, |place, text| values::decode(types[place], text));
+                count += 1;
+            }
+            Ok(Some(_)) => {}
+            Ok(None) => break,
+            Err(_) if meter.left() == 0 => rows.overflow(),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(count)
+}
+
 /// <https://www.postgresql.org/docs/current/errcodes-appendix.html>
 fn classify(error: &Error, sql: &str) -> Fault {
     let Some(error) = error.as_db_error() else {
@@ -133,6 +164,7 @@ fn classify(error: &Error, sql: &str) -> Fault {
         ("25006", _) => Cause::Write,
         ("57014" | "55P03", _) => Cause::Stopped,
         ("53200", _) => Cause::Memory,
+        ("42P02" | "42P18", _) => Cause::Params,
         (_, "42" | "0A") => Cause::Syntax,
         (_, "21" | "22") => Cause::Evaluation,
         (_, "28") => Cause::Login,

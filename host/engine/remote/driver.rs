@@ -4,7 +4,8 @@ use super::CatalogQueries;
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::engine::Statement;
-use crate::envelope::{Column, RefusalKind, Rows};
+use crate::envelope::{Column, Refusal, RefusalKind, Rows};
+use crate::input::Param;
 use crate::limits::{Ladder, Limits};
 
 pub(in crate::engine) const CAN_WRITE: &str = "its account can write, so only the gates and the engine's read-only \
@@ -47,6 +48,7 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
 /// One statement, with its bounds.
 pub(in crate::engine) struct Task<'a> {
     pub(in crate::engine) sql: &'a str,
+    pub(in crate::engine) params: &'a [Param],
     pub(in crate::engine) limits: Limits,
     pub(in crate::engine) ladder: Ladder,
     /// Whether we wrote it, and not the caller.
@@ -55,13 +57,18 @@ pub(in crate::engine) struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub(in crate::engine) fn of(call: &Call, Statement { sql, masked, .. }: &'a Statement) -> Self {
-        Self { sql, limits: call.limits.clone(), ladder: call.stop.ladder, is_own: false, masked }
+    pub(in crate::engine) fn of(call: &Call, Statement { sql, params, masked, .. }: &'a Statement) -> Self {
+        Self { sql, params, limits: call.limits.clone(), ladder: call.stop.ladder, is_own: false, masked }
     }
 
     /// The caller's caps do not apply to it.
     pub(in crate::engine) fn own(sql: &'a str, ladder: Ladder) -> Self {
-        Self { sql, limits: Limits::for_catalogs(), ladder, is_own: true, masked: &[] }
+        Self { sql, params: &[], limits: Limits::for_catalogs(), ladder, is_own: true, masked: &[] }
+    }
+
+    /// For an engine that tells how many placeholders it found.
+    pub(in crate::engine) fn expect_params(&self, expected: usize) -> Result<(), Refusal> {
+        if expected == self.params.len() { Ok(()) } else { Err(Refusal::param_count(expected, self.params.len())) }
     }
 
     /// An empty result, of columns that are each a name and a type.

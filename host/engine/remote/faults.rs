@@ -7,11 +7,13 @@ use crate::text::cut;
 
 /// Each is compared with all of the SQL.
 const MOST_NAMES: usize = 8;
+const SEE_SCHEMA: &str = "Look at the schema, and use only the names that it lists.";
 
 /// What an error's code says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::engine) enum Cause {
     Syntax,
+    Params,
     NoTable,
     NoColumn,
     Evaluation,
@@ -54,16 +56,18 @@ pub(in crate::engine) fn classify_among<'a>(
     let fault: Fault = match (cause, name) {
         (Cause::NoTable, Some(name)) => Missing::Table(name).into(),
         (Cause::NoColumn, Some(name)) => Missing::Column(name).into(),
-        (Cause::NoTable, None) => refuse(RefusalKind::TableNotFound, "a table does not exist", "Look at the schema."),
-        (Cause::NoColumn, None) => {
-            refuse(RefusalKind::ColumnNotFound, "a column does not exist", "Look at the schema.")
-        }
+        (Cause::NoTable, None) => refuse(RefusalKind::TableNotFound, "a table does not exist", SEE_SCHEMA),
+        (Cause::NoColumn, None) => refuse(RefusalKind::ColumnNotFound, "a column does not exist", SEE_SCHEMA),
         (Cause::Syntax, name) => {
             let place = name.map(|name| format!(" at {name:?}")).unwrap_or_default();
             Refusal::syntax(format!(
                 "the engine cannot compile the SQL{place}: check its syntax, functions and types (code {code})"
             ))
             .into()
+        }
+        (Cause::Params, _) => {
+            Refusal::unfitting_params(format!("the parameters do not fit the statement's placeholders (code {code})"))
+                .into()
         }
         (Cause::Evaluation, _) => Refusal::evaluation(format!(
             "a value could not be computed, as in a bad cast, an overflow or a division by zero (code {code})"
@@ -110,7 +114,7 @@ pub(in crate::engine) fn classify_among<'a>(
         (Cause::Stopped, _) => refuse(
             RefusalKind::Other,
             "the server stopped the query by its own limit or its operator",
-            "Make the query do less.",
+            "Try once more. If it is stopped again, make the query do less.",
         ),
         (Cause::Other, _) => Refusal::other(format!("the engine failed (code {code})")).into(),
     };

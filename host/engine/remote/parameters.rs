@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::config::{SecureUrl, Server};
+use crate::engine::Server;
+use crate::secure_url::SecureUrl;
 
 pub(in crate::engine) struct Parameters {
     pub(in crate::engine) host: String,

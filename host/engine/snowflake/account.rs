@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use url::Url;
 
 use crate::call::Fault;
-use crate::config::Server;
+use crate::engine::Server;
 use crate::engine::remote::Parameters;
 use crate::engine::remote::http::{Credentials, Issuer, Origin, RsaKey};
 

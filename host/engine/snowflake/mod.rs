@@ -12,13 +12,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::Engine;
 use super::remote::http::{Exchange, Reply};
 use super::remote::{Backoff, CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
+use crate::input::Param;
 use crate::limits::Ladder;
 use account::Account;
 use reply::{Partition, ResultSet, Status};
@@ -116,6 +116,17 @@ impl Account {
     }
 }
 
+fn binding(param: &Param) -> Json {
+    let kind = match param {
+        Param::Bool(_) => "BOOLEAN",
+        Param::Integer(_) => "FIXED",
+        Param::Real(_) => "REAL",
+        Param::Null | Param::Text(_) => "TEXT",
+        Param::Blob(_) => "BINARY",
+    };
+    json!({"type": kind, "value": param.as_text(|bytes| hex::encode(bytes))})
+}
+
 fn has_ended(reply: &Reply) -> bool {
     matches!(reply.status.as_u16(), 200 | 404 | 408 | 422)
 }
@@ -142,6 +153,10 @@ impl Driver for Account {
     async fn run(&self, running: &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
         let mut body = self.context.clone();
         body["statement"] = task.sql.into();
+        if !task.params.is_empty() {
+            let numbered = (1_u32..).zip(task.params).map(|(number, param)| (number.to_string(), binding(param)));
+            body["bindings"] = Json::Object(numbered.collect());
+        }
         body["timeout"] = (task.ladder.until_native().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
         // One row more than is kept shows that there are more.
         body["parameters"] = json!({"multi_statement_count": "1", "rows_per_resultset": task.limits.max_rows() + 1,

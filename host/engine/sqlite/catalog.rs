@@ -54,7 +54,7 @@ pub(super) fn fingerprint(
     mut visit: impl FnMut(&str, &str),
 ) -> Result<Fingerprint, Failure> {
     let mut digest = Sha256::new();
-    session.for_each_row("SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'", |row| {
+    session.for_each_row("SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'", &[], |row| {
         digest.update(text(row, 1));
         digest.update([0]);
         visit(&text(row, 0), &text(row, 1));
@@ -64,7 +64,7 @@ pub(super) fn fingerprint(
 
 fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>) -> Result<Vec<Table>, Failure> {
     let mut tables = Vec::new();
-    session.for_each_row(TABLES, |row| {
+    session.for_each_row(TABLES, &[], |row| {
         let (name, kind) = (text(row, 0), text(row, 1));
         let is_internal = kind == "shadow" || name.starts_with("sqlite_");
         let kind = if kind == "view" { TableKind::View } else { TableKind::Table };
@@ -82,7 +82,7 @@ fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>)
 
     let mut by_name: HashMap<String, &mut TableInfo> =
         tables.iter_mut().map(|table| (table.info.name.clone(), &mut table.info)).collect();
-    session.for_each_row(FOREIGN_KEYS, |row| {
+    session.for_each_row(FOREIGN_KEYS, &[], |row| {
         let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
         if number(row, 1) == 0 {
             table
@@ -94,7 +94,7 @@ fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>)
             key.references.extend(Some(text(row, 4)).filter(|column| !column.is_empty()));
         }
     })?;
-    session.for_each_row(INDEXES, |row| {
+    session.for_each_row(INDEXES, &[], |row| {
         let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
         // An expression has no name, and ends the part of the index that a plain filter can use.
         match (number(row, 1), text(row, 2), table.indexes.first_mut()) {
@@ -116,7 +116,7 @@ fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) 
     let mut comments = if table.info.kind == TableKind::View { Comments::default() } else { Comments::of(definition) };
     table.info.comment = comments.table.take();
     let mut key = Vec::new();
-    session.for_each_row(&format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")), |row| {
+    session.for_each_row(&format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")), &[], |row| {
         let name = text(row, 1);
         if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
             return table.implicit_columns.push(name);

@@ -82,7 +82,7 @@ impl Failure {
         matches!(self, Self::Halted(Halt::Memory))
     }
 
-    pub(super) fn classify(self, call: &Call, sql: &str) -> Fault {
+    pub(super) fn classify(self, call: &Call, sql: &str, params: usize) -> Fault {
         let is_compiling = matches!(self, Self::Compiling(_));
         match self {
             Self::Compiling(failure) | Self::Running(failure) => match failure {
@@ -91,6 +91,7 @@ impl Failure {
                     Refusal::not_a_read("the statement would change the database or the connection").into()
                 }
                 wit::Failure::SeveralStatements => Refusal::several_statements().into(),
+                wit::Failure::ExpectsParams(expected) => Refusal::param_count(expected as usize, params).into(),
                 wit::Failure::Sqlite(error) => {
                     let fault = match error.code & 0xff {
                         SQLITE_NOMEM => Refusal::out_of_memory(&call.limits).into(),
@@ -160,7 +161,12 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
         _ if is_callers => Refusal::syntax(format!("{message}{}", position(sql, error.offset))).into(),
         _ => {
             let reason = format!("the definition of a table or view cannot be used: {problem}");
-            Refusal::new(RefusalKind::Other, reason, "Read from other tables, or ask the operator to mend it.").into()
+            Refusal::new(
+                RefusalKind::Other,
+                reason,
+                "Read from other tables, or ask the operator to mend it. Until then, this query will fail.",
+            )
+            .into()
         }
     }
 }

@@ -15,6 +15,7 @@ use super::snapshot::{Snapshot, Version};
 use crate::call::Call;
 use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
+use crate::input::Param;
 use crate::limits::Limits;
 use crate::sandbox::{self, Fence, Fenced, Sandbox};
 use crate::schema::Fingerprint;
@@ -155,7 +156,7 @@ impl Session<'_> {
                 return Ok(None);
             }
         }
-        let columns = self.prepare(&statement.sql, statement.permits.is_some())?;
+        let columns = self.prepare(&statement.sql, &statement.params, statement.permits.is_some())?;
         if let Some(permits) = &statement.permits {
             let reads = self.connection.call_reads(&mut *self.store)?.into_iter();
             let mut reads = reads.map(|wit::Read { table, column, within }| Read { table, column, within });
@@ -169,8 +170,10 @@ impl Session<'_> {
         Ok(Some(rows))
     }
 
-    fn prepare(&mut self, sql: &str, note_reads: bool) -> Result<Vec<Column>, Failure> {
-        let columns = self.connection.call_prepare(&mut *self.store, sql, note_reads)?.map_err(Failure::Compiling)?;
+    fn prepare(&mut self, sql: &str, params: &[Param], note_reads: bool) -> Result<Vec<Column>, Failure> {
+        let values: Vec<wit::Value> = params.iter().map(wit::Value::from).collect();
+        let columns = self.connection.call_prepare(&mut *self.store, sql, &values, note_reads)?;
+        let columns = columns.map_err(Failure::Compiling)?;
         Ok(columns
             .into_iter()
             .map(|column| Column { name: column.name, declared_type: column.declared_type })
@@ -196,8 +199,13 @@ impl Session<'_> {
     }
 
     /// Runs a statement of our own, to which the caller's caps do not apply.
-    pub(super) fn for_each_row(&mut self, sql: &str, mut visit: impl FnMut(&[Value])) -> Result<(), Failure> {
-        self.prepare(sql, false)?;
+    pub(super) fn for_each_row(
+        &mut self,
+        sql: &str,
+        params: &[Param],
+        mut visit: impl FnMut(&[Value]),
+    ) -> Result<(), Failure> {
+        self.prepare(sql, params, false)?;
         while let Step::Row(values) = self.next(u64::MAX, &[])? {
             visit(&values.into_iter().map(Value::from).collect::<Vec<_>>());
         }
@@ -206,6 +214,19 @@ impl Session<'_> {
 
     fn next(&mut self, max_row_bytes: u64, withheld: &[u32]) -> Result<Step, Failure> {
         self.connection.call_next(&mut *self.store, max_row_bytes, withheld)?.map_err(Failure::Running)
+    }
+}
+
+impl From<&Param> for wit::Value {
+    fn from(param: &Param) -> Self {
+        match param {
+            Param::Null => Self::Null,
+            Param::Bool(truth) => Self::Integer((*truth).into()),
+            Param::Integer(number) => Self::Integer(*number),
+            Param::Real(number) => Self::Real(*number),
+            Param::Text(text) => Self::Text(text.clone().into_bytes()),
+            Param::Blob(bytes) => Self::Blob(bytes.clone()),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod failure;
 mod idle;
 mod imports;
 mod instance;
+mod plan;
 mod scratch;
 mod snapshot;
 
@@ -23,7 +24,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Engine, Statement};
+use super::{Engine, Plan, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
@@ -32,7 +33,7 @@ use crate::threads::WORKERS;
 use catalog::CatalogCache;
 use failure::Failure;
 use idle::Shelf;
-use instance::{Guest, Instance};
+use instance::{Guest, Session};
 pub(crate) use snapshot::share_with_native_sqlite;
 use snapshot::{DatabaseFile, Snapshot};
 
@@ -77,7 +78,11 @@ impl Engine for Sqlite {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        self.run(call, statement).map_err(|failure| failure.classify(call, &statement.sql))
+        self.run(call, statement).map_err(|failure| failure.classify(call, &statement.sql, statement.params.len()))
+    }
+
+    fn plan(&self, call: &Call, statement: &Statement) -> Option<Plan> {
+        self.look(call, self.pin(call).ok()?, call.limits.max_fuel(), |session| plan::read(session, statement)).ok()
     }
 
     fn last_catalog(&self) -> Option<Arc<Catalog>> {
@@ -85,7 +90,7 @@ impl Engine for Sqlite {
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        self.read_catalog(call).map_err(|failure| failure.classify(call, ""))
+        self.read_catalog(call).map_err(|failure| failure.classify(call, "", 0))
     }
 }
 
@@ -116,8 +121,7 @@ impl Sqlite {
         }
     }
 
-    /// Uses an instance of its own, since every organisation shares the result. That is not the
-    /// caller's query, so `max_fuel` does not apply.
+    /// Every organisation shares the result. It is not the caller's query, so `max_fuel` does not apply.
     fn read_catalog(&self, call: &Call) -> Result<Arc<Catalog>, Failure> {
         loop {
             let snapshot = self.pin(call)?;
@@ -125,14 +129,23 @@ impl Sqlite {
             if let Some(catalog) = self.catalog.of(version) {
                 return Ok(catalog);
             }
-            let mut instance: Instance = self.guest.instantiate(call)?;
-            let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
-            let mut fuel = u64::MAX;
-            match instance.session(call, snapshot, page_cache_bytes, &mut fuel, |session| self.catalog.read(session)) {
+            match self.look(call, snapshot, None, |session| self.catalog.read(session)) {
                 Err(Failure::SnapshotChanged) => {}
                 outcome => return outcome.inspect(|catalog| self.catalog.keep(version, catalog)),
             }
         }
+    }
+
+    /// Asks a question of our own, in an instance of its own.
+    fn look<T>(
+        &self,
+        call: &Call,
+        snapshot: Snapshot,
+        fuel: Option<u64>,
+        ask: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
+        self.guest.instantiate(call)?.session(call, snapshot, page_cache_bytes, &mut fuel.unwrap_or(u64::MAX), ask)
     }
 
     fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {

@@ -9,14 +9,13 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use tiberius::error::Error;
-use tiberius::{AuthMethod, Client, Config, EncryptionLevel, QueryItem};
+use tiberius::{AuthMethod, Client, Config, EncryptionLevel, QueryItem, ToSql};
 use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
 
-use super::Engine;
 use super::remote::faults::{self, Cause};
 use super::remote::{CatalogQueries, Driver, Meter, Metered, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::{Rows, Value};
 use crate::limits::Ladder;
@@ -103,7 +102,10 @@ impl Driver for Sqlserver {
 
     async fn run(&self, Connection { client, meter }: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
         meter.allow(task.largest_transfer());
-        let mut items = client.simple_query(task.sql).await.map_err(|error| classify(error, task.sql))?;
+        let params: Vec<&dyn ToSql> = task.params.iter().map(values::encode).collect();
+        let started =
+            if params.is_empty() { client.simple_query(task.sql).await } else { client.query(task.sql, &params).await };
+        let mut items = started.map_err(|error| classify(error, task.sql))?;
         let mut rows = task.rows([]);
         while !rows.is_cut() {
             match items.try_next().await {
@@ -163,6 +165,7 @@ fn classify(error: Error, sql: &str) -> Fault {
         _ => return faults::garbled(error),
     };
     let cause = match (error.code(), error.class()) {
+        (137, _) => Cause::Params,
         (208, _) => Cause::NoTable,
         (207 | 4104, _) => Cause::NoColumn,
         (229 | 230 | 262 | 297 | 300 | 916, _) => Cause::Privilege,

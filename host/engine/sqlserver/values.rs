@@ -6,6 +6,7 @@ use tiberius::{Column, ColumnData, ColumnType};
 
 use crate::engine::remote::time::{DAY, SECOND, after, at_offset};
 use crate::envelope::{Refusal, RefusalKind, Value};
+use crate::input::Param;
 
 const YEAR_1: Date = date(1, 1, 1);
 const YEAR_1900: Date = date(1900, 1, 1);
@@ -40,12 +41,27 @@ pub(super) fn name_of(column: &Column) -> String {
     name.to_owned()
 }
 
+pub(super) fn encode(param: &Param) -> &dyn tiberius::ToSql {
+    match param {
+        Param::Null => &None::<&str>,
+        Param::Bool(truth) => truth,
+        Param::Integer(number) => number,
+        Param::Real(number) => number,
+        Param::Text(text) => text,
+        Param::Blob(bytes) => bytes,
+    }
+}
+
 pub(super) fn decode(column: &Column, cell: &ColumnData<'_>) -> Result<Value, Refusal> {
     let is_money = matches!(column.column_type(), ColumnType::Money | ColumnType::Money4);
     let value = match cell {
         ColumnData::F64(Some(amount)) if is_money && amount.abs() > LARGEST_EXACT_MONEY => {
             let reason = "a money value is too large to be returned exactly";
-            return Err(Refusal::new(RefusalKind::Other, reason, "Cast the column to decimal(19, 4)."));
+            return Err(Refusal::new(
+                RefusalKind::Other,
+                reason,
+                "Cast the column to decimal(19, 4), and send the query again.",
+            ));
         }
         ColumnData::F64(amount) if is_money => amount.map(|amount| Value::Decimal(format!("{amount:.4}"))),
         ColumnData::F64(number) => number.map(Value::Real),

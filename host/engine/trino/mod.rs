@@ -6,15 +6,15 @@ mod values;
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderValue};
 use url::Url;
 
-use super::Engine;
 use super::remote::http::{Credentials, Exchange, Origin, Reply};
 use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, faults, probe_for_writes};
+use super::{Engine, Server};
 use crate::call::Fault;
-use crate::config::Server;
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows};
 use crate::limits::Ladder;
@@ -68,9 +68,18 @@ impl Trino {
     async fn post(&self, connection: &Connection, task: &Task<'_>, terms: Exchange) -> Result<Reply, Fault> {
         let session = format!("query_max_run_time={}ms", task.ladder.until_native().as_millis());
         let transaction = connection.transaction.clone().unwrap_or(HeaderValue::from_static("NONE"));
+        let sql = without_semicolon(task.sql);
         let post = || {
             let request = self.origin.request(Method::POST, &["v1", "statement"]).header("X-Trino-Session", &session);
-            request.header("X-Trino-Transaction-Id", &transaction).body(without_semicolon(task.sql).to_owned())
+            let request = request.header("X-Trino-Transaction-Id", &transaction);
+            if task.params.is_empty() {
+                return request.body(sql.to_owned());
+            }
+            let prepared = format!("sqlcordon={}", utf8_percent_encode(sql, NON_ALPHANUMERIC));
+            let values: Vec<String> = task.params.iter().map(values::encode).collect();
+            request
+                .header("X-Trino-Prepared-Statement", prepared)
+                .body(format!("EXECUTE sqlcordon USING {}", values.join(", ")))
         };
         self.origin.exchange(terms, post).await
     }

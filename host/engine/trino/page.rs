@@ -64,6 +64,7 @@ impl Failure {
     fn classify(&self, sql: &str) -> Fault {
         let cause = match &*self.error_name {
             "TABLE_NOT_FOUND" | "SCHEMA_NOT_FOUND" | "CATALOG_NOT_FOUND" | "MISSING_SCHEMA_NAME" => Cause::NoTable,
+            "INVALID_PARAMETER_USAGE" => Cause::Params,
             "COLUMN_NOT_FOUND" => Cause::NoColumn,
             "READ_ONLY_VIOLATION" | "AUTOCOMMIT_WRITE_CONFLICT" => Cause::Write,
             "PERMISSION_DENIED" => Cause::Privilege,

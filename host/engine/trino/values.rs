@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::envelope::Value;
+use crate::input::Param;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +33,17 @@ enum Parameter {
 #[derive(Deserialize)]
 struct FieldName {
     name: String,
+}
+
+/// The protocol takes a prepared statement's values as literals. Text goes as its code points, so none of it is SQL.
+pub(super) fn encode(param: &Param) -> String {
+    match param {
+        Param::Real(number) => format!("{number:e}"),
+        Param::Text(text) => {
+            format!("U&'{}'", text.chars().map(|c| format!("\\+{:06X}", c as u32)).collect::<String>())
+        }
+        other => other.as_text(|bytes| format!("X'{}'", hex::encode(bytes))).unwrap_or("NULL".to_owned()),
+    }
 }
 
 pub(super) fn decode(signature: &Signature, json: &str) -> Value {

@@ -3,6 +3,7 @@
 mod compiled;
 mod imports;
 mod stock;
+mod terms;
 mod verdicts;
 mod wasi;
 
@@ -18,9 +19,10 @@ use std::sync::Arc;
 
 pub(crate) use compiled::CompiledGate;
 use stock::Stock;
+pub(crate) use terms::Audience;
+pub use terms::Plugin;
 
 use super::{Breakdown, Gate, GateInput};
-use crate::config::Plugin;
 use crate::envelope::Verdict;
 use crate::limits::BoxError;
 use crate::text::cut;

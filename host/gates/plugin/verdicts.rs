@@ -2,7 +2,7 @@
 
 use super::bindings::exports::sqlcordon::gate::rules as wit;
 use crate::envelope::{Certainty, Class, Severity, Verdict};
-use crate::limits::MAX_SQL_BYTES;
+use crate::input::MAX_SQL_BYTES;
 
 const MOST_VERDICTS: usize = 32;
 pub(super) const LONGEST_TEXT: usize = 4096;

@@ -8,8 +8,9 @@ use url::Url;
 
 use super::oidc::KeyCache;
 use super::{METADATA_PATH, origin};
-use crate::config::{OPERATOR, Oidc, SecureUrl, TokenDigest};
+use crate::config::{OPERATOR, Oidc, TokenDigest};
 use crate::cordon::Deployment;
+use crate::secure_url::SecureUrl;
 
 pub(super) async fn identify(headers: &HeaderMap, deployment: &Deployment, keys: &KeyCache) -> Option<Arc<str>> {
     if !deployment.needs_credentials {

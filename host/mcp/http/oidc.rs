@@ -8,7 +8,8 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
-use crate::config::{Oidc, SecureUrl};
+use crate::config::Oidc;
+use crate::secure_url::SecureUrl;
 
 /// A key that the issuer withdraws is accepted for at most this long, while the issuer answers.
 const KEYS_ARE_FRESH_FOR: Duration = Duration::from_secs(300);

@@ -10,6 +10,7 @@ use std::ptr::null_mut;
 use libloading::Library;
 
 use crate::engine::duckdb::protocol::Failure;
+use crate::input::Param;
 
 pub(super) type Handle = *mut c_void;
 type Text = *const c_char;
@@ -52,6 +53,14 @@ functions! {
     fn prepare(Handle, Text, *mut Handle) -> u32;
     fn prepare_error(Handle) -> Text;
     fn prepared_statement_type(Handle) -> u32;
+    fn nparams(Handle) -> u64;
+    fn bind_null(Handle, u64) -> u32;
+    fn bind_boolean(Handle, u64, bool) -> u32;
+    fn bind_int32(Handle, u64, i32) -> u32;
+    fn bind_int64(Handle, u64, i64) -> u32;
+    fn bind_double(Handle, u64, f64) -> u32;
+    fn bind_varchar_length(Handle, u64, *const u8, u64) -> u32;
+    fn bind_blob(Handle, u64, *const u8, u64) -> u32;
     fn execute_prepared_streaming(Handle, *mut RawResult) -> u32;
     fn result_error(*mut RawResult) -> Text;
     fn column_count(*mut RawResult) -> u64;
@@ -144,9 +153,10 @@ impl Connection {
     }
 
     /// Read-only mode still lets COPY write to an allowed path, so only a query is run.
-    pub(super) fn select(&self, sql: &str) -> Result<Stream<'_>, Failure> {
+    pub(super) fn select(&self, sql: &str, params: &[Param]) -> Result<Stream<'_>, Failure> {
         let (api, mut statement, mut result) = (&self.api, null_mut(), RawResult::default());
         // SAFETY: the connection is open, and the statement and result are filled in even on failure.
+        // DuckDB copies what is bound.
         unsafe {
             if (api.prepare)(self.handle, c_string(sql.as_bytes()).as_ptr(), &raw mut statement) != SUCCESS {
                 return Err(Failure::Query(text((api.prepare_error)(statement))));
@@ -157,6 +167,24 @@ impl Connection {
                 SELECT_STATEMENT => {}
                 EXPLAIN_STATEMENT if !may_write() => {}
                 _ => return Err(Failure::NotARead),
+            }
+            let expected = (api.nparams)(statement) as usize;
+            if expected != params.len() {
+                return Err(Failure::ExpectsParams(expected));
+            }
+            // One that cannot be bound stays without a value, which running the statement then reports.
+            for (place, param) in (1..).zip(params) {
+                match param {
+                    Param::Null => (api.bind_null)(statement, place),
+                    Param::Bool(truth) => (api.bind_boolean)(statement, place, *truth),
+                    Param::Integer(number) => match i32::try_from(*number) {
+                        Ok(narrow) => (api.bind_int32)(statement, place, narrow),
+                        Err(_) => (api.bind_int64)(statement, place, *number),
+                    },
+                    Param::Real(number) => (api.bind_double)(statement, place, *number),
+                    Param::Text(text) => (api.bind_varchar_length)(statement, place, text.as_ptr(), text.len() as u64),
+                    Param::Blob(bytes) => (api.bind_blob)(statement, place, bytes.as_ptr(), bytes.len() as u64),
+                };
             }
             if (api.execute_prepared_streaming)(statement, &raw mut result) != SUCCESS {
                 return Err(Failure::Query(text((api.result_error)(&raw mut result))));

@@ -116,5 +116,5 @@ fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
             _ => {}
         }
     }
-    vectors::send_all(&mut connection.select(&job.sql)?, job, send)
+    vectors::send_all(&mut connection.select(&job.sql, &job.params)?, job, send)
 }

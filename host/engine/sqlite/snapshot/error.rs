@@ -37,7 +37,7 @@ impl SnapshotError {
             Self::Truncated => "Copy the file again or restore it from a backup, or ask the operator to.",
             Self::HotJournal | Self::BadLog(_) => {
                 "Open the database once with a SQLite that may write, such as the sqlite3 shell, so that it \
-                 recovers. Then try again."
+                 recovers."
             }
             Self::Io(_) | Self::Busy | Self::Stopped(_) => {
                 "Check that the file and its -wal and -shm files can be read, or ask the operator to. Then try again."

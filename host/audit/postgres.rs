@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use super::Link;
-use crate::audit::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
-use crate::config::Server;
+use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
+use crate::engine::{PostgresLink, Server};
 use crate::limits::BoxError;
 
 /// Each batch also takes some rows that are past the retention with it.
@@ -27,15 +26,15 @@ const MATCHES: &str = "($1 IS NULL OR org = $1) AND ($2 IS NULL OR audit_id = $2
     AND ($3 IS NULL OR $3 IN (outcome, limit_hit) OR ($3 = 'refused' AND outcome NOT IN ('ok', 'started')))
     AND ($4 IS NULL OR time >= $4::timestamptz) AND ($5 IS NULL OR time < $5::timestamptz)";
 
-pub(crate) struct SharedTrail {
-    link: Arc<Link>,
+pub(super) struct SharedTrail {
+    link: Arc<PostgresLink>,
     name: String,
     retention: Option<Duration>,
 }
 
 impl SharedTrail {
-    pub(crate) fn new(server: &Server, retention: Option<Duration>) -> Result<Self, String> {
-        Ok(Self { link: Link::new(server, include_str!("schema.sql"))?, name: server.to_string(), retention })
+    pub(super) fn new(server: &Server, retention: Option<Duration>) -> Result<Self, String> {
+        Ok(Self { link: PostgresLink::new(server, include_str!("postgres.sql"))?, name: server.to_string(), retention })
     }
 
     fn select<T: DeserializeOwned>(&self, sql: String, filter: &Filter) -> Result<Vec<T>, BoxError> {

@@ -1,7 +1,4 @@
-//! What several hosts can keep in one PostgreSQL: the audit trail and the organisations' limits.
-
-mod audit;
-mod limits;
+//! The way to what several hosts keep in one PostgreSQL: the audit trail and the organisations' limits.
 
 use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
@@ -10,11 +7,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Mutex;
 use tokio_postgres::types::{ToSql, Type};
 
-pub(crate) use audit::SharedTrail;
-pub(crate) use limits::LimitsTable;
-
-use crate::config::Server;
-use crate::engine::{PostgresConnection, PostgresConnector};
+use super::{Connection, Connector};
+use crate::engine::Server;
 use crate::limits::BoxError;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -24,20 +18,20 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("sqlcordon-store").enable_all().build());
 
 /// One connection, made when it is needed, on which statements are pipelined.
-struct Link {
-    connector: PostgresConnector,
+pub(crate) struct Link {
+    connector: Connector,
     /// Runs on each new connection.
     set_up: &'static str,
-    connection: Mutex<Option<Arc<PostgresConnection>>>,
+    connection: Mutex<Option<Arc<Connection>>>,
 }
 
 impl Link {
-    fn new(server: &Server, set_up: &'static str) -> Result<Arc<Self>, String> {
-        Ok(Arc::new(Self { connector: PostgresConnector::new(server)?, set_up, connection: Mutex::default() }))
+    pub(crate) fn new(server: &Server, set_up: &'static str) -> Result<Arc<Self>, String> {
+        Ok(Arc::new(Self { connector: Connector::new(server)?, set_up, connection: Mutex::default() }))
     }
 
     /// Blocks, for three seconds at most. All parameters are text, and so is each row's one column.
-    fn ask(self: &Arc<Self>, sql: String, parameters: Vec<Option<String>>) -> Result<Vec<String>, BoxError> {
+    pub(crate) fn ask(self: &Arc<Self>, sql: String, parameters: Vec<Option<String>>) -> Result<Vec<String>, BoxError> {
         let (link, (sender, answer)) = (self.clone(), mpsc::channel());
         RUNTIME.as_ref().map_err(ToString::to_string)?.spawn(async move {
             let outcome = match tokio::time::timeout(PATIENCE, link.query(&sql, &parameters)).await {

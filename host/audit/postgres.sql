@@ -12,6 +12,7 @@ BEGIN
       tool text NOT NULL,
       datasource text,
       sql text,
+      params jsonb,
       outcome text NOT NULL,
       limit_hit text,
       reason text,

@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use super::Link;
-use crate::config::Server;
+use crate::engine::{PostgresLink, Server};
 use crate::limits::{BoxError, Key, LimitsProvider, Overrides};
 
 /// Whole rows, so that the table can have any of the limits' columns, and others of its own.
 const ROW: &str = "SELECT to_jsonb(t)::text FROM sqlcordon_limits t WHERE org = $1";
 
-pub(crate) struct LimitsTable(Arc<Link>);
+pub(super) struct LimitsTable(Arc<PostgresLink>);
 
 impl LimitsTable {
-    pub(crate) fn new(server: &Server) -> Result<Self, String> {
-        Link::new(server, "").map(Self)
+    pub(super) fn new(server: &Server) -> Result<Self, String> {
+        PostgresLink::new(server, "").map(Self)
     }
 }
 

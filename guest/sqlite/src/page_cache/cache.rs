@@ -1,0 +1,133 @@
+//! Which pages are kept.
+//!
+//! New memory costs more than reading a page again. So the pages of a scan pass through a few frames,
+//! and are kept only once they are read a second time.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::frames::{Frame, Slabs};
+use super::history::History;
+
+const PASSING_FRAMES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    Find,
+    /// If this fails, SQLite writes out and unpins a page of a temporary table.
+    AddIfEasy,
+    Add,
+}
+
+pub struct Cache {
+    pages: FxHashMap<u32, &'static Frame>,
+    /// All of them, for the clock's hand to go round.
+    frames: Vec<&'static Frame>,
+    hand: usize,
+    unused: Vec<&'static Frame>,
+    /// The frames of a scan's last pages, with their numbers then, the oldest first.
+    passing: VecDeque<(&'static Frame, u32)>,
+    pinned: usize,
+    /// None for a database that lives in memory alone.
+    most_pages: Option<usize>,
+    history: History,
+    slabs: Slabs,
+}
+
+impl Cache {
+    pub fn new(page_bytes: usize, extra_bytes: usize, is_purgeable: bool) -> Self {
+        let (pages, frames, hand, unused, passing, pinned) = Default::default();
+        let (history, slabs) = (History::new(), Slabs::new(page_bytes, extra_bytes));
+        Self { pages, frames, hand, unused, passing, pinned, most_pages: is_purgeable.then_some(0), history, slabs }
+    }
+
+    pub fn resize(&mut self, pages: usize) {
+        self.most_pages = self.most_pages.and(Some(pages));
+    }
+
+    pub fn len(&self) -> usize {
+        self.pages.len()
+    }
+
+    pub fn fetch(&mut self, number: u32, effort: Effort) -> Option<&'static Frame> {
+        let continues_a_scan = self.history.continues_a_scan(number);
+        let frame = match self.pages.get(&number) {
+            Some(frame) => {
+                if continues_a_scan {
+                    self.slabs.touch(frame);
+                }
+                frame.was_used_again.set(true);
+                frame
+            }
+            None => self.add(number, effort, continues_a_scan)?,
+        };
+        self.pinned += usize::from(!frame.is_pinned.replace(true));
+        Some(frame)
+    }
+
+    pub fn unpin(&mut self, frame: &'static Frame, discards: bool) {
+        self.pinned -= usize::from(frame.is_pinned.replace(false));
+        if discards {
+            self.pages.remove(&frame.number.take());
+            self.unused.push(frame);
+        }
+    }
+
+    pub fn rekey(&mut self, frame: &'static Frame, number: u32) {
+        self.pages.remove(&frame.number.get());
+        if let Some(other) = self.pages.get(&number) {
+            self.unpin(other, true);
+        }
+        frame.number.set(number);
+        self.pages.insert(number, frame);
+    }
+
+    pub fn truncate(&mut self, first_gone: u32) {
+        let gone: Vec<_> = self.pages.values().copied().filter(|frame| frame.number.get() >= first_gone).collect();
+        gone.into_iter().for_each(|frame| self.unpin(frame, true));
+    }
+
+    #[cold]
+    fn add(&mut self, number: u32, effort: Effort, continues_a_scan: bool) -> Option<&'static Frame> {
+        // With a tenth of the frames unpinned, the hand soon finds one.
+        let is_easy = self.most_pages.is_none_or(|most| self.pinned < most - most / 10);
+        if effort == Effort::Find || (effort == Effort::AddIfEasy && !is_easy) {
+            return None;
+        }
+        let is_passing = self.history.is_first_load(number) && continues_a_scan && self.most_pages.is_some();
+        let is_full = self.most_pages.is_some_and(|most| self.pages.len() >= most);
+        let taken = if is_passing { self.oldest_passing() } else { None };
+        let frame = taken.or_else(|| if is_full && is_easy { self.least_used() } else { None });
+        let frame = frame.unwrap_or_else(|| self.unused_frame());
+        self.pages.remove(&frame.number.replace(number));
+        self.pages.insert(number, frame);
+        self.passing.extend(is_passing.then_some((frame, number)));
+        frame.was_used_again.set(false);
+        frame.forget_content();
+        Some(frame)
+    }
+
+    fn oldest_passing(&mut self) -> Option<&'static Frame> {
+        let (frame, number) = if self.passing.len() < PASSING_FRAMES { None } else { self.passing.pop_front() }?;
+        (frame.number.get() == number && !frame.is_pinned.get()).then_some(frame)
+    }
+
+    fn least_used(&mut self) -> Option<&'static Frame> {
+        (0..2 * self.frames.len()).find_map(|_| {
+            self.hand = (self.hand + 1) % self.frames.len();
+            let frame = self.frames[self.hand];
+            (frame.number.get() != 0 && !frame.is_pinned.get() && !frame.was_used_again.take()).then_some(frame)
+        })
+    }
+
+    fn unused_frame(&mut self) -> &'static Frame {
+        loop {
+            if let Some(frame) = self.unused.pop() {
+                return frame;
+            }
+            self.unused.extend(self.slabs.add());
+            self.frames.extend(&self.unused);
+        }
+    }
+}

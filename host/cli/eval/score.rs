@@ -1,0 +1,104 @@
+//! Runs the two statements of one case, and judges the candidate.
+
+use super::Case;
+use super::compare::Comparison;
+use crate::analysis::orders_its_result;
+use crate::audit::Surface;
+use crate::{Applied, Cordon, Data, Envelope, Refusal, Request};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outcome {
+    Match,
+    Mismatch,
+    Refused,
+    Truncated,
+    Masked,
+    /// The key itself gave no result to compare with.
+    BadKey,
+    Invalid,
+    NotRun,
+}
+
+impl Outcome {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Match => "match",
+            Self::Mismatch => "mismatch",
+            Self::Refused => "refused",
+            Self::Truncated => "truncated",
+            Self::Masked => "masked",
+            Self::BadKey => "bad_key",
+            Self::Invalid => "invalid",
+            Self::NotRun => "not_run",
+        }
+    }
+}
+
+pub(super) struct Score {
+    pub(super) outcome: Outcome,
+    pub(super) detail: String,
+    pub(super) refusal: Option<Refusal>,
+    /// The key's, and the candidate's.
+    pub(super) audit_ids: Vec<String>,
+}
+
+impl Score {
+    pub(super) fn new(outcome: Outcome, detail: impl Into<String>) -> Self {
+        Self { outcome, detail: detail.into(), refusal: None, audit_ids: Vec::new() }
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        self.outcome == Outcome::Match
+    }
+}
+
+pub(super) struct Scorer<'a> {
+    pub(super) cordon: &'a Cordon,
+    pub(super) org: &'a str,
+    pub(super) tolerance: f64,
+}
+
+impl Scorer<'_> {
+    pub(super) async fn score(&self, case: &Case) -> Score {
+        let pinned = self.cordon.pin(self.org).await;
+        let run = |sql: &str| {
+            let request = Request::new(sql).pinned(&pinned).through(Surface::Cli);
+            self.cordon.query(case.datasource.iter().fold(request, Request::datasource))
+        };
+        let (key, candidate) = (run(&case.expected_sql).await, run(&case.sql).await);
+        let audit_ids = vec![key.audit_id.clone(), candidate.audit_id.clone()];
+        let score = match (whole(key, "expected_sql", Outcome::BadKey), whole(candidate, "sql", Outcome::Refused)) {
+            (Ok(expected), Ok(actual)) => self.compare(case, &expected, &actual),
+            (Err(score), _) | (_, Err(score)) => *score,
+        };
+        Score { audit_ids, ..score }
+    }
+
+    fn compare(&self, case: &Case, expected: &Data, actual: &Data) -> Score {
+        let deployment = self.cordon.deployment();
+        let dialect = deployment.source(self.org, case.datasource.as_deref()).map(|source| source.engine.dialect());
+        let Some(is_ordered) = dialect.ok().and_then(|dialect| orders_its_result(&case.expected_sql, dialect).ok())
+        else {
+            return Score::new(Outcome::BadKey, "whether expected_sql orders its result cannot be told");
+        };
+        match (Comparison { is_ordered, tolerance: self.tolerance }).difference(expected, actual) {
+            Some(difference) => Score::new(Outcome::Mismatch, difference),
+            None => Score::new(Outcome::Match, ""),
+        }
+    }
+}
+
+/// Two results that are cut or masked can look alike, and differ in what is not shown.
+fn whole(envelope: Envelope, field: &str, if_refused: Outcome) -> Result<Data, Box<Score>> {
+    let is_masked = envelope.applied.iter().any(|change| matches!(change, Applied::Mask { .. }));
+    Err(Box::new(match envelope.into_result() {
+        Err(refusal) => {
+            Score { refusal: Some(refusal.clone()), ..Score::new(if_refused, format!("{field}: {refusal}")) }
+        }
+        Ok(_) if is_masked => Score::new(Outcome::Masked, format!("the result of {field} has a masked column")),
+        Ok(Data { truncated: true, row_count, .. }) => {
+            Score::new(Outcome::Truncated, format!("the result of {field} was cut at {row_count} rows"))
+        }
+        Ok(data) => return Ok(data),
+    }))
+}

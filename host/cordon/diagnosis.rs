@@ -1,0 +1,91 @@
+//! Works out why a query is slow while it still runs, so that a timeout can say so and need not wait.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use super::gatekeeper::{Cleared, Gatekeeper};
+use crate::analysis::Analysis;
+use crate::call::Call;
+use crate::engine::{Loop, Plan};
+use crate::limits::{Limits, Stop};
+use crate::sandbox;
+use crate::schema::is_written_in;
+use crate::text::cut;
+
+const MOST_NAMES: usize = 4;
+const LONGEST_NAME: usize = 128;
+
+/// Leaves the advice in the call's progress, once half of its time is gone. Dropping it stops the work.
+pub(super) async fn prepare(keeper: &Gatekeeper) -> Infallible {
+    let call = &keeper.call;
+    tokio::time::sleep_until((call.stop.ladder.deadline - call.limits.timeout() / 2).into()).await;
+    let cleared = keeper.cleared.lock().clone();
+    if let Some(cleared) = cleared {
+        let findings = match plan(keeper, &cleared).await {
+            Some(plan) => from_plan(&plan, &cleared),
+            None => cleared.analysis.as_deref().and_then(from_text).into_iter().collect(),
+        };
+        call.progress.lock().diagnosis = (!findings.is_empty()).then(|| findings.join(" "));
+    }
+    std::future::pending().await
+}
+
+/// It is a call of its own, so that it adds nothing to the caller's usage.
+async fn plan(Gatekeeper { source, call, .. }: &Gatekeeper, cleared: &Arc<Cleared>) -> Option<Plan> {
+    let engine = source.engine.clone();
+    let stop = Stop { cancel: call.stop.cancel.child_token(), ..call.stop.clone() };
+    let _stop_when_dropped = stop.cancel.clone().drop_guard();
+    let (aside, statement) =
+        (Call::new(call.org.clone(), Limits::for_plans(), stop.clone()), cleared.statement.clone());
+    sandbox::run(&stop, move || engine.plan(&aside, &statement)).await
+}
+
+fn from_plan(plan: &Plan, cleared: &Cleared) -> Vec<String> {
+    let is_visible =
+        |table: &&String| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.find(table).is_some());
+    let name = |walk: &Loop| match &walk.table {
+        Some(_) => {
+            walk.table.as_ref().filter(is_visible).map_or("a table behind a view".to_owned(), |name| quote(name))
+        }
+        None => "a subquery or CTE".to_owned(),
+    };
+    let is_behind_view = |walk: &Loop| {
+        walk.table.as_ref().filter(is_visible).is_some_and(|name| !is_written_in(name, &cleared.statement.sql))
+    };
+    let loops = match &*plan.heaviest_loops {
+        [.., outer, inner] => {
+            let (how, remedy) = match inner.is_full_scan {
+                true => ("scans", "join them by equality on indexed columns, or filter one side"),
+                false => ("searches", "filter one side, as each search may match many rows"),
+            };
+            let or_else =
+                if is_behind_view(outer) && is_behind_view(inner) { ", or query the base tables" } else { "" };
+            Some(format!("The plan {how} {} once for each row of {}; {remedy}{or_else}.", name(inner), name(outer)))
+        }
+        [only] if only.table.is_some() && only.is_full_scan => {
+            let sort = if plan.has_sort { ", and sorts" } else { "" };
+            Some(format!("The plan reads all of {}{sort}; filter on an indexed column.", name(only)))
+        }
+        _ => None,
+    };
+    let recursion = "The plan has a recursive CTE; give it a WHERE or LIMIT that ends it early.";
+    plan.is_recursive.then(|| recursion.to_owned()).into_iter().chain(loops).collect()
+}
+
+/// Where there is no plan.
+fn from_text(analysis: &Analysis) -> Option<String> {
+    let unfiltered = analysis.tables.iter().filter(|table| !table.is_filtered);
+    let names: BTreeSet<String> = unfiltered.map(|table| quote(&table.written)).collect();
+    let names: Vec<String> = names.into_iter().take(MOST_NAMES).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "It reads {} with no WHERE; filter on indexed columns, and give every join a condition.",
+            names.join(", ")
+        )
+    })
+}
+
+fn quote(name: &str) -> String {
+    format!("`{}`", cut(name, LONGEST_NAME))
+}
