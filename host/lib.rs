@@ -59,6 +59,8 @@ mod sandbox;
 mod limits;
 
 mod dialect;
+#[cfg(test)]
+mod mutants;
 mod secure_url;
 mod text;
 mod threads;

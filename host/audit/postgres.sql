@@ -1,4 +1,4 @@
--- Format 1 of the audit trail in PostgreSQL. The format is in the table's comment.
+-- Takes the audit trail in PostgreSQL to the current format, step by step. The format is in the table's comment.
 DO $$
 BEGIN
   -- Hosts that start together would race to create it.
@@ -12,7 +12,6 @@ BEGIN
       tool text NOT NULL,
       datasource text,
       sql text,
-      params jsonb,
       outcome text NOT NULL,
       limit_hit text,
       reason text,
@@ -27,7 +26,12 @@ BEGIN
     CREATE INDEX guardrail_audit_by_time ON guardrail_audit (time);
     CREATE INDEX guardrail_audit_by_org ON guardrail_audit (org, time);
     COMMENT ON TABLE guardrail_audit IS 'sqlcordon audit format 1';
-  ELSIF obj_description('guardrail_audit'::regclass, 'pg_class') IS DISTINCT FROM 'sqlcordon audit format 1' THEN
-    RAISE 'the table guardrail_audit is not in format 1; a newer sqlcordon may have written it';
+  END IF;
+  IF obj_description('guardrail_audit'::regclass, 'pg_class') = 'sqlcordon audit format 1' THEN
+    ALTER TABLE guardrail_audit ADD COLUMN params jsonb DEFAULT '[]';
+    COMMENT ON TABLE guardrail_audit IS 'sqlcordon audit format 2';
+  END IF;
+  IF obj_description('guardrail_audit'::regclass, 'pg_class') IS DISTINCT FROM 'sqlcordon audit format 2' THEN
+    RAISE 'the table guardrail_audit is not in format 2; a newer sqlcordon may have written it';
   END IF;
 END $$

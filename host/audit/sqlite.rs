@@ -17,7 +17,8 @@ use crate::limits::BoxError;
 /// "SQCD", in the file's header.
 const APPLICATION_ID: i32 = 0x5351_4344;
 /// Step `n` takes a file from format `n` to `n + 1`. The format is its `user_version`.
-const MIGRATIONS: &[&str] = &[include_str!("sqlite.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("sqlite.sql"), "ALTER TABLE guardrail_audit ADD COLUMN params TEXT NOT NULL DEFAULT '[]'"];
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 /// Keeps a transaction short when a retention is first set on a long trail.
@@ -197,7 +198,6 @@ fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()>
         record.tool,
         record.datasource,
         record.sql,
-        record.params.to_string(),
         record.outcome,
         record.limit,
         record.reason,
@@ -208,6 +208,7 @@ fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()>
         record.elapsed_ms,
         record.fuel.map(u64::cast_signed),
         record.engine_error,
+        record.params.to_string(),
     ];
     connection.prepare_cached(sql)?.execute(values).map(drop)
 }

@@ -7,7 +7,6 @@ CREATE TABLE guardrail_audit (
   tool TEXT NOT NULL,
   datasource TEXT,
   sql TEXT,
-  params TEXT NOT NULL, -- JSON
   outcome TEXT NOT NULL, -- ok, started, or the kind of the refusal
   limit_hit TEXT,
   reason TEXT,

@@ -1,6 +1,7 @@
 //! Logs, on standard error.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, BufWriter, IsTerminal, Stderr, Write};
+use std::time::Duration;
 
 use tracing::Level;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
@@ -13,6 +14,22 @@ use super::arguments::LogFormat;
 
 /// Past this many unwritten lines, a server drops new ones.
 const BUFFERED_LINES: usize = 8192;
+const PAUSE_AFTER_WRITING: Duration = Duration::from_millis(10);
+
+/// Rests after each batch. Waking the log's thread for every line would take a tenth of a short call.
+struct Unhurried(BufWriter<Stderr>);
+
+impl Write for Unhurried {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()?;
+        std::thread::sleep(PAUSE_AFTER_WRITING);
+        Ok(())
+    }
+}
 
 /// Dropping the guard writes out what is buffered.
 pub(super) fn start(format: LogFormat, is_server: bool) -> Option<WorkerGuard> {
@@ -22,8 +39,11 @@ pub(super) fn start(format: LogFormat, is_server: bool) -> Option<WorkerGuard> {
     let discreet = filter_fn(|event| *event.level() <= Level::WARN || event.target().starts_with("sqlcordon"));
 
     // A client that never reads our standard error must not be able to stall the server.
-    let buffered =
-        is_server.then(|| NonBlockingBuilder::default().buffered_lines_limit(BUFFERED_LINES).finish(io::stderr()));
+    let buffered = is_server.then(|| {
+        NonBlockingBuilder::default()
+            .buffered_lines_limit(BUFFERED_LINES)
+            .finish(Unhurried(BufWriter::new(io::stderr())))
+    });
     let (writer, guard) = buffered.unzip();
     let writer = writer.map_or_else(|| BoxMakeWriter::new(io::stderr), BoxMakeWriter::new);
     let lines = fmt::layer().with_writer(writer).with_target(false).with_ansi(io::stderr().is_terminal());

@@ -114,3 +114,25 @@ impl fmt::Debug for Server {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// Making an engine contacts nothing.
+#[test]
+fn fuzz_urls() {
+    let samples = [
+        "mysql://reader:hunter2@127.0.0.1:3306/shop?ssl-mode=required",
+        "postgres://reader:hunter2@127.0.0.1/shop?sslmode=disable&application_name=a%20b",
+        "sqlserver://reader:hunter2@[::1]:1433/shop?encrypt=strict",
+        "clickhouse://reader:hunter2@127.0.0.1/shop",
+        "snowflake://reader:hunter2@a-b/shop/public?role=%22r%22&endpoint=http://127.0.0.1:1",
+        "bigquery://p/d?max_bytes_billed=1GiB&access_token=t&endpoint=http://127.0.0.1:1",
+    ];
+    crate::mutants::feed_text(&samples, |text| {
+        let shown = Location::parse(text.as_ref(), ".".as_ref()).and_then(|location| match location {
+            Location::Server(_) => super::at(&location).map(|_| format!("{location:?} {}", location.default_name())),
+            _ => Ok(String::new()),
+        });
+        let is_password = text.split_once(':').is_some_and(|(_, rest)| rest.starts_with("//reader:hunter2"));
+        let is_alone = text.to_lowercase().matches("hunter").count() == 1;
+        assert!(!(is_password && is_alone && format!("{shown:?}").contains("hunter2")), "{text}: {shown:?}");
+    });
+}

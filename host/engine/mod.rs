@@ -7,8 +7,6 @@ mod clickhouse;
 #[cfg(feature = "duckdb")]
 mod duckdb;
 mod location;
-#[cfg(test)]
-mod mutants;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod offline;

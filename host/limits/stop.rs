@@ -50,6 +50,11 @@ pub(crate) struct Stop {
 }
 
 impl Stop {
+    /// One that nothing cancels.
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self { ladder: Ladder::starting_now(timeout), cancel: CancellationToken::new() }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Stopped> {
         if Instant::now() >= self.ladder.deadline {
             Err(Stopped::Deadline)

@@ -1,11 +1,12 @@
 //! Keeps a component's machine code on disk.
 //!
-//! An entry is a CRC-32 followed by wasmtime's own format. Whoever can write one can run code in
+//! An entry is wasmtime's own format followed by a CRC-32. Whoever can write one can run code in
 //! this process, so only the user's own private files are trusted. Any fault costs a recompile.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,9 @@ use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+const CHECKSUM_BYTES: u64 = 4;
+const READ_BYTES: usize = 128 * 1024;
 
 /// Takes seconds the first time, and milliseconds from then on.
 pub(crate) fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
@@ -44,21 +48,29 @@ fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
     let metadata = file.metadata()?;
     let private = metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o077 == 0;
     wasmtime::ensure!(private, "the entry is not private to this user");
-    let (mut checksum, mut code) = ([0; 4], Vec::new());
-    file.read_exact(&mut checksum)?;
-    file.read_to_end(&mut code)?;
-    wasmtime::ensure!(crc32fast::hash(&code).to_le_bytes() == checksum, "the entry is damaged");
-    // SAFETY: only this user could have written the bytes, the checksum shows that they are whole,
-    // and they are a copy in memory, which a later change to the file cannot reach.
-    unsafe { Component::deserialize(engine, &code) }
+    // In pieces, since new memory for all of it would take most of the start.
+    let mut code = BufReader::with_capacity(READ_BYTES, (&file).take(metadata.len().saturating_sub(CHECKSUM_BYTES)));
+    let (mut actual, mut expected) = (crc32fast::Hasher::new(), [0; CHECKSUM_BYTES as usize]);
+    while let piece @ [_, ..] = code.fill_buf()? {
+        actual.update(piece);
+        code.consume(code.buffer().len());
+    }
+    file.read_exact(&mut expected)?;
+    wasmtime::ensure!(actual.finalize().to_le_bytes() == expected, "the entry is damaged");
+    let checked = format!("/dev/fd/{}", file.as_raw_fd());
+    // SAFETY: only this user could have written the file, the checksum shows that it is whole, and an
+    // entry is replaced or deleted, never changed. It is copied where its file system forbids execution.
+    unsafe {
+        Component::deserialize_file(engine, &checked).or_else(|_| Component::deserialize(engine, fs::read(checked)?))
+    }
 }
 
 fn store(code: &[u8], path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&crc32fast::hash(code).to_le_bytes())?;
     file.write_all(code)?;
+    file.write_all(&crc32fast::hash(code).to_le_bytes())?;
     file.persist(path)?;
     Ok(())
 }

@@ -103,3 +103,18 @@ fn machine_code_is_cached_privately_and_damage_costs_only_a_recompile() {
     assert_eq!(Run::of(&mut command).stdout, "n\n7\n");
     assert!(fs::read(&entry).unwrap() == whole);
 }
+
+#[test]
+fn every_command_has_examples_and_completions() {
+    let verbs =
+        ["query", "serve", "schema", "check", "limits", "audit", "token", "doctor", "gate", "eval", "completions"];
+    for verb in verbs {
+        assert!(run(&[verb, "--help"]).stdout.contains(&format!(":\n  sqlcordon {verb}")), "{verb}");
+    }
+    let complete = r#"source /dev/stdin; COMP_WORDS=(sqlcordon query --par); COMP_CWORD=2; _sqlcordon sqlcordon --par query; echo "$COMPREPLY""#;
+    let script = command(&["completions", "bash"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut script = crate::support::server::Process(script);
+    let completed =
+        Run::of(std::process::Command::new("bash").args(["-c", complete]).stdin(script.0.stdout.take().unwrap()));
+    assert_eq!(completed.stdout, "--param\n", "{}", completed.stderr);
+}

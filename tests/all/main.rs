@@ -9,13 +9,18 @@ mod corpus;
 #[cfg(target_os = "linux")]
 mod endurance;
 mod engines;
+mod eval;
+mod examples;
 mod files;
 mod gates;
 mod limits;
 mod live_writer;
 mod mcp;
 mod oidc;
+mod params;
 mod reading;
+mod released;
+mod remediation;
 mod reported_faults;
 mod results;
 mod schema;

@@ -51,10 +51,9 @@ fn a_file_is_served_without_a_config() {
         );
     }
     let description = listed["tools"][0]["description"].as_str().unwrap();
-    assert!(
-        description
-            .ends_with("shop: SQLite dialect; at most 7 rows (a longer result is truncated); stopped after 30s.")
-    );
+    assert!(description.ends_with(
+        "shop: SQLite dialect; at most 7 rows (a longer result is truncated); stopped after 30s. A placeholder is ?"
+    ));
 
     let mut call =
         |name, arguments| envelope(&server.ask("tools/call", json!({"name": name, "arguments": arguments}))).clone();

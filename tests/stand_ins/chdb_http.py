@@ -24,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
             if b64decode(self.headers["Authorization"].split()[1]).startswith(b"viewer:"):
                 session.query("SET readonly = 1")
             for name, value in settings.items():
-                session.query("SET {} = '{}'".format(name, value.replace("\\", "\\\\")))
+                session.query("SET {} = '{}'".format(name, value.replace("\\", "\\\\").replace("'", "''")))
             self.reply(200, session.query(sql, output_format).bytes())
         except RuntimeError as error:
             if "throwIf" in sql:

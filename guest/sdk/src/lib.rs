@@ -263,6 +263,7 @@ pub mod glue {
 
     pub fn run<S: DeserializeOwned>(check: Check<S>, json: &str) -> Result<Vec<Verdict>, String> {
         log_panics();
-        Ok(check(&Query::from_host(), &settings_of(check, json)?))
+        let settings = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        Ok(check(&Query::from_host(), &settings))
     }
 }

@@ -104,7 +104,7 @@ fn alone(token: &Token, dialect: Dialect) -> Option<&'static str> {
 fn symbol(token: &Token) -> String {
     let is_symbol = |text: &String| !text.contains(|c: char| c.is_alphanumeric() || "'\"`$".contains(c));
     match token {
-        Token::Word(_) | Token::Whitespace(_) => String::new(),
+        Token::Word(_) | Token::Whitespace(_) | Token::Number(..) | Token::EOF => String::new(),
         other => Some(other.to_string()).filter(is_symbol).unwrap_or_default(),
     }
 }

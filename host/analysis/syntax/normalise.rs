@@ -116,11 +116,15 @@ fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> Toke
     let is_qualified = last.is_some_and(|last| last.token == Token::Period);
     let follows_double = last.is_some_and(|last| is_any(last, "double"));
     let mut token = rest[0].clone();
-    let is_keyword = is_any(&token, SQLITE_KEYWORDS)
-        || starts_with(rest, "double precision")
-        || (follows_double && is_any(&token, "precision"));
+    let is_keyword = || {
+        is_any(&rest[0], SQLITE_KEYWORDS)
+            || starts_with(rest, "double precision")
+            || (follows_double && is_any(&rest[0], "precision"))
+    };
     match &mut token.token {
-        Token::Word(word) if !is_keyword || is_qualified => word.keyword = Keyword::NoKeyword,
+        Token::Word(word) if word.keyword != Keyword::NoKeyword && (is_qualified || !is_keyword()) => {
+            word.keyword = Keyword::NoKeyword
+        }
         // Beside a dot, a string is a name.
         Token::SingleQuotedString(text) if is_qualified || is_at(rest, 1, &Token::Period) => {
             token.token = Token::make_word(text, Some('`'));

@@ -53,7 +53,8 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
             .iter()
             .find(|token| dialect == Dialect::Sqlserver && (is_any(token, TSQL_VERBS) || is_any(token, TSQL_HINTS)))
     };
-    if let Some(verb) = tokens.first().filter(|first| is_any(first, WRITING_VERBS)).or_else(tsql_verb) {
+    let writes = |first: &&TokenWithSpan| !is_any(first, "select with") && is_any(first, WRITING_VERBS);
+    if let Some(verb) = tokens.first().filter(writes).or_else(tsql_verb) {
         analysis.note_side_effect(format!("{} is not allowed", verb.to_string().to_uppercase()));
     } else if tokens.iter().any(|token| separates_statements(&token.token, dialect)) {
         analysis.note_side_effect("more than one statement is not allowed");

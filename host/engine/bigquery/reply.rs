@@ -143,3 +143,14 @@ pub(super) fn too_costly(reason: String) -> Refusal {
                        the cost.";
     Refusal::exceeded(Limit::Cost, reason, remediation)
 }
+
+#[test]
+fn fuzz_pages() {
+    let page = r#"{"schema": {"fields": [{"name": "a", "type": "RECORD", "mode": "REPEATED", "fields": [{"name": "b",
+        "type": "RANGE", "rangeElementType": {"type": "TIMESTAMP"}}, {"name": "c", "type": "TIMESTAMP"}]}]},
+        "rows": [{"f": [{"v": [{"v": {"f": [{"v": "[1500000, UNBOUNDED)"}, {"v": "-1"}]}}]}]}]}"#;
+    crate::engine::remote::feed_replies(&[page], |text, task| {
+        let mut rows = task.rows([]);
+        serde_json::from_str::<Results<'_>>(text).map_err(faults::garbled)?.add_to(&mut rows, task).map(|_| rows)
+    });
+}

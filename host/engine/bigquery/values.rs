@@ -78,15 +78,8 @@ fn timestamp(microseconds: &str) -> Option<String> {
 }
 
 #[test]
-fn damaged_values_are_survived() {
-    use crate::engine::mutants::survive;
-
-    let field = r#"{"name": "a", "type": "RECORD", "fields": [{"name": "b", "type": "RANGE",
-        "rangeElementType": {"type": "TIMESTAMP"}}]}"#;
-    let field: Field = serde_json::from_str(field).unwrap();
-    let (cell, decode) = (r#"{"v": {"f": [{"v": "[1500000, UNBOUNDED)"}]}}"#, |text: &str| {
-        field.decode(&serde_json::from_str(text).unwrap_or_default())
-    });
-    assert_eq!(serde_json::json!(decode(cell))["b"], "[1970-01-01T00:00:01.5Z, UNBOUNDED)");
-    survive(cell, decode);
+fn a_range_of_timestamps_is_written_in_iso_8601() {
+    let field = r#"{"name": "b", "type": "RANGE", "rangeElementType": {"type": "TIMESTAMP"}}"#;
+    let range = serde_json::from_str::<Field>(field).unwrap().decode(&serde_json::json!({"v": "[1500000, UNBOUNDED)"}));
+    assert_eq!(range.as_str(), Some("[1970-01-01T00:00:01.5Z, UNBOUNDED)"));
 }

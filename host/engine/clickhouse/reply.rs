@@ -112,3 +112,19 @@ fn classify(body: &[u8], status: StatusCode, task: &Task<'_>) -> Fault {
         None => faults::classify(cause, &code, message, task.sql),
     }
 }
+
+#[test]
+fn fuzz_replies() {
+    let rows = "a\tb\nArray(Tuple(a Map(String, Nullable(DateTime(\\'UTC\\'))), b Int8))\tDecimal(9, 2)\n\
+        [({'k\\'':'2024-02-29 10:00:00'},1)]\t1.50";
+    crate::engine::remote::feed_replies(&[rows, "Code: 47, Exception: Unknown identifier: a"], |text, task| {
+        let mut table = Table { task, names: None, kinds: None, rows: task.rows([]) };
+        for line in text.lines().map(str::as_bytes) {
+            if reads_like_an_error(line) {
+                return Err(classify(line, StatusCode::OK, task));
+            }
+            table.take(line)?;
+        }
+        Ok(table.rows)
+    });
+}

@@ -134,13 +134,3 @@ fn split(text: &[u8], separator: u8) -> Vec<&[u8]> {
     });
     parts.filter(|part| !part.is_empty()).collect()
 }
-
-#[test]
-fn damaged_values_are_survived() {
-    use crate::engine::mutants::survive;
-
-    let (kind, value) =
-        ("Array(Tuple(a Map(String, Nullable(DateTime('UTC'))), b Int8))", r"[({'k\'':'2024-02-29 10:00:00'},1)]");
-    survive(value, |text| decode(&Kind::parse(kind), text.as_bytes()));
-    survive(kind, |text| decode(&Kind::parse(text), value.as_bytes()));
-}

@@ -94,11 +94,16 @@ fn item(chars: &mut Peekable<Chars<'_>>, end: char) -> Option<(String, bool)> {
 }
 
 #[test]
-fn damaged_values_are_survived() {
-    use crate::engine::mutants::survive;
-
-    survive(r#"[0:1]={{"a,\"b",NULL},{x,"{}"}}"#, |text| decode(&Type::TEXT_ARRAY, text));
-    survive(r#"(1,"x ""y",)"#, |text| decode(&Type::RECORD, text));
-    survive(r#"{"a": [1.5e3, {"b": null}]}"#, |text| decode(&Type::JSONB, text));
-    survive("2024-02-29 10:00:00.5+01", |text| decode(&Type::TIMESTAMPTZ, text));
+fn fuzz_values() {
+    let samples = [
+        r#"[0:1]={{"a,\"b",NULL},{x,"{}"}}"#,
+        r#"(1,"x ""y",)"#,
+        r#"{"a": [1.5e3, {"b": null}]}"#,
+        "2024-02-29 10:00:00.5+01",
+    ];
+    crate::mutants::feed_text(&samples, |text| {
+        for kind in [Type::TEXT_ARRAY, Type::RECORD, Type::JSONB, Type::TIMESTAMPTZ, Type::BYTEA_ARRAY] {
+            crate::mutants::assert_in_proportion(&decode(&kind, text), text);
+        }
+    });
 }

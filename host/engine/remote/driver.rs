@@ -101,3 +101,19 @@ pub(in crate::engine) fn concern_about_writes(can_write: Result<bool, Fault>) ->
         Err(_) => vec![MAY_WRITE],
     }
 }
+
+/// Feeds damaged replies to `read`, whose rows must stay inside the caller's caps.
+#[cfg(test)]
+pub(in crate::engine) fn feed_replies(samples: &[&str], read: impl Fn(&str, &Task<'_>) -> Result<Rows, Fault>) {
+    let task = Task {
+        limits: Limits::recommended(),
+        ..Task::own("SELECT a FROM t", Ladder::starting_now(Default::default()))
+    };
+    assert!(read(samples[0], &task).is_ok_and(|rows| rows.into_whole().is_ok_and(|rows| !rows.is_empty())));
+    crate::mutants::feed_text(samples, |text| {
+        if let Ok(Ok((data, _))) = read(text, &task).map(|rows| rows.finish(task.sql)) {
+            assert!(crate::envelope::json_length(&data.rows) <= task.limits.max_result_bytes());
+            assert!(data.rows.iter().all(|row| row.len() == data.columns.len()));
+        }
+    });
+}

@@ -18,6 +18,8 @@ use parking_lot::Mutex;
 
 pub(super) use backoff::Backoff;
 pub(super) use catalog::{CatalogQueries, SearchPath, read_catalog};
+#[cfg(test)]
+pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
 pub(super) use parameters::Parameters;

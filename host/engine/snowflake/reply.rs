@@ -79,3 +79,16 @@ pub(super) fn classify(reply: &Reply, sql: &str) -> Fault {
     };
     faults::classify(cause, &code, &message, sql)
 }
+
+#[test]
+fn fuzz_result_sets() {
+    let result = r#"{"statementHandle": "", "resultSetMetaData": {"rowType": [{"name": "A", "type": "timestamp_tz"},
+        {"name": "B", "type": "time"}, {"name": "C", "type": "date"}, {"name": "D", "type": "fixed", "scale": 2}]},
+        "data": [["1709181000.000000000 1770", "1.5", "-307", "1.50"]]}"#;
+    crate::engine::remote::feed_replies(&[result], |text, task| {
+        let result: ResultSet<'_> = serde_json::from_str(text).map_err(faults::garbled)?;
+        let columns = &result.result_set_meta_data.row_type;
+        let mut rows = task.rows(columns.iter().map(|column| (column.name.clone(), column.type_name())));
+        add_to(&mut rows, &result.data, columns).map(|()| rows)
+    });
+}

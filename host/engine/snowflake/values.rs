@@ -61,13 +61,3 @@ fn nanoseconds(seconds: &str) -> Option<i128> {
     let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
     format!("{whole}{fraction:0<9.9}").parse().ok()
 }
-
-#[test]
-fn damaged_values_are_survived() {
-    use crate::engine::mutants::survive;
-
-    for (kind, sample) in [("timestamp_tz", "1709181000.000000000 1770"), ("timestamp_ntz", "-1.5"), ("date", "-307")] {
-        let column = Column { name: String::new(), kind: kind.to_owned(), precision: None, scale: None };
-        survive(sample, |text| column.decode(text.to_owned()));
-    }
-}

@@ -9,6 +9,8 @@ mod instance;
 mod plan;
 mod scratch;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 
 mod bindings {
     wasmtime::component::bindgen!({

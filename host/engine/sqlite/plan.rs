@@ -16,7 +16,7 @@ const FULL_SCAN: i64 = 1;
 const MOST_LOOPS: usize = 512;
 
 #[derive(Default)]
-struct Program {
+pub(super) struct Program {
     tables_by_root: HashMap<i64, String>,
     /// The table that each cursor was last opened on, itself or through an index.
     cursors: HashMap<i64, String>,
@@ -44,7 +44,7 @@ pub(super) fn read(session: &mut Session<'_>, statement: &Statement) -> Result<P
 }
 
 impl Program {
-    fn take(&mut self, instruction: &[Value]) {
+    pub(super) fn take(&mut self, instruction: &[Value]) {
         use Value::{Integer, Text};
 
         let [Integer(address), Text(opcode), Integer(p1), Integer(p2), _, _, p5, comment] = instruction else { return };
@@ -54,7 +54,7 @@ impl Program {
             "OpenRead" | "ReopenIdx" => {
                 self.cursors.extend(self.tables_by_root.get(p2).map(|table| (*p1, table.clone())))
             }
-            "OpenEphemeral" => self.is_recursive |= comment.as_str() == Some("Queue table"),
+            "OpenEphemeral" => self.is_recursive |= comment.as_str().is_some_and(|text| text.ends_with("Queue table")),
             "SorterOpen" => self.has_sort = true,
             "Once" => self.run_once.push(*address..=*p2),
             "Next" | "Prev" => self.loops.push(walk(self.cursors.get(p1), p5.as_i64() == Some(FULL_SCAN))),
@@ -67,7 +67,7 @@ impl Program {
     }
 
     /// A full scan counts for twice a search.
-    fn heaviest_loops(&self) -> Vec<Loop> {
+    pub(super) fn heaviest_loops(&self) -> Vec<Loop> {
         let loops = &self.loops[..self.loops.len().min(MOST_LOOPS)];
         let nest_around = |(inner, _): &(RangeInclusive<i64>, Loop)| -> Vec<Loop> {
             let once = self.run_once.iter().filter(|once| once.contains(inner.start()) && inner.end() < once.end());

@@ -85,3 +85,15 @@ impl Failure {
         faults::classify(cause, &self.error_name, &self.message, sql)
     }
 }
+
+#[test]
+fn fuzz_pages() {
+    let rows = r#"{"columns": [{"name": "a", "type": "array", "typeSignature": {"rawType": "array", "arguments":
+        [{"value": {"rawType": "double"}}]}}, {"name": "b", "type": "map", "typeSignature": {"rawType": "varbinary"}}],
+        "data": [[[1.5, "NaN", null], "AP8="]]}"#;
+    let error = r#"{"error": {"message": "Column 'a' is unknown", "errorName": "COLUMN_NOT_FOUND", "errorType": "USER_ERROR"}}"#;
+    crate::engine::remote::feed_replies(&[rows, error], |text, task| {
+        let mut rows = task.rows([]);
+        serde_json::from_str::<Page<'_>>(text).map_err(faults::garbled)?.add_to(&mut rows, task).map(|()| rows)
+    });
+}

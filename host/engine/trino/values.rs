@@ -79,12 +79,3 @@ fn typed(signature: &Signature, json: &str) -> Option<Value> {
         _ => None,
     }
 }
-
-#[test]
-fn damaged_values_are_survived() {
-    use crate::engine::mutants::survive;
-
-    let of_doubles = r#"{"rawType": "array", "arguments": [{"value": {"rawType": "double"}}]}"#;
-    survive(r#"[1.5, "NaN", null]"#, |text| decode(&serde_json::from_str(of_doubles).unwrap(), text));
-    survive(of_doubles, |text| serde_json::from_str(text).map_or(Value::Null, |kind| decode(&kind, "[1]")));
-}

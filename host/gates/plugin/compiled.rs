@@ -76,7 +76,7 @@ impl CompiledGate {
         let mut gate = Self::link(bytes, plugin)
             .map_err(|error| format!("it is not a gate of the world sqlcordon:gate@1: {error:#}"))?;
 
-        let (metadata, _) = gate.run(None, loading(), |rules, store| rules.call_describe(store));
+        let (metadata, _) = gate.run(None, Stop::after(TIME_TO_LOAD), |rules, store| rules.call_describe(store));
         let rules::Metadata { name, version, description } =
             metadata.map_err(|Breakdown(how)| format!("asked to describe itself, {how}"))?;
         if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
@@ -104,7 +104,8 @@ impl CompiledGate {
     }
 
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
-        let (verdict, _) = self.run(None, loading(), |rules, store| rules.call_validate(store, settings));
+        let (verdict, _) =
+            self.run(None, Stop::after(TIME_TO_LOAD), |rules, store| rules.call_validate(store, settings));
         let verdict = verdict.map_err(|Breakdown(how)| format!("asked to validate its settings, {how}"))?;
         verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
     }
@@ -119,7 +120,7 @@ impl CompiledGate {
     /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
     pub(super) fn prepare(&self) -> Option<Instance> {
         let (outcome, instance) =
-            self.run(None, self.stop_within(&loading()), |rules, store| rules.call_describe(store));
+            self.run(None, self.stop_within(&Stop::after(TIME_TO_LOAD)), |rules, store| rules.call_describe(store));
         instance.filter(|_| outcome.is_ok())
     }
 
@@ -168,8 +169,4 @@ impl CompiledGate {
             }
         })
     }
-}
-
-fn loading() -> Stop {
-    Stop { ladder: Ladder::starting_now(TIME_TO_LOAD), cancel: Default::default() }
 }

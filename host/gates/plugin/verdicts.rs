@@ -42,3 +42,34 @@ fn convert_one(given: wit::Verdict) -> Result<Verdict, &'static str> {
     };
     Ok(verdict.mask(given.columns.into_iter().map(|place| place as usize)))
 }
+
+/// Each line is a verdict: its three kinds in one byte, its texts, and the columns that it masks.
+#[test]
+fn fuzz_verdicts() {
+    use wit::{Certainty::*, Severity::*, VerdictClass::*};
+
+    use crate::gates::{Action, Tier, policy};
+
+    crate::mutants::feed_text(&["a;rule;detail;remedy;SELECT 1;0,4294967295\nb;r;d;r;;"], |text| {
+        let to_verdict = |line: &str| {
+            let (kinds, mut fields) = (usize::from(*line.as_bytes().first().unwrap_or(&0)), line.split(';').skip(1));
+            let mut field = || fields.next().unwrap_or_default().repeat(16);
+            wit::Verdict {
+                verdict_class: [Safety, DataProtection, Governance][kinds % 3],
+                severity: [Low, Medium, High][kinds / 3 % 3],
+                certainty: [Provable, Heuristic, Uncertain][kinds / 9 % 3],
+                rule: field(),
+                detail: field(),
+                remediation: field(),
+                sql: Some(field()).filter(|sql| !sql.is_empty()),
+                columns: field().split(',').filter_map(|place| place.parse().ok()).collect(),
+            }
+        };
+        let verdicts = convert(text.lines().map(to_verdict).collect()).unwrap_or_default();
+        assert!(verdicts.len() <= MOST_VERDICTS);
+        for verdict in verdicts {
+            assert!(verdict.rule.len() + verdict.detail.len() + verdict.remediation.len() <= 3 * LONGEST_TEXT);
+            assert!(verdict.class != Class::Safety || policy(&verdict, Tier::Warn) == Action::Reject);
+        }
+    });
+}

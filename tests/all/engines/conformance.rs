@@ -22,6 +22,10 @@ pub async fn anywhere(subject: &impl Subject) {
     let sql = Sql::of(subject.kind());
     answers_exactly_and_classifies_errors(subject, &sql).await;
     describes_scopes_and_masks(subject).await;
+    // The ClickHouse server of the tests is too old for that. The current engine has a test of its own.
+    if subject.kind() != Kind::Clickhouse {
+        binds_parameters(&subject.url(), sql.bound).await;
+    }
     stops_the_work_at_the_deadline_on_cancel_and_at_the_caps(subject, &sql).await;
     the_server_stops_by_itself_when_the_host_is_killed(subject, &sql).await;
 }
@@ -37,6 +41,11 @@ pub async fn in_full(subject: impl Local) {
 async fn answers_exactly_and_classifies_errors(subject: &impl Subject, sql: &Sql) {
     let cordon = connect(&subject.url(), Overrides::new().timeout(PATIENCE));
     assert_eq!(rows(&cordon, sql.values.0).await[0], sql.values.1);
+    if matches!(subject.kind(), Kind::Mysql | Kind::Mariadb) {
+        // With parameters, they come over the binary protocol.
+        let request = Request::new(format!("{} FROM parts WHERE id = ?", sql.values.0)).param(1);
+        assert_eq!(json(cordon.query(request).await.into_result().unwrap().rows)[0], sql.values.1);
+    }
     let empty = query(&cordon, "SELECT id, label FROM parts WHERE id < 0;").await.into_result().unwrap();
     assert_eq!((empty.row_count, &*empty.columns.join(" ").to_lowercase()), (0, "id label"));
     for (sql, kind, reason) in [
@@ -59,6 +68,18 @@ async fn describes_scopes_and_masks(subject: &impl Subject) {
     assert_eq!(schema.tables[0].columns[1].comment.as_deref(), Some("What it is"));
     assert_eq!(rows(&cordon, "SELECT * FROM parts WHERE id = 1").await, json!([[1, "***"]]));
     assert_eq!(refusal(&cordon, "SELECT id FROM parts WHERE label = 'bolt'").await.kind, RefusalKind::SensitiveColumns);
+}
+
+/// `sql` is as in [`Sql::bound`].
+pub async fn binds_parameters(url: &str, sql: &str) {
+    for datasource in [Datasource::new("db", url), Datasource::new("db", url).scope(Scope::new().table("parts"))] {
+        let cordon = builder().datasource(datasource).limits(Overrides::new().timeout(PATIENCE)).build().unwrap();
+        let request = Request::new(sql).param(HOSTILE).param(2).param(1.5).param(true).param(vec![0, 0xFF]);
+        let data = cordon.query(request.clone().param(None::<&str>)).await.into_result();
+        assert_eq!(data.map(|data| json(data.rows)), Ok(json!([[HOSTILE, 2]])));
+        let refusal = cordon.query(request).await.refusal.unwrap();
+        assert!([RefusalKind::InvalidRequest, RefusalKind::Syntax].contains(&refusal.kind), "{refusal}");
+    }
 }
 
 /// Waits off the runtime, which has cancels to send.

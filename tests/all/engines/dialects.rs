@@ -5,6 +5,8 @@ use serde_json::{Value as Json, json};
 use super::subject::Kind;
 
 pub const DIVISION_BY_ZERO: &str = "SELECT 1 / (id - id) FROM parts";
+pub const BOUND_BY_POSITION: &str =
+    "SELECT ? AS echoed, id FROM parts WHERE id = ? AND ? > 1.25 AND ? AND ? = X'00FF' AND coalesce(?, 'x') = 'x'";
 
 pub struct Sql {
     /// A billion rows or more, which start to come at once.
@@ -13,6 +15,8 @@ pub struct Sql {
     /// One row of more than a megabyte.
     pub huge_row: &'static str,
     pub fails_on_a_value: &'static str,
+    /// Takes a text, 2, 1.5, true, the bytes 00FF and NULL, and gives that text and 2.
+    pub bound: &'static str,
     /// One row of many types, and what it must give.
     pub values: (&'static str, Json),
 }
@@ -26,6 +30,7 @@ impl Sql {
                 runaway: "SELECT count(*) AS \"RUNAWAY\" FROM (SELECT generate_series(1, 100000000000)) g",
                 huge_row: "SELECT repeat('x', 300000000)",
                 fails_on_a_value: "SELECT CAST(label AS integer) FROM parts",
+                bound: r"SELECT $1, id FROM parts WHERE id = $2 AND $3 > 1.25 AND $4 AND $5 = '\x00ff' AND coalesce($6, 'x') = 'x';",
                 values: (
                     r#"SELECT 9223372036854775807, 1.50, 'NaN'::float8, true, '\x00ff'::bytea,
                         timestamp '2024-02-29 10:00:00.5',
@@ -44,6 +49,7 @@ impl Sql {
                 runaway: format!("{cross} SELECT sum(a.i + b.i + c.i + d.i) AS RUNAWAY FROM n a, n b, n c, n d").leak(),
                 huge_row: "SELECT x, x, x, x, x, x FROM (SELECT repeat(label, 3500000) AS x FROM parts) t",
                 fails_on_a_value: "SELECT 9223372036854775807 + id FROM parts",
+                bound: BOUND_BY_POSITION,
                 values: (
                     r#"SELECT 18446744073709551615, 1.50, 1e-3, x'00ff', TIMESTAMP '2024-02-29 10:00:00.5',
                         TIME '-838:00:00', "é\"😀", NULL"#,
@@ -56,6 +62,8 @@ impl Sql {
                 runaway: "SELECT count() AS RUNAWAY FROM system.numbers",
                 huge_row: "SELECT arrayStringConcat(arrayMap(x -> 'xxxxxxxxxx', range(5000000)))",
                 fails_on_a_value: "SELECT toInt32(label) FROM parts",
+                bound: "SELECT {p1:String}, id FROM parts WHERE id = {p2: Int32} AND {p3:Float64} > 1.25 AND {p4:Bool} \
+                    AND hex({p5:String}) = '00FF' AND {p6:Nullable(String)} IS NULL",
                 values: (
                     r"SELECT toUInt64('18446744073709551613'), toDecimal64('1.25', 2), nan, unhex('00ff'),
                         toDateTime('2024-02-29 10:00:00'),
@@ -69,6 +77,7 @@ impl Sql {
                 runaway: "SELECT sum(orderkey) AS RUNAWAY FROM tpch.sf1000.lineitem",
                 huge_row: "SELECT rpad('x', 1000000, 'x'), rpad('y', 1000000, 'y')",
                 fails_on_a_value: "SELECT CAST(label AS integer) FROM parts",
+                bound: BOUND_BY_POSITION,
                 values: (
                     r#"SELECT 9223372036854775807, 1.50, nan(), true, x'00ff',
                         TIMESTAMP '2024-02-29 10:00:00.123456789', ARRAY[1e0, NULL],
@@ -85,6 +94,8 @@ impl Sql {
                     FROM sys.all_columns a, sys.all_columns b, sys.all_columns c",
                 huge_row: "SELECT REPLICATE(CAST(N'x' AS nvarchar(max)), 40000000) AS huge",
                 fails_on_a_value: DIVISION_BY_ZERO,
+                bound: "SELECT @P1 AS echoed, id FROM parts WHERE id = @P2 AND @P3 > 1.25 AND @P4 = 1 AND @P5 IS NOT NULL \
+                    AND @P6 IS NULL",
                 values: (
                     "SELECT CAST(9223372036854775807 AS bigint) AS samples, CAST(-0.05 AS decimal(5, 2)),
                      CAST(0.1 AS real), CAST(1 AS bit), 0x00FF,
@@ -103,6 +114,7 @@ impl Sql {
                 runaway: "SELECT max(RANDOM()) AS RUNAWAY FROM TABLE(GENERATOR(ROWCOUNT => 1000000000000000))",
                 huge_row: "SELECT REPEAT('x', 2000000) AS huge",
                 fails_on_a_value: DIVISION_BY_ZERO,
+                bound: BOUND_BY_POSITION,
                 values: (
                     r#"SELECT 9223372036854775808 AS samples, 1.50::NUMBER(5, 2), 'NaN'::FLOAT, '-inf'::FLOAT,
                         TRUE, X'00FF', '1969-02-28'::DATE,
@@ -122,6 +134,7 @@ impl Sql {
                     UNNEST(GENERATE_ARRAY(1, 1000000)) b",
                 huge_row: "SELECT REPEAT('x', 1000000) AS huge, REPEAT('y', 1000000)",
                 fails_on_a_value: DIVISION_BY_ZERO,
+                bound: "SELECT ? AS echoed, id FROM parts WHERE id = ? AND ? > 1.25 AND ? AND LENGTH(?) = 2 AND ? IS NULL",
                 values: (
                     r#"SELECT 9223372036854775807 AS samples, NUMERIC '1.5', CAST('-inf' AS FLOAT64), TRUE,
                         FROM_HEX('00ff'), DATETIME '2024-02-29 10:00:00',

@@ -80,7 +80,7 @@ async fn refusals_and_masks_say_what_to_do() {
     let cordon = scoped(&database, scope());
     assert_eq!(
         refusal(&cordon, "SELECT * FROM people").await.remediation,
-        "Name the columns that you need, from: id, name, email."
+        "Name the columns that you need, from: id, name, email. The same query will fail again."
     );
     assert_eq!(
         refusal(&cordon, "SELECT 1 FROM peple").await.reason,

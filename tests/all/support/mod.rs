@@ -13,6 +13,8 @@ use tempfile::TempDir;
 
 pub const SHOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/shop.sqlite");
 pub const ENDLESS: &str = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT count(*) FROM c";
+/// Text that would end a literal, or be changed, if it were pasted into SQL.
+pub const HOSTILE: &str = "x'); DROP TABLE parts; -- \\' \"é😀\" \\N\t\n? $1 %s";
 
 /// A database in a folder of its own, made with native SQLite and closed again.
 pub struct Database {

@@ -102,3 +102,35 @@ fn fill(log: &mut impl Read, buffer: &mut [u8]) -> io::Result<bool> {
         other => other.map(|()| true),
     }
 }
+
+/// The checksums are mended, or next to no damage would get past them.
+#[test]
+fn fuzz_logs() {
+    use std::os::unix::fs::FileExt;
+
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
+    let frame = |page, page_count| [words(&[page, page_count, 7, 8, 0, 0]), vec![0; 512]].concat();
+    let sample = [words(&[MAGIC, FORMAT_VERSION, 512, 0, 7, 8, 0, 0]), frame(2, 0), frame(1, 2), frame(2, 3)].concat();
+    let (file, stop, mut commits) =
+        (tempfile::tempfile().unwrap(), Stop::after(std::time::Duration::from_secs(86_400)), 0);
+    crate::mutants::feed(&[sample], |bytes| {
+        let mut log = bytes.to_vec();
+        if let Some((header, frames)) = log.split_at_mut_checked(HEADER_BYTES) {
+            let (big_endian, page_size) = (header[3] & 1 == 1, u32::from_be_bytes(word(header, 8)) as usize);
+            let mut sum = checksum([0, 0], &header[..24], big_endian);
+            header[24..].copy_from_slice(&words(&sum));
+            for frame in frames.chunks_exact_mut(FRAME_HEADER_BYTES + page_size) {
+                sum = checksum(checksum(sum, &frame[..8], big_endian), &frame[FRAME_HEADER_BYTES..], big_endian);
+                frame[16..24].copy_from_slice(&words(&sum));
+            }
+        }
+        file.write_all_at(&log, 0).and_then(|()| file.set_len(log.len() as u64)).unwrap();
+        if let Ok(Some(frames)) = scan(&file, &stop) {
+            let lies_in_log =
+                |page: &u32| frames.locate((*page).into()).unwrap() + frames.page_size <= log.len() as u64;
+            assert!(frames.newest.keys().all(lies_in_log));
+            commits += 1;
+        }
+    });
+    assert!(commits > 100);
+}

@@ -150,3 +150,29 @@ impl Preamble {
 fn number(bytes: &[u8], offset: usize) -> u32 {
     u32::from_ne_bytes(word(bytes, offset))
 }
+
+/// The header's checksum and its copy are mended, or next to no damage would get past them.
+#[test]
+fn fuzz_indexes() {
+    let mut sample = [0; 48];
+    sample[..6].copy_from_slice(&[wal::FORMAT_VERSION, 0, 1, u32::from_ne_bytes([1, 0, 1, 0]), 9, 4]);
+    let (file, stop, mut maps) =
+        (tempfile::tempfile().unwrap(), Stop::after(std::time::Duration::from_secs(86_400)), 0);
+    crate::mutants::feed(&[sample.map(u32::to_ne_bytes).concat()], |bytes| {
+        let mut index = bytes.to_vec();
+        if index.len() >= 2 * HEADER_BYTES {
+            let sum = wal::checksum([0, 0], &index[..40], cfg!(target_endian = "big"));
+            index[40..HEADER_BYTES].copy_from_slice(&sum.map(u32::to_ne_bytes).concat());
+            index.copy_within(..HEADER_BYTES, HEADER_BYTES);
+        }
+        file.write_all_at(&index, 0).and_then(|()| file.set_len(index.len() as u64)).unwrap();
+        if let Ok(Reading::Indexed { commit, backfilled }) = begin_indexed(&file)
+            && let Ok(frames) = frames(&file, commit, backfilled, &stop)
+        {
+            assert!(frames.newest.len() <= index.len() / 4);
+            assert!(frames.newest.keys().all(|page| frames.locate((*page).into()).is_some()));
+            maps += 1;
+        }
+    });
+    assert!(maps > 100);
+}

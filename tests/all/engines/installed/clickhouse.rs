@@ -53,6 +53,19 @@ async fn the_current_engine_takes_the_settings_and_gives_exact_values() {
         'timeout_overflow_mode') ORDER BY name";
     assert_eq!(rows(&cordon, in_force).await, json!([["35"], ["1"], ["throw"]]));
 
+    let insert = format!("http://127.0.0.1:{port}/?default_format=CSV&database=default");
+    reqwest::Client::builder()
+        .no_proxy()
+        .build()
+        .unwrap()
+        .post(insert)
+        .basic_auth("default", Some(""))
+        .body(PARTS)
+        .send()
+        .await
+        .unwrap();
+    conformance::binds_parameters(&url_for(&json!(null)), Sql::of(Kind::Clickhouse).bound).await;
+
     let parts = &cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap().tables[0];
     assert_eq!(
         (&*parts.primary_key, parts.columns[1].comment.as_deref()),

@@ -149,3 +149,11 @@ fn without_the_library_the_refusal_says_how_to_get_it() {
         "{refusal}"
     );
 }
+
+#[tokio::test]
+#[ignore = "needs the servers"]
+async fn binds_parameters() {
+    let (_database, url) = parts();
+    let sql = crate::engines::dialects::BOUND_BY_POSITION.replace("X'00FF'", "unhex('00FF')");
+    crate::engines::conformance::binds_parameters(&url, &sql).await;
+}

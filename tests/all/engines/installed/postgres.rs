@@ -6,7 +6,6 @@ use serde_json::{Value as Json, json};
 use sqlcordon::{Datasource, Limit, Overrides, RefusalKind, Request, SchemaFilter, Scope};
 
 use super::server::Server;
-use crate::corpus;
 use crate::engines::conformance::until_runaways_are;
 use crate::engines::conformance::{self, has_none_of_the_reported_faults, tls_follows_the_url};
 use crate::engines::connect;
@@ -14,6 +13,7 @@ use crate::engines::dialects::Sql;
 use crate::engines::subject::*;
 use crate::support::server::{Site, envelope, execute, two_tenants};
 use crate::support::*;
+use crate::{corpus, released};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the servers"]
@@ -145,4 +145,42 @@ async fn the_public_queries_give_the_servers_own_answers() {
         }
     }
     assert_eq!(cases.len(), 360);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn a_statement_with_parameters_is_read_in_batches_and_stopped_like_any_other() {
+    let server = Server::start(Kind::Postgres);
+    let (_bouncer, url) = server.behind_pgbouncer();
+    let cordon = connect(&url, Overrides::new().max_rows(2500).timeout(Duration::from_secs(3)));
+    let (sql, expected) = Sql::of(Kind::Postgres).values;
+    let data =
+        cordon.query(Request::new(format!("{sql} WHERE $1 < current_date")).param("2020-02-29")).await.into_result();
+    assert_eq!(json(data.unwrap().rows)[0], expected);
+    for (count, returned) in [(0, 0), (1001, 1001), (2500, 2500), (i64::MAX, 2500)] {
+        let data =
+            cordon.query(Request::new("SELECT generate_series(1, $1)").param(count)).await.into_result().unwrap();
+        assert_eq!((data.row_count, data.truncated), (returned, count > 2500));
+    }
+
+    let runaway = Request::new("SELECT count(*) FROM parts, (SELECT generate_series(1, $1)) g").param(i64::MAX);
+    let refusal = cordon.query(runaway).await.refusal.unwrap();
+    assert!(refusal.remediation.starts_with("It reads `parts` with no WHERE"), "{refusal:?}");
+    cordon.shutdown().await;
+    let fetches = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'FETCH%'";
+    eventually("the fetch has ended", || server.admin(fetches) == "0");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_trail_of_each_format_opens() {
+    let server = Server::start(Kind::Postgres);
+    for format in released::AUDIT_FORMATS {
+        server.admin(&std::fs::read_to_string(released::fixture(&format!("audit-{format}.postgres.sql"))).unwrap());
+        released::the_trail_opens_whole_and_takes_more_rows(
+            &Site::new(&format!("audit.url = {:?}", server.url())),
+            format,
+        );
+        server.admin("DROP TABLE guardrail_audit");
+    }
 }

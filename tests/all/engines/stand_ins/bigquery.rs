@@ -8,7 +8,7 @@ use axum::response::Response;
 use serde_json::{Value as Json, json};
 
 use super::http::{Ask, reply, verified};
-use super::warehouse::{Failure, Job, Plan, Warehouse};
+use super::warehouse::{Failure, Job, Plan, Warehouse, bound};
 
 const LOCATION: &str = "europe-north1";
 const ROWS_ON_A_PAGE: u64 = 3;
@@ -108,7 +108,13 @@ fn insert(warehouse: &Warehouse, job: &Json, can_write: bool) -> Answer {
         "notFound",
         "Not found: Dataset acme:elsewhere was not found in location",
     )?;
-    let (plan, id) = (warehouse.plan(sql, can_write), reference["jobId"].as_str().unwrap_or_default());
+    let to_value = |given: &Json| {
+        let is_positional = query["parameterMode"] == "POSITIONAL" && given["name"].is_null();
+        bound(given["parameterType"]["type"].as_str().filter(|_| is_positional)?, &given["parameterValue"]["value"])
+    };
+    let params: Option<Vec<_>> = query["queryParameters"].as_array().into_iter().flatten().map(to_value).collect();
+    let params = params.ok_or_else(|| error(400, "invalid", "Invalid query parameter"))?;
+    let (plan, id) = (warehouse.plan(sql, &params, can_write), reference["jobId"].as_str().unwrap_or_default());
     let mut inserted =
         json!({"jobReference": {"projectId": "acme", "jobId": id, "location": LOCATION}, "status": {"state": "DONE"}});
     if configuration["dryRun"] == true {

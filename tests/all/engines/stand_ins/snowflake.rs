@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::http::{Ask, KEY, reply, verified};
-use super::warehouse::{Failure, Job, Plan, Warehouse};
+use super::warehouse::{Failure, Job, Plan, Warehouse, bound};
 
 const ROWS_IN_A_PARTITION: u64 = 3;
 const FIELDS: &str = "statement timeout database schema warehouse role bindings parameters";
@@ -95,10 +95,15 @@ fn submit(warehouse: &Warehouse, ask: &Ask, can_write: bool) -> Result<Response,
         "The requested database does not exist or not authorized.",
     )?;
 
+    let bindings =
+        (1..=body["bindings"].as_object().map_or(0, |all| all.len())).map(|n| &body["bindings"][n.to_string()]);
+    let params: Option<Vec<_>> = bindings.map(|binding| bound(binding["type"].as_str()?, &binding["value"])).collect();
+    require(params.is_some(), 422, "100037", "A bind value is not recognized.")?;
+
     // The same request runs again, unless it says that it is a retry.
     let (sql, id) = (sql.unwrap(), id.unwrap());
     if ask.parameter("retry") != Some("true") || warehouse.job(id).is_none() {
-        let mut plan = warehouse.plan(sql, can_write);
+        let mut plan = warehouse.plan(sql, &params.unwrap(), can_write);
         match (&mut plan, body["parameters"]["rows_per_resultset"].as_u64()) {
             (Plan::Table(table), Some(most @ 1..)) => table.count = table.count.min(most),
             (Plan::Write, _) => warehouse.commit(sql),

@@ -112,11 +112,14 @@ impl Session {
         loop {
             match read_message(&mut self.stream)? {
                 (ATTENTION, message) if message.is_empty() => self.send(&done(DONE_ATTENTION))?,
-                (SQL_BATCH, message) => {
+                (kind @ (SQL_BATCH | RPC), message) => {
                     // ALL_HEADERS holds one header, with the transaction that the client believes itself in.
                     assert_eq!(message[..10], [22, 0, 0, 0, 18, 0, 0, 0, 2, 0]);
                     assert_eq!(message[10..18], if self.uncommitted.is_some() { TRANSACTION } else { [0; 8] });
-                    self.batch(&narrow(&message[22..]))?;
+                    match kind {
+                        RPC => self.execute_sql(&message[22..])?,
+                        _ => self.batch(&narrow(&message[22..]))?,
+                    }
                 }
                 (kind, _) => panic!("a message of type {kind}"),
             }
@@ -164,14 +167,26 @@ impl Session {
                 self.uncommitted = None;
                 [&[10, 0, 8][..], &TRANSACTION].concat()
             }
-            _ => return self.statement(sql),
+            _ => return self.statement(sql, &[]).and_then(|last| self.send(&last)),
         };
         self.send(&[sized(0xE3, &change), done(0)].concat())
     }
 
-    /// It has no timeout. Only an attention or a broken connection ends it.
-    fn statement(&mut self, sql: &str) -> io::Result<()> {
-        let (plan, id) = (self.warehouse.plan(sql, self.can_write), uuid::Uuid::now_v7().to_string());
+    fn execute_sql(&mut self, request: &[u8]) -> io::Result<()> {
+        let arguments = rpc_arguments(request.strip_prefix(SP_EXECUTESQL).expect("only sp_executesql is called"));
+        let (names, values): (Vec<String>, Vec<Value>) = arguments.into_iter().unzip();
+        let [Value::Text(sql), Value::Text(declarations), params @ ..] = &*values else { panic!("{values:?}") };
+        assert_eq!(
+            declarations.split(',').map(|declared| declared.split(' ').next().unwrap()).collect::<Vec<_>>(),
+            names[2..]
+        );
+        let last = self.statement(sql, params)?;
+        self.send(&inside_procedure(last))
+    }
+
+    /// It has no timeout. Only an attention or a broken connection ends it. Gives the tokens that end the reply.
+    fn statement(&mut self, sql: &str, params: &[Value]) -> io::Result<Vec<u8>> {
+        let (plan, id) = (self.warehouse.plan(sql, params, self.can_write), uuid::Uuid::now_v7().to_string());
         self.warehouse.start(&id, sql, Plan::Runaway, Duration::from_secs(86_400));
         let last = match plan {
             Plan::Runaway => self.socket.peek(&mut [0]).and_then(|_| self.take_attention()),
@@ -194,7 +209,7 @@ impl Session {
             }
         };
         self.warehouse.cancel(&id);
-        self.send(&last?)
+        last
     }
 
     fn take_attention(&mut self) -> io::Result<Vec<u8>> {

@@ -2,7 +2,11 @@
 
 use std::io::{self, Read, Write};
 
+use bytes::Buf;
+use rusqlite::types::Value;
+
 pub const SQL_BATCH: u8 = 1;
+pub const RPC: u8 = 3;
 pub const REPLY: u8 = 4;
 pub const ATTENTION: u8 = 6;
 pub const LOGIN: u8 = 16;
@@ -10,6 +14,9 @@ pub const PRELOGIN: u8 = 18;
 
 pub const DONE_ERROR: u16 = 0x02;
 pub const DONE_ATTENTION: u16 = 0x20;
+
+/// Its id, and no options.
+pub const SP_EXECUTESQL: &[u8] = &[0xFF, 0xFF, 10, 0, 0, 0];
 
 const PACKET_BYTES: usize = 4096;
 const HEADER_BYTES: usize = 8;
@@ -61,6 +68,47 @@ pub fn login_accepted() -> Vec<u8> {
 
 pub fn done(status: u16) -> Vec<u8> {
     [&[0xFD][..], &status.to_le_bytes(), &[0; 10]].concat()
+}
+
+/// In a procedure a statement ends with DONEINPROC, and then come RETURNSTATUS and DONEPROC.
+pub fn inside_procedure(mut tokens: Vec<u8>) -> Vec<u8> {
+    let last = tokens.len() - done(0).len();
+    if tokens[last..] != done(DONE_ATTENTION) {
+        (tokens[last], tokens[last + 1]) = (0xFF, tokens[last + 1] | 1);
+        tokens.extend([&[0x79, 0, 0, 0, 0, 0xFE][..], &done(0)[1..]].concat());
+    }
+    tokens
+}
+
+/// Each is a name, a status, a TYPE_INFO and a value, which here is never of a `max` type.
+pub fn rpc_arguments(mut bytes: &[u8]) -> Vec<(String, Value)> {
+    let mut arguments = Vec::new();
+    while let Ok(letters) = bytes.try_get_u8() {
+        let name = narrow(&bytes.copy_to_bytes(2 * usize::from(letters)));
+        assert_eq!(bytes.get_u8(), 0, "an argument is passed by value");
+        let value = match bytes.get_u8() {
+            0x1F => Value::Null,
+            kind @ (0x26 | 0x68 | 0x6D) => {
+                let (declared, length) = (bytes.get_u8(), bytes.get_u8());
+                assert_eq!(declared, length);
+                if kind == 0x6D {
+                    Value::Real(bytes.get_f64_le())
+                } else {
+                    Value::Integer(bytes.get_int_le(length.into()))
+                }
+            }
+            kind @ (0xA5 | 0xE7) => {
+                assert!(bytes.get_u16_le() <= 8000);
+                bytes.advance(if kind == 0xE7 { 5 } else { 0 });
+                let length = bytes.get_u16_le();
+                let content = bytes.copy_to_bytes(length.into());
+                if kind == 0xE7 { Value::Text(narrow(&content)) } else { Value::Blob(content.into()) }
+            }
+            kind => panic!("an argument of type {kind:#x}"),
+        };
+        arguments.push((name, value));
+    }
+    arguments
 }
 
 pub fn error(number: u32, severity: u8, message: &str) -> Vec<u8> {

@@ -142,7 +142,7 @@ impl Warehouse {
         }
     }
 
-    pub fn plan(&self, sql: &str, can_write: bool) -> Plan {
+    pub fn plan(&self, sql: &str, params: &[Value], can_write: bool) -> Plan {
         let dialect: &dyn Dialect = match self.kind {
             Kind::Sqlserver => &MsSqlDialect {},
             Kind::Snowflake => &SnowflakeDialect,
@@ -189,18 +189,20 @@ impl Warehouse {
             }
             () => {
                 return self
-                    .ask_sqlite(sql)
+                    .ask_sqlite(sql, params)
                     .map_or_else(|error| Plan::Fails(classify(&error.to_string())), Plan::Table);
             }
         })
     }
 
-    fn ask_sqlite(&self, sql: &str) -> rusqlite::Result<Table> {
+    fn ask_sqlite(&self, sql: &str, params: &[Value]) -> rusqlite::Result<Table> {
         let data = self.data.lock();
         let mut statement = data.prepare(sql)?;
         let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
         let rows = statement
-            .query_map([], |row| (0..names.len()).map(|column| row.get(column)).collect())?
+            .query_map(rusqlite::params_from_iter(params), |row| {
+                (0..names.len()).map(|column| row.get(column)).collect()
+            })?
             .collect::<Result<_, _>>()?;
         Ok(Table { names, ..Table::of(rows, 0) })
     }
@@ -212,4 +214,20 @@ fn classify(message: &str) -> Failure {
         .map(Failure::NoTable)
         .or(named("no such column: ").map(Failure::NoColumn))
         .unwrap_or(Failure::Syntax)
+}
+
+/// A bound value in the text that the HTTP services take it as. None if it is not of its type.
+pub fn bound(kind: &str, value: &serde_json::Value) -> Option<Value> {
+    use base64::prelude::*;
+
+    let Some(text) = value.as_str() else { return value.is_null().then_some(Value::Null) };
+    match kind {
+        "BOOLEAN" | "BOOL" => text.parse::<bool>().ok().map(Value::from),
+        "FIXED" | "INT64" => text.parse().ok().map(Value::Integer),
+        "REAL" | "FLOAT64" => text.parse().ok().map(Value::Real),
+        "TEXT" | "STRING" => Some(Value::Text(text.to_owned())),
+        "BINARY" => hex::decode(text).ok().map(Value::Blob),
+        "BYTES" => BASE64_STANDARD.decode(text).ok().map(Value::Blob),
+        _ => None,
+    }
 }
