@@ -1,6 +1,7 @@
 //! What every stage of one call shares.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -44,21 +45,42 @@ impl Call {
         Self { org, limits, stop, progress: Mutex::default(), cancels: Mutex::default() }
     }
 
-    /// Waits for something other than the query. A timeout meanwhile gives `advice`.
+    /// Waits for something other than the query. If that is to blame for a timeout, `advice` is given.
     pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
-        self.stop.or(future).await.map_err(|stopped| {
-            self.progress.lock().delayed_by = Some(advice);
-            self.stopped(stopped)
-        })
+        let wait = self.begin_wait(advice);
+        let outcome = self.stop.or(future).await;
+        drop(wait);
+        outcome.map_err(|stopped| self.stopped(stopped))
+    }
+
+    /// The same, until the result is dropped.
+    pub(crate) fn begin_wait(&self, advice: &'static str) -> Wait<'_> {
+        Wait { call: self, advice, began: Instant::now() }
     }
 
     pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
         let progress = self.progress.lock();
-        let mut refusal = Refusal::stopped(stopped, &self.limits, progress.diagnosis.as_deref());
-        if let (Stopped::Deadline, Some(advice)) = (stopped, progress.delayed_by) {
-            advice.clone_into(&mut refusal.remediation);
+        match (stopped, progress.delayed_by) {
+            (Stopped::Cancelled, _) => Refusal::cancelled(),
+            (Stopped::Deadline, Some(advice)) => Refusal::out_of_time(&self.limits, Some(advice)).retryable(),
+            (Stopped::Deadline, None) => Refusal::out_of_time(&self.limits, progress.diagnosis.as_deref()),
         }
-        refusal.into()
+        .into()
+    }
+}
+
+pub(crate) struct Wait<'a> {
+    call: &'a Call,
+    advice: &'static str,
+    began: Instant,
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let now = Instant::now();
+        if now >= self.call.stop.ladder.deadline || now - self.began > self.call.limits.timeout() / 4 {
+            self.call.progress.lock().delayed_by = Some(self.advice);
+        }
     }
 }
 

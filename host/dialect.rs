@@ -1,7 +1,6 @@
 //! The kinds of SQL.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +35,11 @@ impl Dialect {
         self.names().0
     }
 
+    /// Reads what [`Self::as_str`] gives. The error lists the names.
+    pub(crate) fn named(name: &str) -> Result<Self, String> {
+        serde_json::from_value(name.into()).map_err(|error| error.to_string().replace("variant", "dialect"))
+    }
+
     /// How the first placeholder is written.
     pub(crate) fn placeholder(self) -> &'static str {
         match self {
@@ -65,14 +69,5 @@ impl Dialect {
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.names().1)
-    }
-}
-
-/// Reads what [`Dialect::as_str`] gives. The error lists the names.
-impl FromStr for Dialect {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        serde_json::from_value(name.into()).map_err(|error| error.to_string().replace("variant", "dialect"))
     }
 }

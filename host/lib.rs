@@ -16,6 +16,8 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The only foreign types in this API are those of `serde` 1, `serde_json` 1 and `tokio` 1.
 
 #![cfg_attr(
     not(all(feature = "cli", feature = "mcp", feature = "all-engines")),
@@ -58,6 +60,7 @@ mod sandbox;
 
 mod limits;
 
+mod consult;
 mod dialect;
 #[cfg(test)]
 mod mutants;
@@ -69,6 +72,7 @@ pub use admission::Capacity;
 pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
 pub use config::{ConfigError, Datasource, Org};
+pub use consult::BoxError;
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use envelope::{
@@ -76,7 +80,7 @@ pub use envelope::{
 };
 pub use gates::{Action, Gate, GateInput, Plugin, Scope, Tier, policy};
 pub use input::Param;
-pub use limits::{BoxError, Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
+pub use limits::{Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};
 
 #[test]

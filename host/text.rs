@@ -1,5 +1,8 @@
 //! Bounds on text that someone else wrote.
 
+/// How much of a name a message repeats.
+pub(crate) const LONGEST_NAME: usize = 128;
+
 /// The start of `text`, up to `most_bytes` and in whole characters.
 pub(crate) fn cut(text: &str, most_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(most_bytes)]

@@ -4,11 +4,9 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
 
 const MIB: usize = 1024 * 1024;
 
@@ -16,30 +14,11 @@ const MIB: usize = 1024 * 1024;
 pub(crate) static WORKERS: Pool = Pool::new("sqlcordon-work", 4096, 64 * MIB);
 
 /// For an embedder's code, apart, so that some which blocks for ever cannot starve queries.
-static CONSULTANTS: Pool = Pool::new("sqlcordon-ask", 64, 2 * MIB);
+pub(crate) static CONSULTANTS: Pool = Pool::new("sqlcordon-ask", 64, 2 * MIB);
 
 thread_local! {
     /// The name of the pool that this thread belongs to.
     static POOL: Cell<&'static str> = const { Cell::new("") };
-}
-
-const CONSULTING_PATIENCE: Duration = Duration::from_secs(1);
-
-/// Asks an embedder's code, which may fail, panic, hang or block. The error says which it did.
-pub(crate) async fn consult<T: Send + 'static>(
-    question: impl Future<Output = Result<T, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
-) -> Result<T, String> {
-    let runtime = Handle::current();
-    let mut asking =
-        CONSULTANTS.spawn(move || runtime.block_on(async { timeout(CONSULTING_PATIENCE, question).await }));
-    match timeout(CONSULTING_PATIENCE, &mut asking).await {
-        Ok(Ok(Ok(answer))) => answer.map_err(|error| format!("failed: {error}")),
-        Ok(Err(_)) => Err("panicked".to_owned()),
-        Ok(Ok(Err(_))) | Err(_) => {
-            asking.abort();
-            Err(format!("did not answer within {CONSULTING_PATIENCE:?}"))
-        }
-    }
 }
 
 /// Starts threads on demand, and ends them when they have been idle for a while.

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     AccessExpr, BinaryOperator, Expr, Ident, InTarget, LimitClause, ObjectName, ObjectNamePart, PipeOperator, Query,
-    Select, SetExpr, Statement, TableFactor, Visit, Visitor,
+    Select, SelectItem, SetExpr, Statement, TableFactor, Visit, Visitor,
 };
 
 use super::{Analysis, StatementKind};
@@ -132,6 +132,9 @@ impl Visitor for Surveyor<'_> {
 
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
         self.forbid(select.into.is_some(), "SELECT INTO");
+        // To sqlparser, T-SQL's `SELECT @P1 = x` gives `x` an alias.
+        let assigns = |item: &SelectItem| matches!(item, SelectItem::ExprWithAlias { alias, .. } if alias.quote_style.is_none() && alias.value.starts_with('@'));
+        self.forbid(select.projection.iter().any(assigns), "assigning a variable");
         ControlFlow::Continue(())
     }
 

@@ -19,8 +19,8 @@ pub(crate) use record::Surface;
 pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use trail::Trail;
 
+use crate::consult::BoxError;
 use crate::engine::Server;
-use crate::limits::BoxError;
 
 /// A place of one's own for audit records.
 pub trait AuditSink: Send + Sync + 'static {
@@ -87,10 +87,8 @@ impl Audit {
         let beside = self.path.as_ref().map(|path| path.with_added_extension("jsonl"));
         self.fallback.clone().or(beside).into_iter().chain(in_state_folder("audit.sqlite.jsonl")).collect()
     }
-}
 
-impl PartialEq for Audit {
-    fn eq(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         let settings = |audit: &Self| {
             (audit.fallback_paths(), audit.path.clone(), audit.server.clone(), audit.required, audit.retention)
         };

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
+use crate::consult::BoxError;
 use crate::engine::{PostgresLink, Server};
-use crate::limits::BoxError;
 
 /// Each batch also takes some rows that are past the retention with it.
 const WRITE: &str = "WITH expired AS (

@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 
 /// What one call asked for, and how it ended. It holds no result values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct AuditRecord {
     /// The `audit_id` of the call's Envelope.

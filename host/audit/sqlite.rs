@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, named_params, params};
 
 use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store, create_private_parent};
+use crate::consult::BoxError;
 use crate::engine::share_with_native_sqlite;
-use crate::limits::BoxError;
 
 /// "SQCD", in the file's header.
 const APPLICATION_ID: i32 = 0x5351_4344;

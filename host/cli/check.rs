@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::arguments::Options;
 use super::output;
-use super::query::{read_sql, sql_argument};
 use super::session::Session;
+use super::sql::{read_sql, sql_argument};
 use crate::{Dialect, Request};
 
 #[derive(Args)]
@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     #[arg(allow_hyphen_values = true, value_parser = sql_argument)]
     sql: Option<String>,
     /// Check without a database: sqlite, duckdb, postgres, mysql, clickhouse, trino, sqlserver, snowflake or bigquery
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = Dialect::named)]
     dialect: Option<Dialect>,
 }
 

@@ -14,9 +14,9 @@ mod schema;
 #[cfg(feature = "mcp")]
 mod serve;
 mod session;
+mod sql;
 mod token;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -34,12 +34,6 @@ pub fn main() -> ExitCode {
     match run(cli) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(REFUSED),
-        // Whoever reads our output, such as `head`, has seen enough.
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             format!("{error:#}").lines().for_each(|line| output::note(&format!("error: {line}")));
             ExitCode::from(BAD_USAGE)
@@ -75,9 +69,8 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
-    // Given a closed pipe, the generator would panic.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "sqlcordon", &mut script);
-    io::stdout().write_all(&script)?;
+    output::bytes(&script)?;
     Ok(true)
 }

@@ -31,6 +31,13 @@ impl Options {
         builder
     }
 
+    /// For a command that ends by itself, where the flags that were typed cap every other source of limits.
+    pub(super) fn one_shot_builder(&self, database: Option<&OsStr>) -> Builder {
+        let mut builder = self.builder(database);
+        builder.recipe.limits_are_ceiling = true;
+        builder
+    }
+
     pub(super) fn build(&self, builder: Builder) -> Result<Cordon> {
         let cordon = builder.build()?;
         let org = self.org();
@@ -62,8 +69,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn open(options: &Options, database: Option<OsString>) -> Result<Self> {
-        let mut builder = options.builder(database.as_deref());
-        builder.recipe.limits_are_ceiling = true;
+        let builder = options.one_shot_builder(database.as_deref());
         Ok(Self { cordon: options.build(builder)?, org: options.org().to_owned(), database })
     }
 

@@ -12,7 +12,7 @@ use crate::engine::{self, Engine, Location, Server};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{Audience, FunctionLists, Gate, Plugin, Scopes, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
-use crate::text::cut;
+use crate::text::{LONGEST_NAME, cut};
 
 /// Where a deployment's settings come from.
 #[derive(Default)]
@@ -155,7 +155,7 @@ impl Deployment {
         let reason = match (name, &*visible) {
             (None, [only]) => return Ok(only),
             (None, _) => format!("no datasource was named, and you have {}", visible.len()),
-            (Some(name), _) => format!("no such datasource: {}", cut(name, 128)),
+            (Some(name), _) => format!("no such datasource: {}", cut(name, LONGEST_NAME)),
         };
         let names: Vec<&str> = visible.iter().take(20).map(|source| &*source.name).collect();
         let remediation = match visible.len() - names.len() {

@@ -11,10 +11,10 @@ use crate::engine::{Loop, Plan};
 use crate::limits::{Limits, Stop};
 use crate::sandbox;
 use crate::schema::is_written_in;
-use crate::text::cut;
+use crate::text::{LONGEST_NAME, cut};
 
 const MOST_NAMES: usize = 4;
-const LONGEST_NAME: usize = 128;
+const FILTER_THE_VIEW: &str = "filter the view with WHERE, or tell the operator";
 
 /// Leaves the advice in the call's progress, once half of its time is gone. Dropping it stops the work.
 pub(super) async fn prepare(keeper: &Gatekeeper) -> Infallible {
@@ -42,30 +42,33 @@ async fn plan(Gatekeeper { source, call, .. }: &Gatekeeper, cleared: &Arc<Cleare
 }
 
 fn from_plan(plan: &Plan, cleared: &Cleared) -> Vec<String> {
-    let is_visible =
-        |table: &&String| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.find(table).is_some());
+    let is_visible = |table: &str| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.find(table).is_some());
+    let is_hidden = |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_visible(table));
+    let is_behind_view =
+        |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_written_in(table, &cleared.statement.sql));
     let name = |walk: &Loop| match &walk.table {
-        Some(_) => {
-            walk.table.as_ref().filter(is_visible).map_or("a table behind a view".to_owned(), |name| quote(name))
-        }
+        _ if is_hidden(walk) => "a table behind a view".to_owned(),
+        Some(table) => quote(table),
         None => "a subquery or CTE".to_owned(),
-    };
-    let is_behind_view = |walk: &Loop| {
-        walk.table.as_ref().filter(is_visible).is_some_and(|name| !is_written_in(name, &cleared.statement.sql))
     };
     let loops = match &*plan.heaviest_loops {
         [.., outer, inner] => {
-            let (how, remedy) = match inner.is_full_scan {
-                true => ("scans", "join them by equality on indexed columns, or filter one side"),
-                false => ("searches", "filter one side, as each search may match many rows"),
+            let remedy = match inner.is_full_scan {
+                _ if is_hidden(outer) || is_hidden(inner) => FILTER_THE_VIEW,
+                _ if is_behind_view(outer) && is_behind_view(inner) => "filter one side or query the base tables",
+                true => "join them by equality on indexed columns, or filter one side",
+                false => "filter one side, as each search may match many rows",
             };
-            let or_else =
-                if is_behind_view(outer) && is_behind_view(inner) { ", or query the base tables" } else { "" };
-            Some(format!("The plan {how} {} once for each row of {}; {remedy}{or_else}.", name(inner), name(outer)))
+            let how = if inner.is_full_scan { "scans" } else { "searches" };
+            Some(format!("The plan {how} {} once for each row of {}; {remedy}.", name(inner), name(outer)))
         }
         [only] if only.table.is_some() && only.is_full_scan => {
-            let sort = if plan.has_sort { ", and sorts" } else { "" };
-            Some(format!("The plan reads all of {}{sort}; filter on an indexed column.", name(only)))
+            let remedy = if is_hidden(only) { FILTER_THE_VIEW } else { "filter on an indexed column" };
+            Some(format!(
+                "The plan reads all of {}{}; {remedy}.",
+                name(only),
+                if plan.has_sort { ", and sorts" } else { "" }
+            ))
         }
         _ => None,
     };

@@ -107,7 +107,7 @@ impl Journal {
                 envelope.applied.extend(answer.applied);
             }
             Err(Fault { mut refusal, raw, .. }) => {
-                refusal.advise_on_retrying();
+                refusal.advise_against_retrying();
                 (record.outcome, record.limit) =
                     (refusal.kind.to_string(), refusal.limit.map(|limit| limit.to_string()));
                 record.reason = Some(cut(&refusal.reason, LONGEST_TEXT).to_owned());

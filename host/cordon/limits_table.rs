@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
+use crate::consult::BoxError;
 use crate::engine::{PostgresLink, Server};
-use crate::limits::{BoxError, Key, LimitsProvider, Overrides};
+use crate::limits::{Key, LimitsProvider, Overrides};
 
 /// Whole rows, so that the table can have any of the limits' columns, and others of its own.
 const ROW: &str = "SELECT to_jsonb(t)::text FROM sqlcordon_limits t WHERE org = $1";

@@ -57,19 +57,23 @@ struct Host {
 }
 
 impl Cordon {
-    /// Starts with no datasource, and the recommended limits.
+    /// Starts with no datasource, and these defaults:
+    ///
+    /// - The limits are those of `SQLCORDON_TIMEOUT` and the like, and else the recommended ones.
+    /// - Each call's SQL and parameters go to an [`Audit`](crate::Audit) trail in the user's state folder.
+    /// - Machine code is cached in the user's cache folder, or in `SQLCORDON_CACHE_DIR`.
     pub fn builder() -> Builder {
         Builder::default()
     }
 
     /// Runs one reading statement.
     pub async fn query(&self, request: Request) -> Envelope {
-        self.call(request.caller, work::Query { sql: request.body.into(), params: request.params.into() }).await
+        self.call(request.caller, work::Query(work::Sql::new(request.body, request.params))).await
     }
 
     /// Takes a statement through the gates, and does not run it.
     pub async fn check(&self, request: Request) -> Envelope<()> {
-        self.call(request.caller, work::Check(request.body.into())).await
+        self.call(request.caller, work::Check(work::Sql::new(request.body, request.params))).await
     }
 
     /// Describes a datasource's tables, under the same deadline and admission as a query.
@@ -91,7 +95,8 @@ impl Cordon {
     /// on an error all calls do. This blocks, like [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
         let deployment = Deployment::new(&self.0.recipe, Some(&self.deployment()))?;
-        if deployment.audit != self.0.trail.settings || deployment.org_limits != self.deployment().org_limits {
+        if !deployment.audit.is_same_as(&self.0.trail.settings) || deployment.org_limits != self.deployment().org_limits
+        {
             tracing::warn!("a change to [audit] or [org_limits] takes effect at the next start");
         }
         self.0.admission.set_capacity(deployment.capacity);

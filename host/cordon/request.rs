@@ -33,7 +33,7 @@ impl Request {
     }
 
     /// Binds a value to the next placeholder, which is written as the engine writes it: `?` for SQLite, `$1`
-    /// for PostgreSQL.
+    /// for PostgreSQL. The gates do not see it, and the audit trail keeps it as it is.
     ///
     /// ```
     /// # use sqlcordon::Request;

@@ -21,16 +21,16 @@ use crate::envelope::{Envelope, Refusal, Usage};
 use crate::limits::{Ladder, Overrides, Stop, Stopped};
 use crate::sandbox;
 
-const QUEUED: &str = "The call spent its time waiting behind other calls. Let your earlier ones finish, then retry.";
+const QUEUED: &str = "The call spent much of its time behind other calls. Let your earlier ones finish, then retry.";
 const AUDITING: &str =
-    "The call spent its time waiting for the audit trail. Try again; if it stays, tell the operator.";
+    "The call spent much of its time waiting for the audit trail. Try again; if it stays, tell the operator.";
 
 impl Cordon {
     /// The call runs as a task of its own, so that it is still wound up when this future is dropped.
     pub(super) async fn call<W: Work>(&self, caller: Caller, work: W) -> Envelope<W::Output> {
         let cancel = self.0.closing.child_token();
         let _cancel_when_dropped = cancel.clone().drop_guard();
-        let journal = Journal::open(self, &caller, W::TOOL, work.sql());
+        let journal = Journal::open(self, &caller, W::TOOL, work.sql().map(|sql| &*sql.text));
         let audit_id = journal.audit_id().to_owned();
         let (reply, answer) = oneshot::channel();
         self.0.calls.spawn(self.clone().supervise(caller, work, cancel, journal, reply));
@@ -57,7 +57,7 @@ impl Cordon {
         let stop = Stop { ladder: Ladder::starting_now(limits.timeout()), cancel };
         let call = Arc::new(Call::new(caller.org, limits, stop));
 
-        let size = work.check_size().inspect(|()| journal.note_params(work.params()));
+        let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| journal.note_params(&sql.params)));
         let admitted = async {
             let source = source?;
             size?;

@@ -15,43 +15,43 @@ pub(super) trait Work: Send + Sync + 'static {
     /// Its name in the logs and the audit trail.
     const TOOL: &str;
 
-    fn sql(&self) -> Option<&str> {
+    fn sql(&self) -> Option<&Sql> {
         None
-    }
-
-    fn params(&self) -> &[Param] {
-        &[]
-    }
-
-    /// Refuses what is not worth a place in the queue.
-    fn check_size(&self) -> Result<(), Refusal> {
-        self.sql().map_or(Ok(()), check_sql).and_then(|()| Param::check_all(self.params()))
     }
 
     fn run(&self, keeper: &Gatekeeper) -> impl Future<Output = Outcome<Self::Output>> + Send;
 }
 
-pub(super) struct Query {
-    pub(super) sql: Arc<str>,
+pub(super) struct Sql {
+    pub(super) text: Arc<str>,
     pub(super) params: Arc<[Param]>,
 }
+
+impl Sql {
+    pub(super) fn new(text: String, params: Vec<Param>) -> Self {
+        Self { text: text.into(), params: params.into() }
+    }
+
+    /// Refuses what is not worth a place in the queue.
+    pub(super) fn check_size(&self) -> Result<(), Refusal> {
+        check_sql(&self.text).and_then(|()| Param::check_all(&self.params))
+    }
+}
+
+pub(super) struct Query(pub(super) Sql);
 
 impl Work for Query {
     type Output = Data;
     const TOOL: &str = Tool::ExecuteSql.name();
 
-    fn sql(&self) -> Option<&str> {
-        Some(&self.sql)
-    }
-
-    fn params(&self) -> &[Param] {
-        &self.params
+    fn sql(&self) -> Option<&Sql> {
+        Some(&self.0)
     }
 
     async fn run(&self, keeper: &Gatekeeper) -> Outcome<Data> {
         let mut trusts_last_catalog = true;
         loop {
-            let cleared = keeper.clear(&self.sql, &self.params, trusts_last_catalog).await?;
+            let cleared = keeper.clear(&self.0.text, &self.0.params, trusts_last_catalog).await?;
             match keeper.source.engine.query(&keeper.call, &cleared.statement).await {
                 Ok(Some(rows)) => {
                     cleared.verify(rows.columns())?;
@@ -63,7 +63,7 @@ impl Work for Query {
                     if let Some(missing) = fault.missing.take()
                         && let Ok(view) = keeper.view().await
                     {
-                        let (kind, sql) = (fault.refusal.kind, self.sql.clone());
+                        let (kind, sql) = (fault.refusal.kind, self.0.text.clone());
                         fault.refusal = WORKERS.run(move || missing.refusal_as(kind, view.catalog(), &sql)).await;
                     }
                     return Err(fault);
@@ -73,18 +73,18 @@ impl Work for Query {
     }
 }
 
-pub(super) struct Check(pub(super) Arc<str>);
+pub(super) struct Check(pub(super) Sql);
 
 impl Work for Check {
     type Output = ();
     const TOOL: &str = "check";
 
-    fn sql(&self) -> Option<&str> {
+    fn sql(&self) -> Option<&Sql> {
         Some(&self.0)
     }
 
     async fn run(&self, keeper: &Gatekeeper) -> Outcome<()> {
-        let (approval, _) = keeper.review(&self.0, false).await?;
+        let (approval, _) = keeper.review(&self.0.text, false).await?;
         let name = |column: usize| approval.analysis.outputs[column].name.clone().unwrap_or_default();
         let applied = approval.masked.iter().map(|&column| Applied::Mask { column, name: name(column) }).collect();
         Ok(Answer { data: (), applied, row_count: None })

@@ -10,6 +10,7 @@ mod location;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod offline;
+mod plan;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod remote;
@@ -32,6 +33,7 @@ use crate::envelope::Rows;
 use crate::input::Param;
 use crate::schema::{Catalog, Fingerprint};
 pub(crate) use location::{Location, Server};
+pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
 pub(crate) use sqlite::share_with_native_sqlite;
@@ -136,19 +138,4 @@ pub(crate) struct Read {
     pub(crate) column: String,
     /// The innermost view or CTE that it is read in.
     pub(crate) within: Option<String>,
-}
-
-/// What can make a statement slow.
-pub(crate) struct Plan {
-    /// The loops, one inside the other, that promise the most work. The outermost comes first.
-    pub(crate) heaviest_loops: Vec<Loop>,
-    pub(crate) is_recursive: bool,
-    pub(crate) has_sort: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct Loop {
-    /// The stored table whose rows it walks, which may be hidden from the caller.
-    pub(crate) table: Option<String>,
-    pub(crate) is_full_scan: bool,
 }

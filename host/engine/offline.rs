@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{Engine, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
-use crate::envelope::{Refusal, Rows};
+use crate::envelope::{Refusal, RefusalKind, Rows};
 use crate::schema::Catalog;
 
 pub(crate) struct Offline(pub(crate) Dialect);
@@ -23,12 +23,8 @@ impl Engine for Offline {
     }
 
     async fn query(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        let remediation = "Use a datasource that has a database. This one will never run a query.";
-        Err(Refusal {
-            remediation: remediation.to_owned(),
-            ..Refusal::other("this datasource can only check statements")
-        }
-        .into())
+        let reason = "this datasource can only check statements";
+        Err(Refusal::new(RefusalKind::Other, reason, "Use a datasource that has a database.").into())
     }
 
     async fn catalog(&self, _call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {

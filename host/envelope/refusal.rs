@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::limits::{Key, Limits, Stopped};
+use crate::limits::{Key, Limits};
 
 /// Why a call got no data. It never holds a stored value, a hidden name, a path or a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
@@ -18,8 +18,10 @@ pub struct Refusal {
     pub limit: Option<Limit>,
     /// What happened.
     pub reason: String,
-    /// What to do next.
+    /// What to do next, and whether to retry.
     pub remediation: String,
+    #[serde(skip)]
+    pub(crate) is_retryable: bool,
 }
 
 /// Declares an enum whose variants have fixed names in JSON.
@@ -74,7 +76,7 @@ named! {
         GateError = "gate_error",
         /// A limit was hit; [`Refusal::limit`] says which.
         ResourceLimit = "resource_limit",
-        /// Too many of the organisation's calls are waiting.
+        /// Too many of the organisation's calls are waiting, or have not been seen to stop.
         Saturated = "saturated",
         /// The caller went away, or the host is shutting down.
         Cancelled = "cancelled",
@@ -124,7 +126,7 @@ named! {
         Rows = "rows",
         /// `max_result_bytes`, when not one row fits.
         ResultBytes = "result_bytes",
-        /// The fixed bounds on the length and nesting of SQL.
+        /// The fixed bounds on the length and nesting of SQL, and on its parameters.
         SqlSize = "sql_size",
         /// BigQuery's `max_bytes_billed`.
         Cost = "cost",
@@ -132,41 +134,49 @@ named! {
 }
 
 const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give every recursive CTE an end.";
-const NO_RETRY: &str = "The same query will fail again.";
 
 impl Refusal {
+    /// Whether the same call may succeed later, with nothing changed. The remediation says when.
+    pub fn is_retryable(&self) -> bool {
+        self.is_retryable
+    }
+
     pub(crate) fn new(kind: RefusalKind, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
-        Self { kind, limit: None, reason: reason.into(), remediation: remediation.into() }
+        use RefusalKind::*;
+
+        let is_retryable = matches!(kind, Saturated | Cancelled | AuditUnavailable | Network);
+        Self { kind, limit: None, reason: reason.into(), remediation: remediation.into(), is_retryable }
     }
 
     pub(crate) fn exceeded(limit: Limit, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
         Self { limit: Some(limit), ..Self::new(RefusalKind::ResourceLimit, reason, remediation) }
     }
 
-    /// Ends the remediation with whether to retry, where that follows from the kind. The others say so themselves.
-    pub(crate) fn advise_on_retrying(&mut self) {
+    /// For a fault that may pass, though its kind seldom does. The remediation must say when to retry.
+    pub(crate) fn retryable(self) -> Self {
+        Self { is_retryable: true, ..self }
+    }
+
+    /// Ends the remediation with that a retry is of no use, where that is so.
+    pub(crate) fn advise_against_retrying(&mut self) {
         use RefusalKind::*;
 
         let advice = match self.kind {
-            ResourceLimit if self.limit == Some(Limit::Timeout) => return,
-            GateError | Saturated | Cancelled | AuditUnavailable | Network | Other => return,
-            Auth | Dsn | DriverMissing | DatabaseFile => "Until then, every query will fail.",
+            _ if self.is_retryable => return,
+            Auth | Dsn | DriverMissing | DatabaseFile | GateError => "Until then, every query will fail.",
             UnknownDatasource | InvalidRequest => "The same call will fail again.",
-            Permission | TableOutOfScope | ColumnOutOfScope | SelectStar | UnscopableSql | Recon | SensitiveColumns
-            | Governance | ResourceLimit | Syntax | TableNotFound | ColumnNotFound | Evaluation => NO_RETRY,
+            _ => "The same query will fail again.",
         };
         let stop = if self.remediation.ends_with(['.', '!', '?']) { "" } else { "." };
         self.remediation += &format!("{stop} {advice}");
     }
 
-    pub(crate) fn stopped(stopped: Stopped, limits: &Limits, diagnosis: Option<&str>) -> Self {
-        match stopped {
-            Stopped::Deadline => {
-                let remediation = format!("{} {NO_RETRY}", diagnosis.unwrap_or(DO_LESS));
-                Self::exceeded(Limit::Timeout, format!("query exceeded {}", limits.get(Key::Timeout)), remediation)
-            }
-            Stopped::Cancelled => Self::cancelled(),
-        }
+    pub(crate) fn out_of_time(limits: &Limits, advice: Option<&str>) -> Self {
+        Self::exceeded(
+            Limit::Timeout,
+            format!("query exceeded {}", limits.get(Key::Timeout)),
+            advice.unwrap_or(DO_LESS),
+        )
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -245,7 +255,7 @@ impl Refusal {
 
     pub(crate) fn other(reason: impl Into<String>) -> Self {
         let remediation = "Try once more. If it fails again, give this call's audit_id to the operator.";
-        Self::new(RefusalKind::Other, reason, remediation)
+        Self::new(RefusalKind::Other, reason, remediation).retryable()
     }
 
     pub(crate) fn internal() -> Self {

@@ -49,6 +49,14 @@ impl Value {
         }
     }
 
+    /// The number, if this is a float.
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Real(number) => Some(*number),
+            _ => None,
+        }
+    }
+
     pub(crate) fn storage_class(&self) -> Option<&'static str> {
         match self {
             Self::Null | Self::Bool(_) | Self::Decimal(_) | Self::Array(_) | Self::Object(_) => None,

@@ -24,9 +24,10 @@ pub use scope::Scope;
 pub(crate) use visibility::{Scopes, Visibility};
 
 use crate::analysis::Analysis;
+use crate::consult::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::Verdict;
-use crate::limits::{BoxError, Limits};
+use crate::limits::Limits;
 
 /// A rule of one's own. It sees only statements that the built-in gates let through, and can only tighten.
 ///
@@ -46,6 +47,20 @@ use crate::limits::{BoxError, Limits};
 ///         Ok(detail.map(|detail| Verdict::new(Class::Governance, "full-scan", detail, "Add a WHERE.")).collect())
 ///     }
 /// }
+///
+/// // To test it, check statements on a datasource that has no database.
+/// # use sqlcordon::{Audit, Cordon, Datasource, Dialect, Request};
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), BoxError> {
+/// # let folder = tempfile::tempdir()?;
+/// let cordon = Cordon::builder()
+///     .datasource(Datasource::offline("test", Dialect::Postgres))
+///     .audit(Audit::sqlite(folder.path().join("audit.sqlite")))
+///     .gate(NoFullScans)
+///     .build()?;
+/// assert_eq!(cordon.check(Request::new("SELECT * FROM t")).await.warnings[0].rule, "full-scan");
+/// # Ok(())
+/// # }
 /// ```
 pub trait Gate: Send + Sync + 'static {
     /// Names it in verdicts and refusals.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::{Action, BUILT_IN, Breakdown, FunctionLists, Gate, GateInput, Tier, Visibility, policy, table_scope};
 use crate::analysis::{self, Analysis, Unanalysable};
 use crate::call::{Call, Fault};
+use crate::consult::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::{Applied, Refusal, RefusalKind, Verdict};
 use crate::input::check_sql;
-use crate::limits::BoxError;
 use crate::schema::Catalog;
 
 /// All that a statement is judged against.
@@ -114,7 +114,7 @@ impl Review {
         let how = error.downcast_ref::<Breakdown>().map(|how| format!(": {how}")).unwrap_or_default();
         let reason = format!("the gate {} could not decide{how}", gate.name());
         let remediation = "Try a simpler query once. If that fails too, give this call's audit_id to the operator.";
-        Err(Fault::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation), error.to_string()))
+        Err(Fault::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation).retryable(), error.to_string()))
     }
 
     fn explain(&self, cause: Unanalysable) -> Fault {

@@ -214,11 +214,7 @@ fn unmatched(name: &str) -> Fault {
     tracing::warn!("{problem}");
     let reason = "a sensitive column in this datasource's scope matches nothing in its schema";
     Fault::with_raw(
-        Refusal::new(
-            RefusalKind::GateError,
-            reason,
-            "Ask the operator to correct `sensitive`; the log has the name. Until then, every query will fail.",
-        ),
+        Refusal::new(RefusalKind::GateError, reason, "Ask the operator to correct `sensitive`; the log has the name."),
         problem,
     )
 }

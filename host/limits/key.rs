@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 /// Snowflake's longest statement timeout is seven days, and the native bound is five seconds past ours.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(604_795);
 /// Engines are asked for one row more than the cap, as a signed 32-bit number.
-const MOST_ROWS: u64 = i32::MAX as u64 - 1;
+pub(super) const MOST_ROWS: u64 = i32::MAX as u64 - 1;
 /// All that a 32-bit guest can address.
 const MOST_MEMORY: u64 = 4 * GIB;
 

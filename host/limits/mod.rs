@@ -14,12 +14,12 @@ pub use key::OnRowLimit;
 pub(crate) use key::{Key, Setting};
 pub use overrides::Overrides;
 pub use pin::PinnedLimits;
+pub use provider::LimitsProvider;
 pub(crate) use provider::Provider;
-pub use provider::{BoxError, LimitsProvider};
 pub(crate) use stop::{Ladder, Stop, Stopped};
 
 /// A value for every limit. It serialises with the keys and notation of the config file.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Limits([(Setting, Origin); Key::ALL.len()]);
 
 /// Where a limit's value came from.
@@ -55,7 +55,7 @@ impl Limits {
     /// The caps on the rows of our own statements, which a caller's must not cut short.
     pub(crate) fn for_catalogs() -> Self {
         Self::recommended()
-            .replaced_by(&Overrides::new().max_rows(i32::MAX as u64 - 1).max_result_bytes(256 << 20), Origin::Default)
+            .replaced_by(&Overrides::new().max_rows(key::MOST_ROWS).max_result_bytes(256 << 20), Origin::Default)
     }
 
     /// For looking at a slow query's plan, which happens beside the query and outside its share of the host.
@@ -127,6 +127,13 @@ impl Limits {
             Setting::Count(amount) | Setting::Bytes(amount) => amount,
             _ => unreachable!("{key:?} is parsed as an amount"),
         }
+    }
+}
+
+/// By the values alone, wherever they came from.
+impl PartialEq for Limits {
+    fn eq(&self, other: &Self) -> bool {
+        Key::ALL.into_iter().all(|key| self.get(key) == other.get(key))
     }
 }
 

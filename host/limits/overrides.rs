@@ -77,7 +77,7 @@ impl Overrides {
         self.set(Key::MaxScratch.name(), bytes)
     }
 
-    /// Bounds SQLite's work, at about one unit for each wasm instruction.
+    /// Bounds SQLite's work, as [`Usage::fuel`](crate::Usage::fuel) counts it.
     pub fn max_fuel(self, fuel: u64) -> Self {
         self.set(Key::MaxFuel.name(), fuel)
     }

@@ -7,13 +7,10 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::Overrides;
-use crate::threads;
+use crate::consult::{BoxError, consult};
 
 /// Bounds the memory spent on not repeating warnings.
 const REMEMBERED_WARNINGS: usize = 4096;
-
-/// Any error of an embedder's own code.
-pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// The source of each organisation's limits. It is asked once for each call.
 ///
@@ -54,7 +51,7 @@ impl Provider {
     }
 
     pub(crate) async fn ask(&self, org: &Arc<str>) -> Overrides {
-        let overrides = threads::consult((self.ask)(org.clone())).await.unwrap_or_else(|failure| {
+        let overrides = consult((self.ask)(org.clone())).await.unwrap_or_else(|failure| {
             tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
             Overrides::new()
         });

@@ -140,7 +140,8 @@ fn decode<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, Refusal> {
     serde_json::from_value(arguments.into()).map_err(|error| {
         let reason = format!("bad arguments: {error}");
         let remediation =
-            "Pass only the arguments in the tool's input schema, with their types. Limits are fixed, and are not arguments.";
+            "Pass only the arguments in the tool's input schema, with their types: a list needs a placeholder for \
+             each item, and limits are not arguments.";
         Refusal::new(RefusalKind::InvalidRequest, cut(&reason, 512), remediation)
     })
 }

@@ -22,7 +22,8 @@ use tokio::net::TcpListener;
 pub(crate) use http::fetch_keys;
 
 use crate::config::Tool;
-use crate::{BoxError, Cordon, threads};
+use crate::consult::consult;
+use crate::{BoxError, Cordon};
 
 /// Decides which tools an organisation has. It can only take away from those in the config.
 ///
@@ -77,7 +78,7 @@ impl Server {
             return false;
         }
         let Some(filter) = &self.filter else { return true };
-        threads::consult(filter(org.clone(), tool)).await.unwrap_or_else(|failure| {
+        consult(filter(org.clone(), tool)).await.unwrap_or_else(|failure| {
             tracing::warn!(
                 org = &**org,
                 tool = tool.name(),

@@ -50,7 +50,7 @@ fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
     wasmtime::ensure!(private, "the entry is not private to this user");
     // In pieces, since new memory for all of it would take most of the start.
     let mut code = BufReader::with_capacity(READ_BYTES, (&file).take(metadata.len().saturating_sub(CHECKSUM_BYTES)));
-    let (mut actual, mut expected) = (crc32fast::Hasher::new(), [0; CHECKSUM_BYTES as usize]);
+    let (mut actual, mut expected) = (checksum_for(path), [0; CHECKSUM_BYTES as usize]);
     while let piece @ [_, ..] = code.fill_buf()? {
         actual.update(piece);
         code.consume(code.buffer().len());
@@ -65,12 +65,21 @@ fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
     }
 }
 
+/// It covers the entry's name, so that one entry cannot be renamed to stand in for another.
+fn checksum_for(path: &Path) -> crc32fast::Hasher {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(path.file_name().unwrap_or_default().as_encoded_bytes());
+    checksum
+}
+
 fn store(code: &[u8], path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(code)?;
-    file.write_all(&crc32fast::hash(code).to_le_bytes())?;
+    let mut checksum = checksum_for(path);
+    checksum.update(code);
+    file.write_all(&checksum.finalize().to_le_bytes())?;
     file.persist(path)?;
     Ok(())
 }

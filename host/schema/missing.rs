@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use super::Catalog;
 use crate::envelope::{Refusal, RefusalKind};
-use crate::text::cut;
+use crate::text::{LONGEST_NAME, cut};
 
 const MOST_SUGGESTIONS: usize = 3;
 /// On the Jaro-Winkler scale, which ends at 1 for equal names.
 const LEAST_SIMILARITY: f64 = 0.78;
-/// Bounds both the comparisons and what is echoed.
-const LONGEST_NAME: usize = 128;
 
 /// A name as the caller wrote it, perhaps qualified.
 #[derive(Clone, Debug, PartialEq)]

@@ -118,3 +118,12 @@ fn every_command_has_examples_and_completions() {
         Run::of(std::process::Command::new("bash").args(["-c", complete]).stdin(script.0.stdout.take().unwrap()));
     assert_eq!(completed.stdout, "--param\n", "{}", completed.stderr);
 }
+
+#[test]
+fn a_closed_pipe_does_not_change_the_exit_status() {
+    for (sql, code) in [("SELECT 1", 0), ("SELEC 1", 1)] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let run = Run::of(command(&["query", SHOP, sql, "--format=json"]).stdout(closed));
+        assert_eq!((run.code, &*run.stderr), (Some(code), ""));
+    }
+}

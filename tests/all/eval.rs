@@ -79,3 +79,13 @@ fn an_organisation_cannot_name_a_file() {
     let run = evaluate(&site, case(1, "SELECT 1", "SELECT 1"), &["--org=acme", "--format=json"]);
     assert_eq!(run.json()["cases"][0]["refusal"]["kind"], "unknown_datasource");
 }
+
+#[test]
+fn a_rewritten_statement_is_not_compared() {
+    let gate = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/gates/add-limit.wasm");
+    let site = Site::new(&format!(
+        "tier = 'enforce'\ndatasources.shop.url = {SHOP:?}\ngates = [{{ path = {gate:?}, timeout = '20s' }}]"
+    ));
+    let cases = case(1, "SELECT id FROM customers", "SELECT id FROM customers WHERE id <= 5");
+    assert_eq!(outcomes(&evaluate(&site, cases, &["--max-rows=5", "--format=json"])), ["rewritten"]);
+}

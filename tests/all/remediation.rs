@@ -26,8 +26,7 @@ async fn a_timeout_says_what_the_plan_does() {
     for (request, start) in [
         (
             Request::new(MARGINS),
-            "searches `costs` once for each row of `sales`; filter one side, as each search may match many rows, or query \
-             the base tables.",
+            "searches `costs` once for each row of `sales`; filter one side or query the base tables.",
         ),
         (
             Request::new("SELECT (SELECT count(*) FROM sales s WHERE s.day + c.day > ?) n FROM costs c ORDER BY n")
@@ -39,6 +38,12 @@ async fn a_timeout_says_what_the_plan_does() {
                 "SELECT 1 FROM sales WHERE day NOT IN (SELECT -1 - cost FROM costs) ORDER BY length(randomblob(9000000 + day))",
             ),
             "reads all of `",
+        ),
+        (
+            Request::new(
+                "SELECT sum(length(randomblob(9999 + s.day))) FROM costs c LEFT JOIN sales s ON s.store = c.store WHERE c.cost > 0",
+            ),
+            "searches `sales` once for each row of `costs`",
         ),
         (Request::new(ENDLESS), "has a recursive CTE"),
     ] {
@@ -52,7 +57,7 @@ async fn the_plan_names_no_hidden_table() {
     let scoped = Datasource::sqlite("db", INCIDENT).scope(Scope::new().table("margins").table("sales"));
     assert_eq!(
         diagnosis(scoped, Request::new(MARGINS)).await,
-        "searches a table behind a view once for each row of `sales`; filter one side, as each search may match many rows."
+        "searches a table behind a view once for each row of `sales`; filter the view with WHERE, or tell the operator."
     );
 }
 
@@ -83,6 +88,18 @@ async fn a_remediation_ends_with_whether_to_retry() {
     ] {
         let refusal = cordon.query(Request::new(sql).datasource(datasource)).await.refusal.unwrap();
         let has_advice_first = refusal.remediation.split_once(". ").is_some_and(|(_, rest)| rest.ends_with(end));
-        assert!(refusal.kind.as_str() == kind && has_advice_first, "{sql}: {refusal:?}");
+        assert!(refusal.kind.as_str() == kind && has_advice_first && !refusal.is_retryable(), "{sql}: {refusal:?}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_waited_long_in_the_queue_is_told_to_retry() {
+    let cordon = shop(Overrides::new().max_concurrent(1).timeout(Duration::from_secs(2)));
+    let second = async {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        refusal(&cordon, ENDLESS).await
+    };
+    let (first, second) = tokio::join!(refusal(&cordon, ENDLESS), second);
+    assert!(!first.is_retryable() && first.remediation.ends_with("will fail again."), "{first:?}");
+    assert!(second.is_retryable() && second.remediation.ends_with("then retry."), "{second:?}");
 }

@@ -90,7 +90,8 @@ async fn cached_pages_do_not_cost_a_query_its_memory() {
          INSERT INTO t SELECT zeroblob(1000) FROM n",
     );
     let cordon = host(&database.path, Overrides::new().max_memory(32 * MIB));
-    let sql = "SELECT length(randomblob(sum(length(hex(x))) / 2)) FROM t";
+    // Pages are kept from their second scan on.
+    let sql = "SELECT length(randomblob((SELECT sum(length(hex(x))) FROM t) / 4 + sum(length(hex(x))) / 4)) FROM t";
     assert_eq!(rows(&cordon, sql).await, json!([[20_000_000]]));
 }
 
@@ -123,4 +124,10 @@ async fn shutting_down_cancels_running_and_later_calls() {
     let (running, ()) = tokio::join!(refusal(&cordon, ENDLESS), cordon.shutdown());
     assert_eq!(running.kind, RefusalKind::Cancelled);
     assert_eq!(refusal(&cordon, "SELECT 1").await.kind, RefusalKind::Cancelled);
+}
+
+#[tokio::test]
+async fn a_temporary_table_spills_whatever_the_order_of_its_keys() {
+    let scattered = "SELECT count(DISTINCT printf('%d%.500c', value * 2654435761 % 4294967291, 'x')) FROM generate_series(1, 40000)";
+    assert_eq!(rows(&shop(Overrides::new().max_memory(8 << 20)), scattered).await, serde_json::json!([[40_000]]));
 }

@@ -61,7 +61,6 @@ pub(super) fn parse(
         (Err(ParserError::RecursionLimitExceeded), _) => {
             Err(Unanalysable::TooLarge(format!("the SQL nests more than {} levels deep", bounds::MOST_NESTING)))
         }
-        (Err(_), _) if analysis.side_effect.is_some() => Ok(None),
         (Err(_), Some(phrase)) => {
             analysis.note_side_effect(format!("{phrase} is not allowed"));
             Ok(None)

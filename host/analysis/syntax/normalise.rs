@@ -34,9 +34,6 @@ pub(super) fn normalise(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &m
         let mut taken = 1;
         if let Some(length) = clickhouse_placeholder(rest).filter(|_| dialect == Dialect::Clickhouse) {
             taken = length;
-            if rest[2..length].iter().any(|token| token.to_string().to_lowercase().contains("identifier")) {
-                analysis.note_side_effect("a parameter that stands for a name is not allowed");
-            }
             normal.push(TokenWithSpan::new(Token::Placeholder("?".into()), token.span));
         } else if let Some((length, replacement)) = substitute(normal.last(), rest, dialect) {
             taken = length;
@@ -55,9 +52,11 @@ pub(super) fn normalise(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &m
 
 /// The number of tokens in `{name:Type}`.
 fn clickhouse_placeholder(tokens: &[TokenWithSpan]) -> Option<usize> {
-    let inside = tokens.get(1..).filter(|_| is_at(tokens, 0, &Token::LBrace) && is_at(tokens, 2, &Token::Colon))?;
-    let end = inside.iter().position(|token| matches!(token.token, Token::LBrace | Token::RBrace))?;
-    (end > 1 && is_at(inside, end, &Token::RBrace)).then_some(end + 2)
+    let inside = tokens.get(3..).filter(|_| is_at(tokens, 0, &Token::LBrace) && is_at(tokens, 2, &Token::Colon))?;
+    let is_beyond_a_type =
+        |token: &TokenWithSpan| matches!(token.token, Token::LBrace | Token::RBrace) || is_any(token, "select");
+    let end = inside.iter().position(is_beyond_a_type)?;
+    (word(&tokens[1]).is_some() && is_at(inside, end, &Token::RBrace)).then_some(end + 4)
 }
 
 /// Syntax that sqlparser lacks: how many tokens it has, and what stands in for them. The gates judge both alike.
@@ -99,6 +98,9 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
             (1, vec![Token::SingleQuotedString(" ".into()), keyword("FROM")])
         }
         ("with", Sqlserver) if starts_with(rest, "with rollup") || starts_with(rest, "with cube") => (2, vec![]),
+        (name, Sqlserver) if name.starts_with("@p") && follows("first next") => {
+            (1, vec![Token::Placeholder("?".into())])
+        }
         ("final", Clickhouse) if follows_name => (1, vec![]),
         ("array", Trino) if is_at(rest, 1, &Token::LParen) => (1, vec![Token::make_word("array", Some('"'))]),
         _ => return None,

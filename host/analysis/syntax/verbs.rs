@@ -58,6 +58,8 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
         analysis.note_side_effect(format!("{} is not allowed", verb.to_string().to_uppercase()));
     } else if tokens.iter().any(|token| separates_statements(&token.token, dialect)) {
         analysis.note_side_effect("more than one statement is not allowed");
+    } else if tokens.windows(4).any(|four| takes_name_from_value(four, dialect)) {
+        analysis.note_side_effect("taking a table's or column's name from a value is not allowed");
     } else if starts_with(tokens, "pragma") {
         pragma(&tokens[1..], dialect, analysis);
     } else {
@@ -84,6 +86,20 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
 pub(super) fn check_hints(hints: &[TokenWithSpan], analysis: &mut Analysis) {
     if let Some(hint) = hints.iter().find(|hint| is_any(hint, TSQL_HINTS)) {
         analysis.note_side_effect(format!("the hint {hint} is not allowed"));
+    }
+}
+
+/// A parameter would choose it after the gates have run. A literal is only refused for a stage or a sequence.
+fn takes_name_from_value(tokens: &[TokenWithSpan], dialect: Dialect) -> bool {
+    let has = |place: usize, text: &str| tokens[place].to_string().to_lowercase().contains(text);
+    match dialect {
+        Dialect::Clickhouse => {
+            is_at(tokens, 0, &Token::LBrace) && is_at(tokens, 2, &Token::Colon) && has(3, "identifier")
+        }
+        Dialect::Snowflake if is_any(&tokens[0], "identifier") && is_at(tokens, 1, &Token::LParen) => {
+            !matches!(tokens[2].token, Token::SingleQuotedString(_)) || has(2, "@") || has(2, "nextval")
+        }
+        _ => false,
     }
 }
 

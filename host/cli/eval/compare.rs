@@ -50,6 +50,8 @@ impl Comparison {
         use Value::{Array, Decimal, Integer, Object, Real};
 
         match (one, other) {
+            // However large a count or a time in seconds is, the next one is another.
+            (Real(real), Integer(whole)) | (Integer(whole), Real(real)) if real.round() != *whole as f64 => false,
             (Real(one), number) | (number, Real(one)) => as_float(number).is_some_and(|other| {
                 let allowed = self.tolerance * one.abs().max(other.abs()).max(1.0);
                 let is_finite = one.is_finite() && other.is_finite();
@@ -120,6 +122,8 @@ fn values_that_sqlite_lacks_compare_by_what_they_mean() {
         (decimal("0.1000000001"), decimal("0.1"), false),
         (decimal("0.1000000001"), Real(0.1), true),
         (decimal("1"), Text("1".into()), false),
+        (Integer(1_700_000_000), Real(1_700_000_001.0), false),
+        (Integer(3), Real(0.1 * 30.0), true),
         (Bool(true), Integer(1), false),
         (Real(f64::NAN), Real(-f64::NAN), true),
         (Real(f64::INFINITY), Real(1e308), false),

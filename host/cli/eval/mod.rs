@@ -32,13 +32,12 @@ pub(super) struct Arguments {
     /// JSON Lines, each with id, datasource, expected_sql and sql
     file: PathBuf,
     /// By how much of its size a float may differ; one below 1 counts as of size 1
-    #[arg(long, value_name = "SHARE", default_value_t = 1e-6)]
+    #[arg(long, value_name = "SHARE", default_value_t = 1e-9)]
     tolerance: f64,
 }
 
 /// Other fields, such as the question, are the file's own business.
 #[derive(Deserialize)]
-#[serde(expecting = "an object")]
 struct Case {
     datasource: Option<String>,
     expected_sql: String,
@@ -55,10 +54,13 @@ pub(super) async fn run(options: &Options, Arguments { file, tolerance }: Argume
     ensure!((0.0..1.0).contains(&tolerance), "--tolerance must be at least 0, and below 1");
     let lines = read(&std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?);
     ensure!(!lines.is_empty(), "{} holds no case", file.display());
-    let cordon = open(options, &lines, file.parent().unwrap_or(&file))?;
+    let configured = options.build(options.one_shot_builder(None))?;
+    let default_datasource = configured.deployment().source(options.org(), None).ok().map(|source| source.name.clone());
+    let cordon = with_files(configured, options, &lines, file.parent().unwrap_or(&file))?;
     shut_down_on_signal(&cordon)?;
 
-    let (scorer, mut scores) = (Scorer { cordon: &cordon, org: options.org(), tolerance }, Vec::new());
+    let (scorer, mut scores) =
+        (Scorer { cordon: &cordon, org: options.org(), tolerance, default_datasource }, Vec::new());
     for line in &lines {
         let score = match &line.case {
             _ if cordon.closing().now_or_never().is_some() => Score::new(Outcome::NotRun, "the run was interrupted"),
@@ -77,7 +79,7 @@ pub(super) async fn run(options: &Options, Arguments { file, tolerance }: Argume
 fn read(bytes: &[u8]) -> Vec<Line> {
     let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|byte| *byte == b'\n');
     let to_line = |(number, text): (usize, &[u8])| {
-        let object = serde_json::from_slice::<Json>(text);
+        let object = serde_json::from_slice(text).map(Json::Object);
         let id = object.as_ref().map_or(Json::Null, |object| object["id"].clone());
         Line { number, id, case: object.and_then(serde_json::from_value) }
     };
@@ -85,13 +87,7 @@ fn read(bytes: &[u8]) -> Vec<Line> {
 }
 
 /// For the operator, a name that is not configured can be a SQLite file, from `folder` on.
-fn open(options: &Options, lines: &[Line], folder: &Path) -> Result<Cordon> {
-    let builder = || {
-        let mut builder = options.builder(None);
-        builder.recipe.limits_are_ceiling = true;
-        builder
-    };
-    let configured = options.build(builder())?;
+fn with_files(configured: Cordon, options: &Options, lines: &[Line], folder: &Path) -> Result<Cordon> {
     let named = lines.iter().filter_map(|line| line.case.as_ref().ok()?.datasource.as_deref());
     let files: BTreeSet<&str> = named
         .filter(|name| !configured.deployment().sources.contains_key(*name) && folder.join(name).is_file())
@@ -99,8 +95,11 @@ fn open(options: &Options, lines: &[Line], folder: &Path) -> Result<Cordon> {
     if files.is_empty() || options.org() != OPERATOR {
         return Ok(configured);
     }
-    options
-        .build(files.iter().fold(builder(), |all, name| all.datasource(Datasource::sqlite(*name, folder.join(name)))))
+    options.build(
+        files.iter().fold(options.one_shot_builder(None), |all, name| {
+            all.datasource(Datasource::sqlite(*name, folder.join(name)))
+        }),
+    )
 }
 
 fn report(lines: &[Line], scores: &[Score], format: Format) -> Result<bool> {

@@ -1,5 +1,7 @@
 //! Runs the two statements of one case, and judges the candidate.
 
+use std::sync::Arc;
+
 use super::Case;
 use super::compare::Comparison;
 use crate::analysis::orders_its_result;
@@ -13,6 +15,7 @@ pub(super) enum Outcome {
     Refused,
     Truncated,
     Masked,
+    Rewritten,
     /// The key itself gave no result to compare with.
     BadKey,
     Invalid,
@@ -27,6 +30,7 @@ impl Outcome {
             Self::Refused => "refused",
             Self::Truncated => "truncated",
             Self::Masked => "masked",
+            Self::Rewritten => "rewritten",
             Self::BadKey => "bad_key",
             Self::Invalid => "invalid",
             Self::NotRun => "not_run",
@@ -56,27 +60,31 @@ pub(super) struct Scorer<'a> {
     pub(super) cordon: &'a Cordon,
     pub(super) org: &'a str,
     pub(super) tolerance: f64,
+    /// The organisation's only configured one, if there is such.
+    pub(super) default_datasource: Option<Arc<str>>,
 }
 
 impl Scorer<'_> {
     pub(super) async fn score(&self, case: &Case) -> Score {
+        let Some(datasource) = case.datasource.as_deref().or(self.default_datasource.as_deref()) else {
+            return Score::new(Outcome::Invalid, "the case names no datasource");
+        };
         let pinned = self.cordon.pin(self.org).await;
         let run = |sql: &str| {
-            let request = Request::new(sql).pinned(&pinned).through(Surface::Cli);
-            self.cordon.query(case.datasource.iter().fold(request, Request::datasource))
+            self.cordon.query(Request::new(sql).datasource(datasource).pinned(&pinned).through(Surface::Cli))
         };
         let (key, candidate) = (run(&case.expected_sql).await, run(&case.sql).await);
         let audit_ids = vec![key.audit_id.clone(), candidate.audit_id.clone()];
         let score = match (whole(key, "expected_sql", Outcome::BadKey), whole(candidate, "sql", Outcome::Refused)) {
-            (Ok(expected), Ok(actual)) => self.compare(case, &expected, &actual),
+            (Ok(expected), Ok(actual)) => self.compare(case, datasource, &expected, &actual),
             (Err(score), _) | (_, Err(score)) => *score,
         };
         Score { audit_ids, ..score }
     }
 
-    fn compare(&self, case: &Case, expected: &Data, actual: &Data) -> Score {
+    fn compare(&self, case: &Case, datasource: &str, expected: &Data, actual: &Data) -> Score {
         let deployment = self.cordon.deployment();
-        let dialect = deployment.source(self.org, case.datasource.as_deref()).map(|source| source.engine.dialect());
+        let dialect = deployment.source(self.org, Some(datasource)).map(|source| source.engine.dialect());
         let Some(is_ordered) = dialect.ok().and_then(|dialect| orders_its_result(&case.expected_sql, dialect).ok())
         else {
             return Score::new(Outcome::BadKey, "whether expected_sql orders its result cannot be told");
@@ -88,14 +96,18 @@ impl Scorer<'_> {
     }
 }
 
-/// Two results that are cut or masked can look alike, and differ in what is not shown.
+/// Two results that are cut or masked can look alike, and differ in what is not shown. A rewrite can do either.
 fn whole(envelope: Envelope, field: &str, if_refused: Outcome) -> Result<Data, Box<Score>> {
     let is_masked = envelope.applied.iter().any(|change| matches!(change, Applied::Mask { .. }));
+    let is_rewritten = envelope.applied.iter().any(|change| matches!(change, Applied::Rewrite { .. }));
     Err(Box::new(match envelope.into_result() {
         Err(refusal) => {
             Score { refusal: Some(refusal.clone()), ..Score::new(if_refused, format!("{field}: {refusal}")) }
         }
         Ok(_) if is_masked => Score::new(Outcome::Masked, format!("the result of {field} has a masked column")),
+        Ok(_) if is_rewritten => {
+            Score::new(Outcome::Rewritten, format!("a gate ran another statement in place of {field}"))
+        }
         Ok(Data { truncated: true, row_count, .. }) => {
             Score::new(Outcome::Truncated, format!("the result of {field} was cut at {row_count} rows"))
         }

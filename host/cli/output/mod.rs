@@ -3,7 +3,7 @@
 mod csv;
 mod table;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -19,13 +19,13 @@ pub(super) struct Grid<'a, H> {
 
 impl<H: AsRef<str>> Grid<'_, H> {
     pub(super) fn print(&self, format: Format) -> Result<()> {
-        let mut out = BufWriter::new(io::stdout().lock());
+        let mut out = Vec::new();
         let header: Vec<&str> = self.header.iter().map(H::as_ref).collect();
         match format {
-            Format::Csv => out.write_all(&csv::render(&header, self.rows)?)?,
+            Format::Csv => out = csv::render(&header, self.rows)?,
             Format::Table | Format::Json => table::write(&mut out, &header, self.rows)?,
         }
-        Ok(out.flush()?)
+        bytes(&out)
     }
 }
 
@@ -68,11 +68,19 @@ fn warning(verdict: &Verdict) {
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+    bytes((serde_json::to_string(value)? + "\n").as_bytes())
 }
 
 pub(super) fn line(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", escape(text))?)
+    bytes((escape(text) + "\n").as_bytes())
+}
+
+/// A reader that has left, such as `head`, has seen enough. That does not change the exit status.
+pub(super) fn bytes(bytes: &[u8]) -> Result<()> {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn note(text: &str) {

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::project::PUBLIC_ENDPOINT;
 use crate::call::Fault;
-use crate::engine::remote::Parameters;
+use crate::engine::remote::UrlParts;
 use crate::engine::remote::faults::{self, Cause};
 use crate::engine::remote::http::{Credentials, Exchange, Issuer, Origin, RsaKey};
 use crate::secure_url::SecureUrl;
@@ -38,11 +38,11 @@ enum Holder {
 }
 
 /// With an `endpoint`, nothing else may be contacted, not even for a token.
-pub(super) fn find(parameters: &Parameters, endpoint: Option<&Url>) -> Result<Credentials, String> {
-    if let Some(token) = parameters.text("access_token") {
+pub(super) fn find(parts: &UrlParts, endpoint: Option<&Url>) -> Result<Credentials, String> {
+    if let Some(token) = parts.text("access_token") {
         return Ok(Credentials::Token(token.to_owned()));
     }
-    let Some(text) = parameters.file("credentials")?.map_or_else(read_default_file, |text| Ok(Some(text)))? else {
+    let Some(text) = parts.file("credentials")?.map_or_else(read_default_file, |text| Ok(Some(text)))? else {
         if endpoint.is_some() {
             return Err(
                 "with endpoint=, the metadata server is not asked; give credentials= or access_token=".to_owned()
@@ -78,7 +78,7 @@ pub(super) fn find(parameters: &Parameters, endpoint: Option<&Url>) -> Result<Cr
             Grant::Refresh { client_id, client_secret, refresh_token }
         }
     };
-    let authority = parameters.file("sslrootcert")?.filter(|_| endpoint.is_some());
+    let authority = parts.file("sslrootcert")?.filter(|_| endpoint.is_some());
     Ok(Credentials::issued_by(TokenServer::new(url, authority, grant)?))
 }
 

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::credentials;
 use crate::engine::Server;
-use crate::engine::remote::Parameters;
+use crate::engine::remote::UrlParts;
 use crate::engine::remote::http::Origin;
 
 pub(super) const PUBLIC_ENDPOINT: &str = "https://bigquery.googleapis.com/";
@@ -23,27 +23,27 @@ pub(super) struct Project {
 impl Project {
     pub(super) fn new(server: &Server) -> Result<Self, String> {
         let known = ["location", "max_bytes_billed", "credentials", "access_token", "endpoint", "sslrootcert"];
-        let parameters = Parameters::of(server, &known)?;
-        let [dataset] = &*parameters.path else { return Err("write the URL as bigquery://PROJECT/DATASET".to_owned()) };
-        if !(dataset.chars().chain(parameters.host.chars())).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+        let parts = UrlParts::of(server, &known)?;
+        let [dataset] = &*parts.path else { return Err("write the URL as bigquery://PROJECT/DATASET".to_owned()) };
+        if !(dataset.chars().chain(parts.host.chars())).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err("a project's and a dataset's name can only have letters, digits, -, _ and .".to_owned());
         }
-        let views = format!("`{}`.`{dataset}`.INFORMATION_SCHEMA", parameters.host);
+        let views = format!("`{}`.`{dataset}`.INFORMATION_SCHEMA", parts.host);
         // To BigQuery, zero means no limit.
         let size = |text: &str| text.parse::<ByteSize>().ok().map(|size| size.0).filter(|bytes| *bytes > 0);
-        let max_bytes_billed = parameters
+        let max_bytes_billed = parts
             .text("max_bytes_billed")
             .map(|text| size(text).ok_or("max_bytes_billed must be a size above zero, such as 10GiB"));
-        let endpoint = parameters.endpoint()?;
-        let credentials = credentials::find(&parameters, endpoint.as_ref())?;
+        let endpoint = parts.endpoint()?;
+        let credentials = credentials::find(&parts, endpoint.as_ref())?;
         let base = endpoint.map_or_else(|| Url::parse(PUBLIC_ENDPOINT), Ok).map_err(|error| error.to_string())?;
         Ok(Self {
-            origin: Origin::new(base, parameters.file("sslrootcert")?, Default::default(), credentials)?,
+            origin: Origin::new(base, parts.file("sslrootcert")?, Default::default(), credentials)?,
             dataset: dataset.clone(),
             columns_query: include_str!("columns.sql").replace("INFORMATION_SCHEMA", &views),
-            location: parameters.text("location").map(str::to_owned),
+            location: parts.text("location").map(str::to_owned),
             max_bytes_billed: max_bytes_billed.transpose()?,
-            id: parameters.host,
+            id: parts.host,
         })
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use reqwest::Method;
 
 use super::remote::http::{Credentials, Origin};
-use super::remote::{CAN_WRITE, CatalogQueries, Driver, Parameters, Remote, SearchPath, Task};
+use super::remote::{CAN_WRITE, CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -57,13 +57,11 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parameters = Parameters::of(server, &["secure", "sslrootcert"])?;
-    let (base, authority) =
-        (parameters.http_base(parameters.is_on("secure")?, [8123, 8443])?, parameters.file("sslrootcert")?);
-    let credentials =
-        Credentials::Basic { user: parameters.user.unwrap_or("default".into()), password: parameters.password };
+    let parts = UrlParts::of(server, &["secure", "sslrootcert"])?;
+    let (base, authority) = (parts.http_base(parts.is_on("secure")?, [8123, 8443])?, parts.file("sslrootcert")?);
+    let credentials = Credentials::Basic { user: parts.user.unwrap_or("default".into()), password: parts.password };
     let origin = Origin::new(base, authority, Default::default(), credentials)?;
-    Ok(Remote::engine(Clickhouse { origin, database: parameters.path.into_iter().next() }))
+    Ok(Remote::engine(Clickhouse { origin, database: parts.path.into_iter().next() }))
 }
 
 impl Clickhouse {

@@ -1,4 +1,4 @@
-//! Reads ClickHouse's tab-separated values, and the literals in which it writes nested ones.
+//! ClickHouse's tab-separated values, and the literals in which it writes nested ones.
 
 use crate::envelope::Value;
 use crate::input::Param;

@@ -120,7 +120,7 @@ fn classify(failure: Option<Failure>, call: &Call, &Task { sql, params, .. }: &T
             Fault::with_raw(Refusal::out_of_memory(&call.limits), raw)
         }
         Some(Failure::Opening(raw)) if raw.contains("Could not set lock") => Fault::with_raw(
-            file("another process has the database open for writing", "Wait for it to close the database."),
+            file("another process has the database open for writing", "Try again once it has closed it.").retryable(),
             raw,
         ),
         Some(Failure::Opening(raw)) => {
@@ -130,12 +130,10 @@ fn classify(failure: Option<Failure>, call: &Call, &Task { sql, params, .. }: &T
         }
         Some(Failure::NotARead) => Refusal::not_a_read("the SQL is not one reading statement").into(),
         Some(Failure::ExpectsParams(expected)) => Refusal::param_count(expected, params.len()).into(),
-        Some(Failure::UnknownType) => Refusal::new(
-            RefusalKind::Other,
-            "a column has a type that cannot be returned",
-            "Cast it to VARCHAR, and send the query again.",
-        )
-        .into(),
+        Some(Failure::UnknownType) => {
+            Refusal::new(RefusalKind::Other, "a column has a type that cannot be returned", "Cast it to VARCHAR.")
+                .into()
+        }
         // An error's type is its code, and while a statement is prepared it is only in the text.
         Some(Failure::Query(raw)) => {
             let (kind, message) = raw.split_once(" Error: ").unwrap_or(("Unknown", &raw));

@@ -12,7 +12,7 @@ use mysql_async::prelude::{Protocol, Queryable};
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, QueryResult, SslOpts};
 
 use super::remote::faults::{self, Cause};
-use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -44,9 +44,9 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parameters = Parameters::of(server, &["ssl-mode", "ssl-ca"])?;
-    let authority = parameters.file("ssl-ca")?;
-    let mode = parameters.choice("ssl-mode", &["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"])?;
+    let parts = UrlParts::of(server, &["ssl-mode", "ssl-ca"])?;
+    let authority = parts.file("ssl-ca")?;
+    let mode = parts.choice("ssl-mode", &["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"])?;
     let mode = mode.unwrap_or(if authority.is_some() { "VERIFY_CA" } else { "PREFERRED" });
     // The driver asks for the process's provider, and would panic if an embedder has linked a second one.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -56,11 +56,11 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
         .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"))
         .with_danger_skip_domain_validation(mode != "VERIFY_IDENTITY");
     let options = OptsBuilder::default()
-        .ip_or_hostname(parameters.host)
-        .tcp_port(parameters.port.unwrap_or(3306))
-        .user(parameters.user)
-        .pass(parameters.password)
-        .db_name(parameters.path.into_iter().next())
+        .ip_or_hostname(parts.host)
+        .tcp_port(parts.port.unwrap_or(3306))
+        .user(parts.user)
+        .pass(parts.password)
+        .db_name(parts.path.into_iter().next())
         .prefer_socket(false)
         .stmt_cache_size(0)
         .max_allowed_packet(Some(LARGEST_ROW))
@@ -188,8 +188,9 @@ async fn read(mut result: QueryResult<'_, '_, impl Protocol>, task: &Task<'_>) -
 fn classify(error: Error, sql: &str) -> Fault {
     let error = match error {
         Error::Server(error) => error,
-        Error::Driver(DriverError::MixedParams) => {
-            return faults::classify(Cause::Params, "mixed", "both ? and :name", "");
+        // The driver takes `:name` for a placeholder of its own.
+        Error::Driver(DriverError::MixedParams | DriverError::Params(_)) => {
+            return faults::classify(Cause::Params, "driver", &error.to_string(), "");
         }
         _ => return faults::broken(&error),
     };

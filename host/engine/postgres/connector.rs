@@ -16,9 +16,9 @@ use tokio_postgres::{Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::consult::BoxError;
 use crate::engine::Server;
-use crate::engine::remote::{Meter, Metered, Parameters};
-use crate::limits::BoxError;
+use crate::engine::remote::{Meter, Metered, UrlParts};
 
 pub(super) struct Connector {
     host: String,
@@ -38,14 +38,14 @@ pub(super) struct Connection {
 
 impl Connector {
     pub(super) fn new(server: &Server) -> Result<Self, String> {
-        let parameters = Parameters::of(server, &["sslmode", "sslrootcert", "channel_binding", "application_name"])?;
-        let trusts_system = parameters.text("sslrootcert") == Some("system");
-        let mode = parameters
+        let parts = UrlParts::of(server, &["sslmode", "sslrootcert", "channel_binding", "application_name"])?;
+        let trusts_system = parts.text("sslrootcert") == Some("system");
+        let mode = parts
             .choice("sslmode", &["disable", "prefer", "require", "verify-ca", "verify-full"])?
             .unwrap_or(if trusts_system { "verify-full" } else { "prefer" });
         let mut config = Config::new();
-        config.application_name(parameters.text("application_name").unwrap_or("sqlcordon"));
-        config.channel_binding(match parameters.choice("channel_binding", &["disable", "prefer", "require"])? {
+        config.application_name(parts.text("application_name").unwrap_or("sqlcordon"));
+        config.channel_binding(match parts.choice("channel_binding", &["disable", "prefer", "require"])? {
             Some("disable") => ChannelBinding::Disable,
             Some("require") => ChannelBinding::Require,
             _ => ChannelBinding::Prefer,
@@ -55,11 +55,11 @@ impl Connector {
             "prefer" => SslMode::Prefer,
             _ => SslMode::Require,
         });
-        parameters.user.iter().for_each(|user| _ = config.user(user));
-        parameters.password.iter().for_each(|password| _ = config.password(password));
-        parameters.path.iter().take(1).for_each(|name| _ = config.dbname(name));
+        parts.user.iter().for_each(|user| _ = config.user(user));
+        parts.password.iter().for_each(|password| _ = config.password(password));
+        parts.path.iter().take(1).for_each(|name| _ = config.dbname(name));
 
-        let certificates = match if trusts_system { None } else { parameters.file("sslrootcert")? } {
+        let certificates = match if trusts_system { None } else { parts.file("sslrootcert")? } {
             Some(pem) => Some(
                 CertificateDer::pem_slice_iter(&pem)
                     .collect::<Result<_, _>>()
@@ -80,12 +80,7 @@ impl Connector {
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?;
         let tls = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
-        Ok(Self {
-            host: parameters.host,
-            port: parameters.port.unwrap_or(5432),
-            config,
-            tls: MakeRustlsConnect::new(tls),
-        })
+        Ok(Self { host: parts.host, port: parts.port.unwrap_or(5432), config, tls: MakeRustlsConnect::new(tls) })
     }
 
     pub(super) async fn open(&self) -> Result<Connection, BoxError> {

@@ -8,8 +8,8 @@ use tokio::sync::Mutex;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Connection, Connector};
+use crate::consult::BoxError;
 use crate::engine::Server;
-use crate::limits::BoxError;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 

@@ -64,7 +64,7 @@ impl Driver for Connector {
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {
-        let fail = |error: crate::BoxError| {
+        let fail = |error: crate::consult::BoxError| {
             error.downcast_ref().map_or_else(|| faults::broken(&*error), |error| classify(error, ""))
         };
         Ok((self.open().await.map_err(fail)?, false))

@@ -3,8 +3,8 @@
 use bytes::BytesMut;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
+use crate::consult::BoxError;
 use crate::input::Param;
-use crate::limits::BoxError;
 
 #[derive(Debug)]
 pub(super) struct AsText<'a>(pub(super) &'a Param);

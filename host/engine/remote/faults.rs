@@ -108,14 +108,15 @@ pub(in crate::engine) fn classify_among<'a>(
         (Cause::Memory, _) => Refusal::exceeded(
             Limit::Memory,
             format!("query exceeded the server's own memory limit (code {code})"),
-            "Sort, group and join fewer rows.",
+            "The server may only be busy, so try once more. Then sort, group and join fewer rows.",
         )
+        .retryable()
         .into(),
-        (Cause::Stopped, _) => refuse(
-            RefusalKind::Other,
-            "the server stopped the query by its own limit or its operator",
-            "Try once more. If it is stopped again, make the query do less.",
-        ),
+        (Cause::Stopped, _) => {
+            let reason = format!("the server stopped the query by its own limit or its operator (code {code})");
+            let remediation = "Try once more. If it is stopped again, make the query do less.";
+            Refusal::new(RefusalKind::Other, reason, remediation).retryable().into()
+        }
         (Cause::Other, _) => Refusal::other(format!("the engine failed (code {code})")).into(),
     };
     Fault { raw: Some(format!("{code}: {message}")), ..fault }

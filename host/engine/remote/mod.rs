@@ -7,8 +7,8 @@ pub(super) mod faults;
 #[cfg(feature = "http-engines")]
 pub(super) mod http;
 mod metered;
-mod parameters;
 pub(super) mod time;
+mod url_parts;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,7 +22,7 @@ pub(super) use catalog::{CatalogQueries, SearchPath, read_catalog};
 pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
-pub(super) use parameters::Parameters;
+pub(super) use url_parts::UrlParts;
 
 use super::{Engine, Statement};
 use crate::call::{Call, Fault};
@@ -34,7 +34,7 @@ const MOST_IDLE_CONNECTIONS: usize = 8;
 /// Firewalls drop idle connections without a word, and a call on one would wait for its deadline.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const TIME_FOR_LAST_CANCELS: Duration = Duration::from_secs(2);
-const CONNECTING: &str = "The database's server did not answer in time. Try again later, or tell the operator.";
+const CONNECTING: &str = "The database's server was slow to answer. Try again later, or tell the operator.";
 
 pub(super) struct Remote<D: Driver> {
     driver: Arc<D>,

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::call::Fault;
 use crate::engine::Server;
-use crate::engine::remote::Parameters;
+use crate::engine::remote::UrlParts;
 use crate::engine::remote::http::{Credentials, Issuer, Origin, RsaKey};
 
 const DOMAIN: &str = ".snowflakecomputing.com";
@@ -23,8 +23,8 @@ pub(super) struct Account {
 impl Account {
     pub(super) fn new(server: &Server) -> Result<Self, String> {
         let known = ["schema", "warehouse", "role", "private_key", "authenticator", "endpoint", "sslrootcert"];
-        let parameters = Parameters::of(server, &known)?;
-        let account = parameters.host.trim_end_matches(DOMAIN);
+        let parts = UrlParts::of(server, &known)?;
+        let account = parts.host.trim_end_matches(DOMAIN);
         if !account.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err("write the account as ORGANISATION-ACCOUNT, or as its locator".to_owned());
         }
@@ -32,11 +32,11 @@ impl Account {
             Url::parse(&format!("https://{}{DOMAIN}", account.replace('_', "-")))
                 .map_err(|error| format!("the account is unusable: {error}"))
         };
-        let base = parameters.endpoint()?.map_or_else(public, Ok)?;
+        let base = parts.endpoint()?.map_or_else(public, Ok)?;
 
-        let is_oauth = parameters.choice("authenticator", &["programmatic_access_token", "oauth"])? == Some("oauth");
+        let is_oauth = parts.choice("authenticator", &["programmatic_access_token", "oauth"])? == Some("oauth");
         let (token_type, credentials) =
-            match (&parameters.user, &parameters.password, parameters.file("private_key")?) {
+            match (&parts.user, &parts.password, parts.file("private_key")?) {
                 (Some(user), None, Some(pem)) => {
                     let subject = format!("{}.{user}", without_region(account)).to_uppercase();
                     ("KEYPAIR_JWT", Credentials::issued_by(KeyPair { key: RsaKey::from_pem(&pem)?, subject }))
@@ -53,17 +53,17 @@ impl Account {
         headers.insert("X-Snowflake-Authorization-Token-Type", HeaderValue::from_static(token_type));
         headers.insert("Accept", HeaderValue::from_static("application/json"));
 
-        let in_path = |place: usize| parameters.path.get(place).map(String::as_str);
+        let in_path = |place: usize| parts.path.get(place).map(String::as_str);
         let names = [
             ("database", in_path(0)),
-            ("schema", parameters.text("schema").or(in_path(1))),
-            ("warehouse", parameters.text("warehouse")),
-            ("role", parameters.text("role")),
+            ("schema", parts.text("schema").or(in_path(1))),
+            ("warehouse", parts.text("warehouse")),
+            ("role", parts.text("role")),
         ];
         let context = Json::Object(
             names.into_iter().filter_map(|(key, name)| Some((key.to_owned(), as_stored(name?).into()))).collect(),
         );
-        Ok(Self { origin: Origin::new(base, parameters.file("sslrootcert")?, headers, credentials)?, context })
+        Ok(Self { origin: Origin::new(base, parts.file("sslrootcert")?, headers, credentials)?, context })
     }
 }
 

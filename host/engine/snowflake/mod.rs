@@ -7,7 +7,7 @@ mod reply;
 mod values;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::{Value as Json, json};
@@ -18,7 +18,6 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::input::Param;
 use crate::limits::Ladder;
 use account::Account;
 use reply::{Partition, ResultSet, Status};
@@ -35,7 +34,7 @@ struct Submission {
     request_id: String,
     body: Json,
     handle: Option<String>,
-    attempts: AtomicU32,
+    may_have_arrived: AtomicBool,
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
@@ -49,11 +48,11 @@ impl Account {
 
     async fn submit(&self, submission: &Submission, terms: Exchange) -> Result<Reply, Fault> {
         let submit = || {
-            let retry = (submission.attempts.fetch_add(1, Relaxed) > 0).then_some("true");
+            let retry = submission.may_have_arrived.load(Relaxed).then_some("true");
             let query = [("async", Some("true")), ("requestId", Some(&*submission.request_id)), ("retry", retry)];
             self.request(Method::POST, &[]).query(&query).json(&submission.body)
         };
-        self.origin.exchange(terms, submit).await
+        self.origin.exchange_noting(terms, submit, &submission.may_have_arrived).await
     }
 
     /// To a poll, 429 also means that the statement still runs.
@@ -116,17 +115,6 @@ impl Account {
     }
 }
 
-fn binding(param: &Param) -> Json {
-    let kind = match param {
-        Param::Bool(_) => "BOOLEAN",
-        Param::Integer(_) => "FIXED",
-        Param::Real(_) => "REAL",
-        Param::Null | Param::Text(_) => "TEXT",
-        Param::Blob(_) => "BINARY",
-    };
-    json!({"type": kind, "value": param.as_text(|bytes| hex::encode(bytes))})
-}
-
 fn has_ended(reply: &Reply) -> bool {
     matches!(reply.status.as_u16(), 200 | 404 | 408 | 422)
 }
@@ -154,7 +142,8 @@ impl Driver for Account {
         let mut body = self.context.clone();
         body["statement"] = task.sql.into();
         if !task.params.is_empty() {
-            let numbered = (1_u32..).zip(task.params).map(|(number, param)| (number.to_string(), binding(param)));
+            let numbered =
+                (1_u32..).zip(task.params).map(|(number, param)| (number.to_string(), values::encode(param)));
             body["bindings"] = Json::Object(numbered.collect());
         }
         body["timeout"] = (task.ladder.until_native().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
@@ -165,26 +154,18 @@ impl Driver for Account {
             request_id: uuid::Uuid::now_v7().to_string(),
             body,
             handle: None,
-            attempts: 0.into(),
+            may_have_arrived: false.into(),
         });
 
         let terms = Exchange::for_task(task);
-        let mut reply = match self.submit(submission, terms).await {
-            // A lost reply is retried, so this one never left. A cancel would be what starts it.
-            Err(fault) if submission.attempts.load(Relaxed) == 1 => {
-                *running = None;
-                return Err(fault);
-            }
-            outcome => outcome?,
-        };
+        let mut reply = self.submit(submission, terms).await?;
         if reply.status == StatusCode::ACCEPTED {
             submission.handle = reply.json::<Status>()?.statement_handle;
         }
         if let Some(handle) = &submission.handle {
             reply = self.wait(handle, terms).await?;
         }
-        let was_turned_away = submission.handle.is_none() && !reply.status.is_server_error();
-        running.take_if(|_| was_turned_away || has_ended(&reply));
+        running.take_if(|_| has_ended(&reply));
         match reply.status {
             StatusCode::OK => self.fetch(&reply, task).await,
             _ => Err(reply::classify(&reply, task.sql)),
@@ -192,7 +173,8 @@ impl Driver for Account {
     }
 
     async fn cancel(&self, running: &mut Self::Connection) -> bool {
-        let Some(submission) = running else { return true };
+        // For one that never arrived, a cancel would be what starts it.
+        let Some(submission) = running.as_mut().filter(|sent| sent.may_have_arrived.load(Relaxed)) else { return true };
         self.try_to_cancel(submission).await.unwrap_or(false)
     }
 

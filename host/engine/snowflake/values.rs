@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::engine::remote::time::{DAY, UNIX_EPOCH, after, at_offset};
 use crate::envelope::Value;
+use crate::input::Param;
 
 /// Added to an offset's minutes, so that none is negative.
 const OFFSET_BIAS: i16 = 1440;
@@ -60,4 +61,15 @@ fn iso_8601(kind: &str, text: &str) -> Option<String> {
 fn nanoseconds(seconds: &str) -> Option<i128> {
     let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
     format!("{whole}{fraction:0<9.9}").parse().ok()
+}
+
+pub(super) fn encode(param: &Param) -> serde_json::Value {
+    let kind = match param {
+        Param::Bool(_) => "BOOLEAN",
+        Param::Integer(_) => "FIXED",
+        Param::Real(_) => "REAL",
+        Param::Null | Param::Text(_) => "TEXT",
+        Param::Blob(_) => "BINARY",
+    };
+    serde_json::json!({"type": kind, "value": param.as_text(|bytes| hex::encode(bytes))})
 }

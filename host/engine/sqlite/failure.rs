@@ -161,12 +161,7 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
         _ if is_callers => Refusal::syntax(format!("{message}{}", position(sql, error.offset))).into(),
         _ => {
             let reason = format!("the definition of a table or view cannot be used: {problem}");
-            Refusal::new(
-                RefusalKind::Other,
-                reason,
-                "Read from other tables, or ask the operator to mend it. Until then, this query will fail.",
-            )
-            .into()
+            Refusal::new(RefusalKind::Other, reason, "Read from other tables, or ask the operator to mend it.").into()
         }
     }
 }

@@ -151,8 +151,7 @@ impl Sqlite {
     }
 
     fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {
-        let snapshot = self.file.pin(&call.stop, || call.progress.lock().delayed_by = Some(LOCKED))?;
-        call.progress.lock().delayed_by = None;
-        Ok(snapshot)
+        let mut wait = None;
+        Ok(self.file.pin(&call.stop, || wait = Some(call.begin_wait(LOCKED)))?)
     }
 }

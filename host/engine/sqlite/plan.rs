@@ -20,6 +20,8 @@ pub(super) struct Program {
     tables_by_root: HashMap<i64, String>,
     /// The table that each cursor was last opened on, itself or through an index.
     cursors: HashMap<i64, String>,
+    /// The cursor of an automatic index, whose table is the next to be scanned.
+    indexing: Option<i64>,
     yields: HashSet<i64>,
     loops: Vec<(RangeInclusive<i64>, Loop)>,
     /// Stretches that run only the first time that they are reached.
@@ -55,6 +57,8 @@ impl Program {
                 self.cursors.extend(self.tables_by_root.get(p2).map(|table| (*p1, table.clone())))
             }
             "OpenEphemeral" => self.is_recursive |= comment.as_str().is_some_and(|text| text.ends_with("Queue table")),
+            "OpenAutoindex" => self.indexing = Some(*p1),
+            "Rewind" => self.cursors.extend(self.indexing.take().zip(self.cursors.get(p1).cloned())),
             "SorterOpen" => self.has_sort = true,
             "Once" => self.run_once.push(*address..=*p2),
             "Next" | "Prev" => self.loops.push(walk(self.cursors.get(p1), p5.as_i64() == Some(FULL_SCAN))),
@@ -71,9 +75,9 @@ impl Program {
         let loops = &self.loops[..self.loops.len().min(MOST_LOOPS)];
         let nest_around = |(inner, _): &(RangeInclusive<i64>, Loop)| -> Vec<Loop> {
             let once = self.run_once.iter().filter(|once| once.contains(inner.start()) && inner.end() < once.end());
-            let floor = once.map(|once| *once.start()).max().unwrap_or(0);
+            let floor = once.map(|once| *once.start()).max().unwrap_or(0).min(i64::MAX - 1);
             let repeats = |outer: &RangeInclusive<i64>| {
-                (floor..=*inner.start()).contains(outer.start()) && outer.contains(inner.end())
+                (floor + 1..=*inner.start()).contains(outer.start()) && outer.contains(inner.end())
             };
             // A loop is listed where it closes, and so after those inside it.
             loops.iter().rev().filter(|(outer, _)| repeats(outer)).map(|(_, walk)| walk.clone()).collect()

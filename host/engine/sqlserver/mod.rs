@@ -13,7 +13,7 @@ use tiberius::{AuthMethod, Client, Config, EncryptionLevel, QueryItem, ToSql};
 use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
 
 use super::remote::faults::{self, Cause};
-use super::remote::{CatalogQueries, Driver, Meter, Metered, Parameters, Remote, SearchPath, Task, probe_for_writes};
+use super::remote::{CatalogQueries, Driver, Meter, Metered, Remote, SearchPath, Task, UrlParts, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -41,30 +41,29 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parameters =
-        Parameters::of(server, &["encrypt", "trustServerCertificate", "hostNameInCertificate", "sslrootcert"])?;
+    let parts = UrlParts::of(server, &["encrypt", "trustServerCertificate", "hostNameInCertificate", "sslrootcert"])?;
     let mut config = Config::new();
-    config.host(&parameters.host);
+    config.host(&parts.host);
     config.application_name("sqlcordon");
     // The driver's own timeout sends no attention, and leaves the connection unable to.
     config.command_timeout(None);
     config.handshake_timeout(None);
-    config.encryption(match parameters.choice("encrypt", &["true", "false", "strict"])? {
+    config.encryption(match parts.choice("encrypt", &["true", "false", "strict"])? {
         Some("false") => EncryptionLevel::NotSupported,
         Some("strict") => EncryptionLevel::Strict,
         _ => EncryptionLevel::Required,
     });
-    match (parameters.is_on("trustServerCertificate")?, parameters.file("sslrootcert")?) {
+    match (parts.is_on("trustServerCertificate")?, parts.file("sslrootcert")?) {
         (true, Some(_)) => return Err("give either trustServerCertificate or sslrootcert".to_owned()),
         (true, None) => config.trust_cert(),
         (false, Some(pem)) => config.trust_cert_ca_bundle(pem),
         (false, None) => {}
     }
-    parameters.text("hostNameInCertificate").into_iter().for_each(|name| config.hostname_in_certificate(name));
-    parameters.path.iter().take(1).for_each(|name| config.database(name));
-    let user = parameters.user.ok_or("the URL names no user")?;
-    config.authentication(AuthMethod::sql_server(user, parameters.password.unwrap_or_default()));
-    Ok(Remote::engine(Sqlserver { host: parameters.host, port: parameters.port.unwrap_or(1433), config }))
+    parts.text("hostNameInCertificate").into_iter().for_each(|name| config.hostname_in_certificate(name));
+    parts.path.iter().take(1).for_each(|name| config.database(name));
+    let user = parts.user.ok_or("the URL names no user")?;
+    config.authentication(AuthMethod::sql_server(user, parts.password.unwrap_or_default()));
+    Ok(Remote::engine(Sqlserver { host: parts.host, port: parts.port.unwrap_or(1433), config }))
 }
 
 impl Connection {

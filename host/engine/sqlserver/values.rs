@@ -1,4 +1,4 @@
-//! Turns the driver's cells into exact values.
+//! Between the driver's cells and exact values.
 
 use jiff::civil::{Date, date};
 use tiberius::time::{DateTime2, Time};
@@ -57,11 +57,7 @@ pub(super) fn decode(column: &Column, cell: &ColumnData<'_>) -> Result<Value, Re
     let value = match cell {
         ColumnData::F64(Some(amount)) if is_money && amount.abs() > LARGEST_EXACT_MONEY => {
             let reason = "a money value is too large to be returned exactly";
-            return Err(Refusal::new(
-                RefusalKind::Other,
-                reason,
-                "Cast the column to decimal(19, 4), and send the query again.",
-            ));
+            return Err(Refusal::new(RefusalKind::Other, reason, "Cast the column to decimal(19, 4)."));
         }
         ColumnData::F64(amount) if is_money => amount.map(|amount| Value::Decimal(format!("{amount:.4}"))),
         ColumnData::F64(number) => number.map(Value::Real),

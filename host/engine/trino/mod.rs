@@ -12,7 +12,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use url::Url;
 
 use super::remote::http::{Credentials, Exchange, Origin, Reply};
-use super::remote::{CatalogQueries, Driver, Parameters, Remote, SearchPath, Task, faults, probe_for_writes};
+use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts, faults, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -36,15 +36,15 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parameters = Parameters::of(server, &["SSL", "sslrootcert"])?;
-    let is_secure = parameters.is_on("SSL")?;
-    if parameters.password.is_some() && !is_secure {
+    let parts = UrlParts::of(server, &["SSL", "sslrootcert"])?;
+    let is_secure = parts.is_on("SSL")?;
+    if parts.password.is_some() && !is_secure {
         return Err("Trino takes a password only over TLS; add SSL=true to the URL".to_owned());
     }
     let named = [
-        ("X-Trino-User", parameters.user.as_deref().or(parameters.password.is_none().then_some("sqlcordon"))),
-        ("X-Trino-Catalog", parameters.path.first().map(String::as_str)),
-        ("X-Trino-Schema", parameters.path.get(1).map(String::as_str)),
+        ("X-Trino-User", parts.user.as_deref().or(parts.password.is_none().then_some("sqlcordon"))),
+        ("X-Trino-Catalog", parts.path.first().map(String::as_str)),
+        ("X-Trino-Schema", parts.path.get(1).map(String::as_str)),
         ("X-Trino-Source", Some("sqlcordon")),
         // Without these, timestamps lose all but milliseconds, and take the server's zone.
         ("X-Trino-Client-Capabilities", Some("PARAMETRIC_DATETIME")),
@@ -54,8 +54,8 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
     for (name, value) in named.into_iter().filter_map(|(name, value)| Some((name, value?))) {
         headers.insert(name, value.parse().map_err(|_| "the URL's user, catalog or schema has a control character")?);
     }
-    let (base, authority) = (parameters.http_base(is_secure, [8080, 443])?, parameters.file("sslrootcert")?);
-    let credentials = match (parameters.user, parameters.password) {
+    let (base, authority) = (parts.http_base(is_secure, [8080, 443])?, parts.file("sslrootcert")?);
+    let credentials = match (parts.user, parts.password) {
         (Some(user), password @ Some(_)) => Credentials::Basic { user, password },
         (None, Some(token)) => Credentials::Token(token),
         (_, None) => Credentials::None,

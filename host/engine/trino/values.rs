@@ -1,4 +1,4 @@
-//! Reads Trino's JSON encoding of values, by their type.
+//! Trino's values: JSON in a result, and literals for parameters.
 
 use std::collections::BTreeMap;
 
@@ -35,12 +35,15 @@ struct FieldName {
     name: String,
 }
 
-/// The protocol takes a prepared statement's values as literals. Text goes as its code points, so none of it is SQL.
+/// The protocol takes a prepared statement's values as literals. Of a text, all but letters and digits go as
+/// code points.
 pub(super) fn encode(param: &Param) -> String {
     match param {
         Param::Real(number) => format!("{number:e}"),
         Param::Text(text) => {
-            format!("U&'{}'", text.chars().map(|c| format!("\\+{:06X}", c as u32)).collect::<String>())
+            let escape =
+                |c: char| if c.is_ascii_alphanumeric() { c.to_string() } else { format!("\\+{:06X}", c as u32) };
+            format!("U&'{}'", text.chars().map(escape).collect::<String>())
         }
         other => other.as_text(|bytes| format!("X'{}'", hex::encode(bytes))).unwrap_or("NULL".to_owned()),
     }

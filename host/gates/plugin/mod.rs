@@ -23,8 +23,8 @@ pub(crate) use terms::Audience;
 pub use terms::Plugin;
 
 use super::{Breakdown, Gate, GateInput};
+use crate::consult::BoxError;
 use crate::envelope::Verdict;
-use crate::limits::BoxError;
 use crate::text::cut;
 
 /// A loaded gate with valid settings.

@@ -75,9 +75,9 @@ pub async fn binds_parameters(url: &str, sql: &str) {
     for datasource in [Datasource::new("db", url), Datasource::new("db", url).scope(Scope::new().table("parts"))] {
         let cordon = builder().datasource(datasource).limits(Overrides::new().timeout(PATIENCE)).build().unwrap();
         let request = Request::new(sql).param(HOSTILE).param(2).param(1.5).param(true).param(vec![0, 0xFF]);
-        let data = cordon.query(request.clone().param(None::<&str>)).await.into_result();
+        let data = cordon.query(request.param(None::<&str>)).await.into_result();
         assert_eq!(data.map(|data| json(data.rows)), Ok(json!([[HOSTILE, 2]])));
-        let refusal = cordon.query(request).await.refusal.unwrap();
+        let refusal = cordon.query(Request::new(sql).param(HOSTILE)).await.refusal.unwrap();
         assert!([RefusalKind::InvalidRequest, RefusalKind::Syntax].contains(&refusal.kind), "{refusal}");
     }
 }

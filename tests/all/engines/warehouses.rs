@@ -135,6 +135,17 @@ async fn a_statement_is_cancelled_though_its_submit_was_never_answered_or_the_ca
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_statement_is_cancelled_if_its_lost_submit_was_turned_away_when_repeated() {
+    for kind in ON_HTTP {
+        let (stand_in, cordon) =
+            troubled(kind, &[(Step::Submit, Trouble::LostReply), (Step::Submit, Trouble::Throttle(3600))]);
+        assert_eq!(refusal(&cordon, Sql::of(kind).runaway).await.kind, RefusalKind::Network);
+        until_runaways_are(&stand_in, 0).await;
+        assert!(stand_in.warehouse.jobs.lock().iter().map(|job| job.is_cancelled).eq([true]));
+    }
+}
+
 #[tokio::test]
 async fn credentials_do_not_follow_a_redirect() {
     for kind in ON_HTTP {

@@ -17,7 +17,7 @@ pub const DIALECTS: [&str; 9] =
 /// One datasource for each dialect, named after it.
 pub fn offline(scope: Option<Scope>) -> Cordon {
     let add = |builder: sqlcordon::Builder, name: &str| {
-        let datasource = Datasource::offline(name, name.parse::<Dialect>().unwrap());
+        let datasource = Datasource::offline(name, serde_json::from_value::<Dialect>(name.into()).unwrap());
         builder.datasource(scope.iter().cloned().fold(datasource, Datasource::scope))
     };
     DIALECTS.into_iter().fold(builder(), add).build().unwrap()

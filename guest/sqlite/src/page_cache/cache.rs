@@ -28,7 +28,9 @@ pub struct Cache {
     unused: Vec<&'static Frame>,
     /// The frames of a scan's last pages, with their numbers then, the oldest first.
     passing: VecDeque<(&'static Frame, u32)>,
+    /// Among these are all that a temporary table has changed, and not yet written out.
     pinned: usize,
+    last_unpinned: Option<&'static Frame>,
     /// None for a database that lives in memory alone.
     most_pages: Option<usize>,
     history: History,
@@ -37,9 +39,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(page_bytes: usize, extra_bytes: usize, is_purgeable: bool) -> Self {
-        let (pages, frames, hand, unused, passing, pinned) = Default::default();
+        let (pages, frames, hand, unused, passing, pinned, last_unpinned) = Default::default();
+        let most_pages = is_purgeable.then_some(0);
         let (history, slabs) = (History::new(), Slabs::new(page_bytes, extra_bytes));
-        Self { pages, frames, hand, unused, passing, pinned, most_pages: is_purgeable.then_some(0), history, slabs }
+        Self { pages, frames, hand, unused, passing, pinned, last_unpinned, most_pages, history, slabs }
     }
 
     pub fn resize(&mut self, pages: usize) {
@@ -68,6 +71,7 @@ impl Cache {
 
     pub fn unpin(&mut self, frame: &'static Frame, discards: bool) {
         self.pinned -= usize::from(frame.is_pinned.replace(false));
+        self.last_unpinned = Some(frame);
         if discards {
             self.pages.remove(&frame.number.take());
             self.unused.push(frame);
@@ -98,7 +102,7 @@ impl Cache {
         let is_passing = self.history.is_first_load(number) && continues_a_scan && self.most_pages.is_some();
         let is_full = self.most_pages.is_some_and(|most| self.pages.len() >= most);
         let taken = if is_passing { self.oldest_passing() } else { None };
-        let frame = taken.or_else(|| if is_full && is_easy { self.least_used() } else { None });
+        let frame = taken.or_else(|| if is_full { self.victim(is_easy) } else { None });
         let frame = frame.unwrap_or_else(|| self.unused_frame());
         self.pages.remove(&frame.number.replace(number));
         self.pages.insert(number, frame);
@@ -113,11 +117,16 @@ impl Cache {
         (frame.number.get() == number && !frame.is_pinned.get()).then_some(frame)
     }
 
-    fn least_used(&mut self) -> Option<&'static Frame> {
+    fn victim(&mut self, is_easy: bool) -> Option<&'static Frame> {
+        let is_spare = |frame: &&Frame| frame.number.get() != 0 && !frame.is_pinned.get();
+        if !is_easy {
+            // SQLite has just written one out to make room, and the hand would go round for it.
+            return self.last_unpinned.filter(is_spare).or_else(|| self.frames.iter().copied().find(is_spare));
+        }
         (0..2 * self.frames.len()).find_map(|_| {
             self.hand = (self.hand + 1) % self.frames.len();
             let frame = self.frames[self.hand];
-            (frame.number.get() != 0 && !frame.is_pinned.get() && !frame.was_used_again.take()).then_some(frame)
+            (is_spare(&frame) && !frame.was_used_again.take()).then_some(frame)
         })
     }
 

@@ -1,11 +1,12 @@
 //! A request that is safe to repeat, and is repeated while its reply is lost or says "later".
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use reqwest::{RequestBuilder, StatusCode};
+use reqwest::{Request, RequestBuilder, StatusCode};
 use serde::Deserialize;
 
 use super::{Origin, broken, read_body};
@@ -20,9 +21,8 @@ const LARGEST_STATUS: u64 = 1024 * 1024;
 
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct Exchange {
-    /// A busy server is not waited for past it.
+    /// No pause goes past it.
     pub(in crate::engine) deadline: Instant,
-    pub(in crate::engine) most_attempts: usize,
     pub(in crate::engine) most_bytes: u64,
     /// Once a statement runs, a server that cannot be reached is worth waiting for.
     pub(in crate::engine) is_under_way: bool,
@@ -36,13 +36,12 @@ impl Exchange {
 
     /// For a short reply.
     pub(in crate::engine) fn until(deadline: Instant) -> Self {
-        let (most_attempts, most_bytes) = (MOST_ATTEMPTS, LARGEST_STATUS);
-        Self { deadline, most_attempts, most_bytes, is_under_way: false, is_transient: Reply::is_busy }
+        Self { deadline, most_bytes: LARGEST_STATUS, is_under_way: false, is_transient: Reply::is_busy }
     }
 
     /// For a caller that repeats it anyway.
     pub(in crate::engine) fn once() -> Self {
-        Self { most_attempts: 1, ..Self::until(Instant::now()) }
+        Self::until(Instant::now())
     }
 }
 
@@ -90,9 +89,24 @@ impl Origin {
         terms: Exchange,
         request: impl Fn() -> RequestBuilder,
     ) -> Result<Reply, Fault> {
+        self.exchange_noting(terms, request, &AtomicBool::new(false)).await
+    }
+
+    /// Keeps `may_have_acted` true unless each attempt has failed to leave or was turned away, also if this is dropped.
+    pub(in crate::engine) async fn exchange_noting(
+        &self,
+        terms: Exchange,
+        request: impl Fn() -> RequestBuilder,
+        may_have_acted: &AtomicBool,
+    ) -> Result<Reply, Fault> {
         let (mut backoff, mut attempts, mut has_renewed) = (Backoff::default(), 0, false);
         loop {
-            let outcome = self.attempt(request(), terms.most_bytes).await?;
+            let request = self.authorise(request()).await?;
+            let earlier = may_have_acted.swap(true, Relaxed);
+            let outcome = self.attempt(request, terms.most_bytes).await;
+            let was_turned_away = |reply: &Reply| reply.status.is_redirection() || reply.status.is_client_error();
+            may_have_acted
+                .store(earlier || !outcome.as_ref().map_or_else(reqwest::Error::is_connect, was_turned_away), Relaxed);
             attempts += 1;
             let pause = match &outcome {
                 Ok(reply)
@@ -101,26 +115,21 @@ impl Origin {
                     has_renewed = true;
                     continue;
                 }
-                Ok(reply) if (terms.is_transient)(reply) => Some(reply.retry_after().max(backoff.next_pause()))
-                    .filter(|pause| Instant::now() + *pause < terms.deadline),
+                Ok(reply) if (terms.is_transient)(reply) => Some(reply.retry_after().max(backoff.next_pause())),
                 Err(error) if terms.is_under_way || !error.is_connect() => Some(backoff.next_pause()),
                 _ => None,
             };
-            match pause.filter(|_| attempts < terms.most_attempts) {
+            match pause.filter(|pause| attempts < MOST_ATTEMPTS && Instant::now() + *pause < terms.deadline) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return outcome.map_err(broken),
             }
         }
     }
 
-    async fn attempt(&self, request: RequestBuilder, most_bytes: u64) -> Result<reqwest::Result<Reply>, Fault> {
-        let sent = self.try_send(request).await?;
-        let read = async {
-            let response = sent?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            let body = read_body(response, most_bytes).await?;
-            Ok(Reply { status, headers, is_oversized: body.len() as u64 > most_bytes, body })
-        };
-        Ok(read.await)
+    async fn attempt(&self, request: Request, most_bytes: u64) -> reqwest::Result<Reply> {
+        let response = self.client.execute(request).await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = read_body(response, most_bytes).await?;
+        Ok(Reply { status, headers, is_oversized: body.len() as u64 > most_bytes, body })
     }
 }

@@ -4,7 +4,7 @@ mod credentials;
 mod exchange;
 
 use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, redirect};
+use reqwest::{Certificate, Client, Method, Request, RequestBuilder, Response, redirect};
 use url::Url;
 
 pub(in crate::engine) use credentials::{Credentials, Issuer, RsaKey};
@@ -61,11 +61,11 @@ impl Origin {
 
     /// Sends once, with the credentials, and gives the reply as it streams in.
     pub(in crate::engine) async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
-        self.try_send(request).await?.map_err(broken)
+        self.client.execute(self.authorise(request).await?).await.map_err(broken)
     }
 
-    /// The outer error is one that no retry would mend.
-    async fn try_send(&self, request: RequestBuilder) -> Result<reqwest::Result<Response>, Fault> {
+    /// Adds the credentials. No retry would mend an error here.
+    async fn authorise(&self, request: RequestBuilder) -> Result<Request, Fault> {
         let request = self.credentials.add_to(request).await?.build().map_err(broken)?;
         if request.url().origin() != self.base.origin() {
             return Err(faults::garbled(format!(
@@ -73,7 +73,7 @@ impl Origin {
                 request.url().origin().ascii_serialization()
             )));
         }
-        Ok(self.client.execute(request).await)
+        Ok(request)
     }
 }
 

@@ -43,6 +43,7 @@ impl SnapshotError {
                 "Check that the file and its -wal and -shm files can be read, or ask the operator to. Then try again."
             }
         };
-        Refusal::new(RefusalKind::DatabaseFile, self.to_string(), remediation)
+        let is_retryable = matches!(self, Self::Io(_) | Self::Busy | Self::Stopped(_));
+        Refusal { is_retryable, ..Refusal::new(RefusalKind::DatabaseFile, self.to_string(), remediation) }
     }
 }

@@ -36,7 +36,7 @@ impl DatabaseFile {
     }
 
     /// Waits for writers, until `stop` fires. `waiting` is told when that begins.
-    pub(crate) fn pin(&self, stop: &Stop, waiting: impl Fn()) -> Result<Snapshot, SnapshotError> {
+    pub(crate) fn pin(&self, stop: &Stop, mut waiting: impl FnMut()) -> Result<Snapshot, SnapshotError> {
         let mut attempts = 0_u32;
         loop {
             stop.check()?;

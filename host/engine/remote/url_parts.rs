@@ -9,7 +9,7 @@ use url::Url;
 use crate::engine::Server;
 use crate::secure_url::SecureUrl;
 
-pub(in crate::engine) struct Parameters {
+pub(in crate::engine) struct UrlParts {
     pub(in crate::engine) host: String,
     pub(in crate::engine) port: Option<u16>,
     pub(in crate::engine) user: Option<String>,
@@ -19,7 +19,7 @@ pub(in crate::engine) struct Parameters {
     folder: PathBuf,
 }
 
-impl Parameters {
+impl UrlParts {
     /// `known` names the parameters that the engine takes, which may be written in any case.
     pub(in crate::engine) fn of(Server { url, folder, .. }: &Server, known: &[&'static str]) -> Result<Self, String> {
         let decode = |text: &str| {
