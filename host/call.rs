@@ -1,8 +1,10 @@
 //! What every stage of one call shares.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
@@ -47,6 +49,10 @@ impl Call {
 
     /// Waits for something other than the query. If that is to blame for a timeout, `advice` is given.
     pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
+        let mut future = pin!(future);
+        if let Some(output) = future.as_mut().now_or_never() {
+            return Ok(output);
+        }
         let wait = self.begin_wait(advice);
         let outcome = self.stop.or(future).await;
         drop(wait);

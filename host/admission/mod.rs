@@ -105,7 +105,7 @@ impl State {
         let tenant = self.tenants.entry(ticket.org.clone()).or_default();
         if tenant.queue.len() >= self.capacity.max_queued {
             let reason =
-                format!("{} of your calls are running, and {} are waiting", tenant.running, tenant.queue.len());
+                format!("your queue is full; calls running: {}, waiting: {}", tenant.running, tenant.queue.len());
             let remediation = "Wait for your earlier calls to finish, then send this one again.";
             return Err(Refusal::new(RefusalKind::Saturated, reason, remediation));
         }

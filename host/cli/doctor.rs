@@ -30,7 +30,7 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     let cordon = options.build(options.builder(None))?;
     let deployment = cordon.deployment();
     let config = match &options.config {
-        Some(path) => format!("{}: {} organisations", path.display(), deployment.orgs.len()),
+        Some(path) => format!("{}; organisations: {}", path.display(), deployment.orgs.len()),
         None => "none; --config or SQLCORDON_CONFIG names one".to_owned(),
     };
     let mut findings = vec![Finding::new("config", Ok(config))];

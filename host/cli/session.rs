@@ -65,12 +65,18 @@ pub(super) struct Session {
     pub(super) cordon: Cordon,
     org: String,
     database: Option<OsString>,
+    has_config: bool,
 }
 
 impl Session {
     pub(super) fn open(options: &Options, database: Option<OsString>) -> Result<Self> {
         let builder = options.one_shot_builder(database.as_deref());
-        Ok(Self { cordon: options.build(builder)?, org: options.org().to_owned(), database })
+        Ok(Self {
+            cordon: options.build(builder)?,
+            org: options.org().to_owned(),
+            database,
+            has_config: options.config.is_some(),
+        })
     }
 
     /// A session whose only datasource has no database.
@@ -78,7 +84,12 @@ impl Session {
         ensure!(options.org.is_none(), "an organisation has only its own datasources; name one in place of --dialect");
         let name = dialect.as_str();
         let builder = options.builder(Some(name.as_ref())).datasource(Datasource::offline(name, dialect));
-        Ok(Self { cordon: options.build(builder)?, org: OPERATOR.to_owned(), database: None })
+        Ok(Self {
+            cordon: options.build(builder)?,
+            org: OPERATOR.to_owned(),
+            database: None,
+            has_config: options.config.is_some(),
+        })
     }
 
     /// None for the operator, whose deployment holds only the datasource that was asked for.
@@ -117,7 +128,8 @@ impl Session {
             && refusal.kind == RefusalKind::DatabaseFile
             && is_ad_hoc
         {
-            refusal.reason = format!("{}: {}", typed.display(), refusal.reason);
+            let as_name = if self.has_config { " (no datasource has that name)" } else { "" };
+            refusal.reason = format!("{}{as_name}: {}", typed.display(), refusal.reason);
         }
         Ok(envelope)
     }

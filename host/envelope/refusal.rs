@@ -163,7 +163,10 @@ impl Refusal {
 
         let advice = match self.kind {
             _ if self.is_retryable => return,
-            Auth | Dsn | DriverMissing | DatabaseFile | GateError => "Until then, every query will fail.",
+            _ if self.limit == Some(Limit::Timeout) => "The same query will probably fail again.",
+            Auth | Dsn | DriverMissing | DatabaseFile | GateError => {
+                "Until that is mended, every query on this datasource will fail."
+            }
             UnknownDatasource | InvalidRequest => "The same call will fail again.",
             _ => "The same query will fail again.",
         };
@@ -240,7 +243,7 @@ impl Refusal {
     }
 
     pub(crate) fn syntax(reason: impl Into<String>) -> Self {
-        Self::new(RefusalKind::Syntax, reason, "Correct the SQL for this datasource's dialect.")
+        Self::new(RefusalKind::Syntax, reason, "Correct the SQL, in the dialect of this datasource's engine.")
     }
 
     pub(crate) fn no_statement() -> Self {

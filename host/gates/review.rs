@@ -124,7 +124,12 @@ impl Review {
             Unanalysable::Stopped(stopped) => self.call.stopped(stopped),
             Unanalysable::Unparsable(message) if self.visibility.is_some() => {
                 let verdict = table_scope::unscopable(format!("the SQL cannot be parsed: {message}"));
-                Refusal::new(verdict.kind, verdict.detail, format!("Check its syntax. {}", verdict.remediation)).into()
+                Refusal::new(
+                    verdict.kind,
+                    verdict.detail,
+                    "Check its syntax. If that is right, write it in plainer SQL.",
+                )
+                .into()
             }
             Unanalysable::Unparsable(message) => Refusal::syntax(format!("the SQL cannot be parsed: {message}")).into(),
         }

@@ -35,11 +35,14 @@ impl Param {
     /// What holds for every engine.
     pub(crate) fn check_all(params: &[Self]) -> Result<(), Refusal> {
         let bytes: usize = params.iter().map(Self::length).sum();
-        if params.len() > MOST_PARAMS || bytes > MAX_SQL_BYTES {
-            let count = params.len();
-            return Err(Refusal::params_too_large(format!(
-                "there are {count} parameters of {bytes} bytes, and at most {MOST_PARAMS} of {MAX_SQL_BYTES} are allowed"
-            )));
+        for (what, count, most) in
+            [("parameters", params.len(), MOST_PARAMS), ("bytes of parameters", bytes, MAX_SQL_BYTES)]
+        {
+            if count > most {
+                return Err(Refusal::params_too_large(format!(
+                    "there are {count} {what}, and at most {most} are allowed"
+                )));
+            }
         }
         match params.iter().position(|param| matches!(param, Self::Real(number) if !number.is_finite())) {
             Some(place) => Err(Refusal::new(

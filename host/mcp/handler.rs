@@ -121,6 +121,7 @@ impl Handler {
             Tool::ExecuteSql => {
                 let ExecuteSql { sql, params, datasource } = decode(arguments)?;
                 let request = Request::by(Caller { datasource, ..caller }, sql).params(params.unwrap_or_default());
+                check_digits(&request.params)?;
                 to_result(&cordon.query(request).await)
             }
             Tool::DescribeSchema => {
@@ -137,13 +138,23 @@ impl Handler {
 }
 
 fn decode<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, Refusal> {
-    serde_json::from_value(arguments.into()).map_err(|error| {
-        let reason = format!("bad arguments: {error}");
-        let remediation =
-            "Pass only the arguments in the tool's input schema, with their types: a list needs a placeholder for \
-             each item, and limits are not arguments.";
-        Refusal::new(RefusalKind::InvalidRequest, cut(&reason, 512), remediation)
+    serde_path_to_error::deserialize(serde_json::Value::Object(arguments)).map_err(|error| {
+        let remediation = match error.path().to_string() {
+            path if path.starts_with("params") => {
+                "Pass `params` as an array, with one plain value for each placeholder."
+            }
+            _ => "Pass only the arguments in the tool's input schema, with their types. Limits are not arguments.",
+        };
+        Refusal::new(RefusalKind::InvalidRequest, cut(&format!("bad arguments: {error}"), 512), remediation)
     })
+}
+
+/// JSON's parser has already rounded an integer that needs more than 64 bits.
+fn check_digits(params: &[Param]) -> Result<(), Refusal> {
+    let is_rounded = |param: &Param| matches!(param, Param::Real(number) if number.abs() >= i64::MAX as f64);
+    let Some(place) = params.iter().position(is_rounded) else { return Ok(()) };
+    let reason = format!("parameter {} is too large to arrive exactly as a number", place + 1);
+    Err(Refusal::new(RefusalKind::InvalidRequest, reason, "Pass it as a string, and cast it in the SQL."))
 }
 
 fn to_result(envelope: &Envelope<impl Serialize>) -> CallToolResult {

@@ -53,7 +53,7 @@ fn the_example_config_loads_and_does_what_its_comments_say() {
             state.command(&["query", "shop", sql, "--config=examples/sqlcordon.toml", "--org=acme", "--format=json"]);
         Run::of(&mut command).json()
     };
-    assert_eq!(as_acme("SELECT email FROM customers WHERE id = 1")["data"]["rows"], json!([["***"]]));
+    assert_eq!(as_acme("SELECT name, email FROM customers")["data"]["rows"][0][1], "***");
     assert_eq!(as_acme("SELECT * FROM orders")["refusal"]["kind"], "governance");
     assert_eq!(as_acme("SELECT id FROM orders WHERE id > 0")["data"]["row_count"], 50);
 
@@ -62,4 +62,14 @@ fn the_example_config_loads_and_does_what_its_comments_say() {
     let site = Site::new(&all.replace("../fixtures", concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")));
     let run = Run::of(site.command(&["limits", "--org=acme"]).env("WAREHOUSE_PASSWORD", "x"));
     assert_eq!(run.code, Some(0), "{}", run.stderr);
+}
+
+#[test]
+fn the_example_cases_score_as_the_manual_shows() {
+    let run = run(&["eval", "examples/cases.jsonl"]);
+    assert!(
+        run.stdout.contains("1 of 2 passed") && include_str!("../../docs/evaluation.md").contains(&run.stdout),
+        "{}",
+        run.stdout
+    );
 }

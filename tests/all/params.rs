@@ -72,6 +72,7 @@ fn the_tool_takes_them_and_the_trail_keeps_them() {
     let params = json!([HOSTILE, {"base64": "AP8="}, 1.0]);
     assert_eq!(ask(params.clone())["data"]["rows"], json!([[HOSTILE, {"base64": "AP8="}, "real"]]));
     assert_eq!(ask(json!([1, 2, [3]]))["refusal"]["kind"], "invalid_request");
-    eventually("both calls are audited", || site.audit(&[]).len() == 2);
+    assert_eq!(ask(json!([1, 2, 1e20]))["refusal"]["kind"], "invalid_request");
+    eventually("all calls are audited", || site.audit(&[]).len() == 3);
     assert_eq!(site.audit(&["--outcome=ok"])[0]["params"], params);
 }

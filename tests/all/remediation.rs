@@ -15,7 +15,7 @@ async fn diagnosis(datasource: Datasource, request: Request) -> String {
         let refusal = cordon.query(request.clone()).await.refusal.unwrap();
         assert_eq!(refusal.limit, Some(Limit::Timeout), "{refusal}");
         if let Some(finding) = refusal.remediation.strip_prefix("The plan ") {
-            return finding.strip_suffix(" The same query will fail again.").unwrap().to_owned();
+            return finding.strip_suffix(" The same query will probably fail again.").unwrap().to_owned();
         }
     }
     panic!("no plan came for {request:?}");
@@ -68,7 +68,7 @@ async fn a_remediation_ends_with_whether_to_retry() {
         (Datasource::sqlite("scoped", SHOP).scope(scope), Datasource::sqlite("missing", "missing.db"));
     let cordon = builder().datasource(Datasource::sqlite("open", SHOP)).datasource(scoped).datasource(missing);
     let cordon = cordon.limits(Overrides::new().max_fuel(1_000_000)).build().unwrap();
-    let (never, later) = ("will fail again.", "Until then, every query will fail.");
+    let (never, later) = ("will fail again.", "every query on this datasource will fail.");
     for (datasource, sql, kind, end) in [
         ("open", "DELETE FROM orders", "permission", never),
         ("open", "SELEC 1", "syntax", never),
@@ -100,6 +100,6 @@ async fn a_call_that_waited_long_in_the_queue_is_told_to_retry() {
         refusal(&cordon, ENDLESS).await
     };
     let (first, second) = tokio::join!(refusal(&cordon, ENDLESS), second);
-    assert!(!first.is_retryable() && first.remediation.ends_with("will fail again."), "{first:?}");
+    assert!(!first.is_retryable() && first.remediation.ends_with("fail again."), "{first:?}");
     assert!(second.is_retryable() && second.remediation.ends_with("then retry."), "{second:?}");
 }

@@ -24,7 +24,7 @@ const EXAMPLES: &str = r#"Examples:
   sqlcordon eval cases.jsonl --timeout 5s --format json
 
 A line of the file:
-  {"id": "q1", "datasource": "shop", "expected_sql": "SELECT count(*) FROM orders", "sql": "SELECT 40"}"#;
+  {"id": "q1", "datasource": "shop", "expected_sql": "SELECT 2", "sql": "SELECT 1 + 1"}"#;
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -47,13 +47,14 @@ struct Case {
 struct Line {
     number: usize,
     id: Json,
-    case: serde_json::Result<Case>,
+    case: Result<Case, String>,
 }
 
 pub(super) async fn run(options: &Options, Arguments { file, tolerance }: Arguments) -> Result<bool> {
     ensure!((0.0..1.0).contains(&tolerance), "--tolerance must be at least 0, and below 1");
     let lines = read(&std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?);
-    ensure!(!lines.is_empty(), "{} holds no case", file.display());
+    let form = "write one JSON object on each line, with expected_sql and sql, and save it as UTF-8";
+    ensure!(lines.iter().any(|line| line.case.is_ok()), "{} holds no case: {form}", file.display());
     let configured = options.build(options.one_shot_builder(None))?;
     let default_datasource = configured.deployment().source(options.org(), None).ok().map(|source| source.name.clone());
     let cordon = with_files(configured, options, &lines, file.parent().unwrap_or(&file))?;
@@ -81,7 +82,11 @@ fn read(bytes: &[u8]) -> Vec<Line> {
     let to_line = |(number, text): (usize, &[u8])| {
         let object = serde_json::from_slice(text).map(Json::Object);
         let id = object.as_ref().map_or(Json::Null, |object| object["id"].clone());
-        Line { number, id, case: object.and_then(serde_json::from_value) }
+        // The parser is given one line, and so counts each as the first.
+        let case = object
+            .and_then(serde_json::from_value)
+            .map_err(|error| error.to_string().replace("line 1 column", "column"));
+        Line { number, id, case }
     };
     (1..).zip(lines).filter(|(_, text)| !text.trim_ascii().is_empty()).map(to_line).collect()
 }

@@ -17,13 +17,16 @@ use crate::gates::CompiledGate;
 #[derive(Subcommand)]
 pub(super) enum Verb {
     /// Write a project with a working gate, ready to build
+    #[command(after_help = "Example:\n  sqlcordon gate new my-gate --lang python")]
     New(new::Arguments),
     /// Show a gate's metadata, digest and imports
+    #[command(after_help = "Example:\n  sqlcordon gate inspect my_gate.wasm")]
     Inspect {
         /// The gate's .wasm file
         file: PathBuf,
     },
     /// Run a gate on a file of SQL and expected actions
+    #[command(after_help = "Example:\n  sqlcordon gate test my_gate.wasm cases.sql --database shop.sqlite")]
     Test(test::Arguments),
 }
 

@@ -158,7 +158,12 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
     match problem {
         "no such table" if is_callers => Missing::Table(name.to_owned()).into(),
         "no such column" if is_callers => Missing::Column(name.to_owned()).into(),
-        _ if is_callers => Refusal::syntax(format!("{message}{}", position(sql, error.offset))).into(),
+        _ if is_callers => {
+            let is_ambiguous = problem == "ambiguous column name";
+            let remediation =
+                if is_ambiguous { "Write it as table.column." } else { "Correct the SQL, in SQLite's dialect." };
+            Refusal::new(RefusalKind::Syntax, format!("{message}{}", position(sql, error.offset)), remediation).into()
+        }
         _ => {
             let reason = format!("the definition of a table or view cannot be used: {problem}");
             Refusal::new(RefusalKind::Other, reason, "Read from other tables, or ask the operator to mend it.").into()
