@@ -13,6 +13,9 @@ const MIB: usize = 1024 * 1024;
 /// For guests and parsing. Admission bounds their number, and only touched stack is resident.
 pub(crate) static WORKERS: Pool = Pool::new("sqlcordon-work", 4096, 64 * MIB);
 
+/// For freeing and preparing instances. Apart, so that one call after another finds the same worker, and its caches warm.
+pub(crate) static CHORES: Pool = Pool::new("sqlcordon-chore", 4096, 8 * MIB);
+
 /// For an embedder's code, apart, so that some which blocks for ever cannot starve queries.
 pub(crate) static CONSULTANTS: Pool = Pool::new("sqlcordon-ask", 64, 2 * MIB);
 

@@ -64,8 +64,8 @@ pub(super) enum Verb {
     Eval(eval::Arguments),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Examples:
-  sqlcordon completions bash > ~/.local/share/bash-completion/completions/sqlcordon
-  sqlcordon completions fish > ~/.config/fish/completions/sqlcordon.fish")]
+  sqlcordon completions fish | source
+  source <(sqlcordon completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 

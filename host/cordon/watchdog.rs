@@ -33,7 +33,7 @@ impl Cordon {
         let journal = Journal::open(self, &caller, W::TOOL, work.sql().map(|sql| &*sql.text));
         let audit_id = journal.audit_id().to_owned();
         let (reply, answer) = oneshot::channel();
-        self.0.calls.spawn(self.clone().supervise(caller, work, cancel, journal, reply));
+        self.0.calls.spawn(Box::pin(self.clone().supervise(caller, work, cancel, journal, reply)));
         let lost = || Envelope { refusal: Some(Refusal::internal()), ..Envelope::bare(audit_id, Usage::default()) };
         answer.await.unwrap_or_else(|_| lost())
     }

@@ -100,7 +100,8 @@ impl ServerHandler for Handler {
                 Err(refusal) => to_result(&cordon.refuse(&caller, tool.name(), refusal)),
             }
         };
-        Ok(attend(call, &context).await?.into())
+        // Boxed, since rmcp moves this method's future several times.
+        Ok(Box::pin(attend(call, &context)).await?.into())
     }
 }
 

@@ -9,8 +9,8 @@ use sqlparser::ast::{
     FunctionArguments, Ident, InTarget, Query, Value, Visit, Visitor,
 };
 
-use super::frame::{Field, Frame, Layer, Relation, Sources};
-use super::{Resolved, Resolver};
+use super::frame::{Field, Frame, Layer, Relation};
+use super::{Resolved, Resolver, Sources};
 use crate::analysis::{Clause, Role, Unanalysable};
 use crate::dialect::Dialect;
 
@@ -34,7 +34,7 @@ impl Resolver<'_> {
     /// Every column in `node` bears on the result. Gives those that its own value is made from.
     pub(super) fn evaluate(&mut self, node: &impl Visit, frame: &Frame<'_>, clause: Clause) -> Resolved<Sources> {
         let mut walker =
-            Walker { resolver: self, frame, clause, feeds: Sources::new(), skipping: 0, special: HashMap::new() };
+            Walker { resolver: self, frame, clause, feeds: Sources::default(), skipping: 0, special: HashMap::new() };
         match node.visit(&mut walker) {
             ControlFlow::Continue(()) => Ok(walker.feeds),
             ControlFlow::Break(error) => Err(error),
@@ -104,7 +104,7 @@ impl Walker<'_, '_> {
             Expr::MatchAgainst { columns, .. } => {
                 for name in columns {
                     let name = resolver.parts(name);
-                    self.feeds.extend(resolver.column(&name, frame, clause, role)?.feeds);
+                    self.feeds.add(&resolver.column(&name, frame, clause, role)?.feeds);
                 }
                 return Ok(true);
             }
@@ -112,11 +112,11 @@ impl Walker<'_, '_> {
                 let mut fields = Vec::new();
                 for parameter in &lambda.params {
                     // In DuckDB the same arrow takes JSON apart, and then this is a column.
-                    self.feeds.extend(resolver.possible_column(&parameter.name, frame, clause)?.feeds);
+                    self.feeds.add(&resolver.possible_column(&parameter.name, frame, clause)?.feeds);
                     fields.push(Field::default().named(resolver.key(&parameter.name), &parameter.name.value));
                 }
                 let parameters = [Relation { fields: fields.into(), ..Relation::default() }];
-                self.feeds.extend(resolver.evaluate(&lambda.body, &frame.perhaps_with(&parameters), clause)?);
+                self.feeds.add(&resolver.evaluate(&lambda.body, &frame.perhaps_with(&parameters), clause)?);
                 return Ok(true);
             }
             // To some engines these are a column, and a string for its alias.
@@ -142,7 +142,7 @@ impl Walker<'_, '_> {
             }
             _ => return Ok(false),
         };
-        self.feeds.extend(feeds);
+        self.feeds.add(&feeds);
         Ok(false)
     }
 
@@ -160,7 +160,7 @@ impl Walker<'_, '_> {
             let name: Vec<Ident> =
                 [first].into_iter().chain(chain.iter().map_while(as_name).map(|(_, name)| name)).cloned().collect();
             self.special.insert(root, Special::NotAColumn);
-            self.feeds.extend(self.resolver.column(&name, self.frame, self.clause, Role::Evaluated)?.feeds);
+            self.feeds.add(&self.resolver.column(&name, self.frame, self.clause, Role::Evaluated)?.feeds);
         }
         Ok(())
     }
@@ -178,15 +178,15 @@ impl Walker<'_, '_> {
         if let Some(receiver) =
             qualifier.last().filter(|_| matches!(resolver.dialect, Dialect::Duckdb | Dialect::Sqlserver))
         {
-            self.feeds.extend(resolver.possible_column(receiver, frame, clause)?.feeds);
+            self.feeds.add(&resolver.possible_column(receiver, frame, clause)?.feeds);
             if resolver.dialect == Dialect::Duckdb && qualifier.len() > 1 {
-                self.feeds.extend(resolver.column(qualifier, frame, clause, Role::Evaluated)?.feeds);
+                self.feeds.add(&resolver.column(qualifier, frame, clause, Role::Evaluated)?.feeds);
             }
         }
         let list = match &function.args {
             FunctionArguments::List(list) => list,
             FunctionArguments::None if resolver.dialect != Dialect::Postgres => {
-                self.feeds.extend(resolver.possible_column(name, frame, clause)?.feeds);
+                self.feeds.add(&resolver.possible_column(name, frame, clause)?.feeds);
                 return Ok(());
             }
             FunctionArguments::None | FunctionArguments::Subquery(_) => return Ok(()),
@@ -211,11 +211,11 @@ impl Walker<'_, '_> {
                 FunctionArgExpr::Expr(_) => {}
                 FunctionArgExpr::Wildcard if is_count || word == "count_big" => {}
                 FunctionArgExpr::Wildcard | FunctionArgExpr::WildcardWithOptions(_) => {
-                    self.feeds.extend(resolver.rows_of(&[], frame, clause)?);
+                    self.feeds.add(&resolver.rows_of(&[], frame, clause)?);
                 }
                 FunctionArgExpr::QualifiedWildcard(table) => {
                     let table = resolver.parts(table);
-                    self.feeds.extend(resolver.rows_of(&table, frame, clause)?);
+                    self.feeds.add(&resolver.rows_of(&table, frame, clause)?);
                 }
             }
         }
@@ -225,7 +225,7 @@ impl Walker<'_, '_> {
     fn subquery(&mut self, query: &Query) -> Resolved<bool> {
         let shape = self.resolver.query(query, self.frame, None)?;
         self.resolver.evaluate_all(&shape.fields, self.clause)?;
-        self.feeds.extend(Field::merge_all(&shape.fields).feeds);
+        self.feeds.add(&Field::merge_all(&shape.fields).feeds);
         Ok(true)
     }
 

@@ -1,17 +1,15 @@
 //! What is in scope at one place in a query.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use sqlparser::ast::{self, Ident};
 
+use super::Sources;
 use crate::analysis::names;
 use crate::dialect::Dialect;
-
-/// Columns of tables, by the resolver's numbers for them.
-pub(super) type Sources = BTreeSet<u32>;
 
 /// A column of a table, a subquery or a select list.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,8 +43,8 @@ impl Field {
 
     /// Makes this stand for either of the two.
     pub(super) fn merge(&mut self, other: &Self) {
-        self.copies.extend(&other.copies);
-        self.feeds.extend(&other.feeds);
+        self.copies.add(&other.copies);
+        self.feeds.add(&other.feeds);
     }
 
     pub(super) fn merge_all<'a>(fields: impl IntoIterator<Item = &'a Self>) -> Self {

@@ -110,7 +110,7 @@ impl Resolver<'_> {
             if let Some(Mention::Named(_, columns)) = self.analysis.mentions.last_mut() {
                 columns.get_or_insert_default();
             }
-            binding.field.feeds.extend(self.imply("a whole-row reference", &row, clause)?);
+            binding.field.feeds.add(&self.imply("a whole-row reference", &row, clause)?);
         }
         Ok(binding.field)
     }

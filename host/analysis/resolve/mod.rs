@@ -11,6 +11,7 @@ mod lookup;
 mod query;
 mod select;
 mod show;
+mod sources;
 mod table;
 
 use std::collections::{BTreeSet, HashMap};
@@ -22,7 +23,8 @@ use super::{Analysis, Clause, ColumnName, ColumnUse, Mention, Output, Role, Unan
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::schema::Catalog;
-use frame::{Field, Frame, Sources};
+use frame::{Field, Frame};
+use sources::Sources;
 
 /// About a tenth of a second. The longest real queries take a few thousand.
 const BUDGET: usize = 1_000_000;
@@ -142,15 +144,15 @@ impl Resolver<'_> {
             self.columns.push(column);
             self.columns.len() as u32 - 1
         });
-        Sources::from([id])
+        Sources::of(id)
     }
 
     fn names_of(&self, sources: &Sources) -> Vec<ColumnName> {
-        sources.iter().map(|id| self.columns[*id as usize].clone()).collect()
+        sources.iter().map(|id| self.columns[id as usize].clone()).collect()
     }
 
     fn record(&mut self, field: &Field, clause: Clause, role: Role) -> Resolved<()> {
-        self.uses.extend(field.copies.iter().map(|id| (*id, clause, role)));
+        self.uses.extend(field.copies.iter().map(|id| (id, clause, role)));
         self.spend(1 + field.copies.len())
     }
 

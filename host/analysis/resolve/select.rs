@@ -104,7 +104,7 @@ impl Resolver<'_> {
     }
 
     fn names_with_catalog(&self, fields: &[Field]) -> Vec<Field> {
-        let is_catalogued = |field: &&Field| field.copies.iter().any(|id| self.columns[*id as usize].index.is_some());
+        let is_catalogued = |field: &&Field| field.copies.iter().any(|id| self.columns[id as usize].index.is_some());
         fields.iter().filter(is_catalogued).cloned().collect()
     }
 

@@ -73,10 +73,13 @@ impl Resolver<'_> {
         self.spend(4 * table.info.columns.len())?;
         let table_name: Arc<str> = table.info.name.as_str().into();
         let mut field = |name: &str, column: &str| {
+            let label: Arc<str> = name.into();
+            // Most keys are spelt like their names, and then need no text of their own.
+            let share = |text: &str| if text == name { label.clone() } else { text.into() };
             let sources =
-                self.intern(ColumnName { table: table_name.clone(), column: column.into(), index: Some(index) });
-            Field { copies: sources.clone(), is_stored: true, ..Field::computed(sources) }
-                .named(names::stored_key(self.dialect, name), name)
+                self.intern(ColumnName { table: table_name.clone(), column: share(column), index: Some(index) });
+            let key = Some(share(&names::stored_key(self.dialect, name)));
+            Field { key, label: Some(label), copies: sources.clone(), is_stored: true, ..Field::computed(sources) }
         };
         let fields: Vec<Field> = table.info.columns.iter().map(|column| field(&column.name, &column.name)).collect();
         let mut implicit: Vec<Field> = table.implicit_columns.iter().map(|name| field(name, name)).collect();

@@ -13,7 +13,7 @@ use bytesize::MIB;
 use parking_lot::Mutex;
 
 use super::instance::Instance;
-use crate::threads::WORKERS;
+use crate::threads::CHORES;
 
 const MOST_INSTANCES: usize = 64;
 const MOST_BYTES: u64 = 512 * MIB;
@@ -53,7 +53,7 @@ impl Shelf {
 
     pub(super) fn put(&self, org: &Arc<str>, max_memory: u64, instance: Instance) {
         if instance.memory_bytes() > MOST_BYTES {
-            return WORKERS.discard(instance);
+            return CHORES.discard(instance);
         }
         let mut idle = IDLE.lock();
         let expires = Instant::now() + KEPT_FOR;
@@ -61,11 +61,11 @@ impl Shelf {
         while idle.kept.len() > MOST_INSTANCES
             || idle.kept.iter().map(|kept| kept.instance.memory_bytes()).sum::<u64>() > MOST_BYTES
         {
-            WORKERS.discard(idle.kept.pop_front());
+            CHORES.discard(idle.kept.pop_front());
         }
         if !idle.is_swept {
             idle.is_swept = true;
-            WORKERS.spawn(sweep);
+            CHORES.spawn(sweep);
         }
     }
 }

@@ -31,7 +31,7 @@ use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::schema::Catalog;
-use crate::threads::WORKERS;
+use crate::threads::CHORES;
 use catalog::CatalogCache;
 use failure::Failure;
 use idle::Shelf;
@@ -113,7 +113,7 @@ impl Sqlite {
                 .session(call, snapshot, page_cache_bytes, &mut fuel, |session| session.run(statement, &call.limits));
             match instance.is_reusable() && !frugal {
                 true => self.shelf.put(&call.org, max_memory, instance),
-                false => WORKERS.discard(instance),
+                false => CHORES.discard(instance),
             }
             match outcome {
                 Err(Failure::SnapshotChanged) => {}

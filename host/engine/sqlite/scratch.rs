@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::threads::WORKERS;
+use crate::threads::CHORES;
 
 /// Each takes a descriptor. A sort needs two, and a temporary table one.
 const MOST_FILES: usize = 64;
@@ -61,7 +61,7 @@ impl Scratch {
     pub(super) fn remove(&mut self, id: u32) {
         if let Some((file, length)) = self.files.remove(&id) {
             self.bytes_left += length;
-            WORKERS.discard(file);
+            CHORES.discard(file);
         }
     }
 
@@ -80,7 +80,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         if !self.files.is_empty() {
-            WORKERS.discard(std::mem::take(&mut self.files));
+            CHORES.discard(std::mem::take(&mut self.files));
         }
     }
 }

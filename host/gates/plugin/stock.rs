@@ -10,7 +10,7 @@ use bytesize::MIB;
 use parking_lot::Mutex;
 
 use super::compiled::{CompiledGate, Instance};
-use crate::threads::WORKERS;
+use crate::threads::CHORES;
 
 /// A batch ends at whichever comes first. That is 16 instances of a gate in Rust, and one of a gate in Python.
 const BATCH_INSTANCES: usize = 16;
@@ -41,11 +41,11 @@ impl Stock {
         let mut shelves = self.shelves.lock();
         shelves.used.push(used);
         if is_batch(&shelves.used) {
-            WORKERS.discard(mem::take(&mut shelves.used));
+            CHORES.discard(mem::take(&mut shelves.used));
         }
         if shelves.fresh.is_empty() && !mem::replace(&mut shelves.is_refilling, true) {
             let stock = self.clone();
-            WORKERS.spawn(move || stock.refill());
+            CHORES.spawn(move || stock.refill());
         }
     }
 
