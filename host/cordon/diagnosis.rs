@@ -42,7 +42,8 @@ async fn plan(Gatekeeper { source, call, .. }: &Gatekeeper, cleared: &Arc<Cleare
 }
 
 fn from_plan(plan: &Plan, cleared: &Cleared) -> Vec<String> {
-    let is_visible = |table: &str| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.find(table).is_some());
+    let is_visible =
+        |table: &str| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.named(table).next().is_some());
     let is_hidden = |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_visible(table));
     let is_behind_view =
         |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_written_in(table, &cleared.statement.sql));

@@ -3,9 +3,9 @@
 //! An entry is wasmtime's own format followed by a CRC-32. Whoever can write one can run code in
 //! this process, so only the user's own private files are trusted. Any fault costs a recompile.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -57,12 +57,15 @@ fn load(engine: &Engine, path: &Path) -> wasmtime::Result<Component> {
     }
     file.read_exact(&mut expected)?;
     wasmtime::ensure!(actual.finalize().to_le_bytes() == expected, "the entry is damaged");
-    let checked = format!("/dev/fd/{}", file.as_raw_fd());
     // SAFETY: only this user could have written the file, the checksum shows that it is whole, and an
-    // entry is replaced or deleted, never changed. It is copied where its file system forbids execution.
-    unsafe {
-        Component::deserialize_file(engine, &checked).or_else(|_| Component::deserialize(engine, fs::read(checked)?))
-    }
+    // entry is replaced or deleted, never changed.
+    unsafe { Component::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) }.or_else(|_| {
+        // Its file system may forbid execution.
+        let mut code = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut code))?;
+        // SAFETY: these are the same bytes.
+        unsafe { Component::deserialize(engine, code) }
+    })
 }
 
 /// It covers the entry's name, so that one entry cannot be renamed to stand in for another.
