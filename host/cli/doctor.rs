@@ -27,7 +27,10 @@ impl Finding {
 }
 
 pub(super) async fn run(options: &Options) -> Result<bool> {
-    let cordon = options.build(options.builder(None))?;
+    let mut builder = options.builder(None);
+    // The config may be a draft, with a retention that nobody meant.
+    builder.recipe.keeps_all_rows = true;
+    let cordon = options.build(builder)?;
     let deployment = cordon.deployment();
     let config = match &options.config {
         Some(path) => format!("{}; organisations: {}", path.display(), deployment.orgs.len()),

@@ -11,7 +11,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
-use super::{Config, ConfigError, Datasource, Http, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate};
+use super::{
+    Config, ConfigError, Datasource, Http, NAME_IS_RESERVED, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate,
+};
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
@@ -229,7 +231,7 @@ impl Reader<'_> {
 
     fn org(&mut self, name: String, section: Spanned<OrgSection>, datasources: &[Datasource]) -> Org {
         if name == OPERATOR {
-            self.report(section.span().start, "`default` is the operator's own organisation; choose another name");
+            self.report(section.span().start, NAME_IS_RESERVED);
         }
         let section = section.into_inner();
         // One tenant's bad number must not take the host down for all.

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 
 pub(crate) use access::{Http, Oidc, TokenDigest};
 pub use datasource::Datasource;
-pub(crate) use org::OPERATOR;
 pub use org::Org;
+pub(crate) use org::{NAME_IS_RESERVED, OPERATOR};
 pub(crate) use tool::Tool;
 
 use crate::admission::Capacity;

@@ -8,6 +8,7 @@ use crate::limits::Overrides;
 
 /// The reserved organisation of whoever runs the host. It has every datasource.
 pub(crate) const OPERATOR: &str = "default";
+pub(crate) const NAME_IS_RESERVED: &str = "`default` is the operator's own organisation; choose another name";
 
 /// A tenant. It sees only the datasources that it is given.
 ///

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::config::{Config, ConfigError, Datasource, Http, OPERATOR, Oidc, Org, TokenDigest};
+use crate::config::{Config, ConfigError, Datasource, Http, NAME_IS_RESERVED, OPERATOR, Oidc, Org, TokenDigest};
 use crate::engine::{self, Engine, Location, Server};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{Audience, FunctionLists, Gate, Plugin, Scopes, Tier, WasmGate};
@@ -22,6 +22,8 @@ pub(crate) struct Recipe {
     pub(crate) gates: Vec<Arc<dyn Gate>>,
     /// Whether the limits in `code` also cap those of organisations and datasources.
     pub(crate) limits_are_ceiling: bool,
+    /// Whether the audit trail's retention is ignored, so that no row is deleted.
+    pub(crate) keeps_all_rows: bool,
     /// Keeps one datasource: the one of this name, or else a new one at this path or URL.
     pub(crate) only: Option<OsString>,
 }
@@ -104,7 +106,8 @@ impl Deployment {
             .collect::<Result<_, ConfigError>>()?;
         let ceiling = if recipe.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
-        let audit = code.audit.or(file.audit).unwrap_or_default();
+        let mut audit = code.audit.or(file.audit).unwrap_or_default();
+        audit.retention.take_if(|_| recipe.keeps_all_rows);
         let tokens: HashMap<_, _> =
             orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
         let needs_credentials =
@@ -199,8 +202,11 @@ fn check(
             org.datasources.iter().chain(org.scopes.keys()).filter(|datasource| !datasources.contains_key(*datasource));
         problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
     }
-    // A misspelt name would switch the gate off.
+    // A misspelt name or an empty list would switch the gate off.
     for Plugin { path, audience, .. } in plugins {
+        if [&audience.orgs, &audience.datasources].into_iter().flatten().any(Vec::is_empty) {
+            problems.push(format!("gate {}: an empty list applies it to nobody; remove the key", path.display()));
+        }
         let orgs = audience
             .orgs
             .iter()
@@ -211,7 +217,7 @@ fn check(
         problems.extend(datasources.map(|name| format!("gate {}: no datasource is named {name}", path.display())));
     }
     if orgs.contains_key(OPERATOR) {
-        problems.push(format!("the organisation's name `{OPERATOR}` is reserved for the operator"));
+        problems.push(NAME_IS_RESERVED.to_owned());
     }
     ConfigError::unless_empty(problems)
 }

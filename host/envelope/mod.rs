@@ -2,6 +2,7 @@
 
 mod advice;
 mod decode;
+mod length;
 mod refusal;
 mod rows;
 mod value;
@@ -9,8 +10,9 @@ mod verdict;
 
 use serde::Serialize;
 
+pub(crate) use length::json_length;
 pub use refusal::{Limit, Refusal, RefusalKind};
-pub(crate) use rows::{Column, Rows, json_length};
+pub(crate) use rows::{Column, Rows};
 pub use value::Value;
 pub use verdict::{Certainty, Class, Severity, Verdict};
 

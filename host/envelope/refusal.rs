@@ -133,7 +133,8 @@ named! {
     }
 }
 
-const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give every recursive CTE an end.";
+const DO_LESS: &str = "Make the query do less: filter on indexed columns, give every join a condition, and give \
+                       every recursive CTE an end.";
 
 impl Refusal {
     /// Whether the same call may succeed later, with nothing changed. The remediation says when.
@@ -157,7 +158,7 @@ impl Refusal {
         Self { is_retryable: true, ..self }
     }
 
-    /// Ends the remediation with that a retry is of no use, where that is so.
+    /// Where a retry is of no use, the remediation ends by saying so.
     pub(crate) fn advise_against_retrying(&mut self) {
         use RefusalKind::*;
 

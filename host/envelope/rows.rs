@@ -1,9 +1,8 @@
 //! Collects an engine's rows under the masks and the caps.
 
-use std::io;
 use std::ops::ControlFlow;
 
-use super::{Applied, Data, Limit, Refusal, Value, advice};
+use super::{Applied, Data, Limit, Refusal, Value, advice, json_length};
 use crate::limits::{Key, Limits, OnRowLimit};
 
 const MASK: &str = "***";
@@ -130,24 +129,4 @@ fn shared_class(rows: &[Vec<Value>], column: usize) -> Option<String> {
     let mut classes = rows.iter().filter_map(|row| row.get(column)?.storage_class());
     let first = classes.next()?;
     classes.all(|class| class == first).then(|| first.to_owned())
-}
-
-/// The length of `value` as compact JSON, without building it.
-pub(crate) fn json_length(value: &impl serde::Serialize) -> u64 {
-    struct Counter(u64);
-
-    impl io::Write for Counter {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0 += bytes.len() as u64;
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).expect("results have only string keys, and counting cannot fail");
-    counter.0
 }

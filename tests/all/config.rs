@@ -19,6 +19,7 @@ fn a_bad_setting_is_a_start_up_error_with_its_line_and_no_secret() {
         ("[orgs.a]\ntools = ['drop_table']", "line 2: unknown variant `drop_table`"),
         ("[orgs.a]\ntokens = ['hunter2']", "line 2: a token is given as sha256:"),
         ("[orgs.a]\ntokens = 'hunter2'", "line 2: expected a sequence"),
+        ("[[gates]]\npath = 'g.wasm'\norgs = []", "an empty list applies it to nobody"),
         ("[orgs.default]", "line 1: `default` is the operator's own"),
         ("[datasources]\na = 'x://u:hunter2@h'", "line 2: expected a table with a url"),
         ("[datasources.a]\nurl = 'x://u:hunter2@h", "line 2: "),
@@ -59,4 +60,14 @@ fn an_unusable_limit_or_datasource_stops_nothing_else_and_doctor_reports_it() {
     let problems = findings.as_array().unwrap().iter().filter(|finding| finding["status"] == "problem");
     assert_eq!(problems.map(|finding| &finding["subject"]).collect::<Vec<_>>(), ["limits", "datasource gone"]);
     assert_eq!(doctor.code, Some(1));
+}
+
+#[test]
+fn doctor_deletes_no_audit_row() {
+    let site = Site::new("audit.url = 'audit.sqlite'");
+    std::fs::copy(crate::released::fixture("audit-2.sqlite"), site.path("audit.sqlite")).unwrap();
+    let before = site.audit(&[]).len();
+    site.configure(&format!("audit = {{ url = 'audit.sqlite', retention = '1ms' }}\ndatasources.shop.url = {SHOP:?}"));
+    assert_eq!(site.run(&["doctor"]).code, Some(0));
+    assert_eq!(site.audit(&[]).len(), before + 1);
 }

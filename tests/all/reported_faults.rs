@@ -33,7 +33,11 @@ pub fn on_the_wire(value: &Json) -> Json {
 async fn sqlite_has_none_of_them() {
     for case in cases("sqlite") {
         let database = Database::new(case["setup"].as_str().unwrap());
-        let cordon = database.host();
+        let allow = |scope: sqlcordon::Scope, name: &serde_json::Value| scope.table(name.as_str().unwrap());
+        let cordon = match case["input"]["allowed_tables"].as_array() {
+            Some(names) => crate::gates::scoped(&database, names.iter().fold(Default::default(), allow)),
+            None => database.host(),
+        };
         let sql = case["input"]["sql"].as_str().unwrap();
         let mut writer = Writer::start(&database.path);
         if let Some(write) = case["input"]["writer"].as_str() {

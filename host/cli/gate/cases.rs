@@ -16,7 +16,7 @@ pub(super) enum Effect {
     Mask,
     Rewrite,
     Reject,
-    /// The gate could not decide, or the statement did not get as far as the gate.
+    /// The gate could not decide, or the statement is invalid. A built-in gate's refusal is `Reject`.
     Error,
 }
 
@@ -43,6 +43,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Case>> {
         read_line(line, text, &mut setup, &mut cases).with_context(|| format!("line {line}"))?;
     }
     ensure!(!cases.is_empty(), "there is no case; start one with a line such as `-- expect: pass`");
+    for case in &cases {
+        ensure!(!case.sql.trim().is_empty(), "line {}: no statement follows", case.line);
+    }
     Ok(cases)
 }
 

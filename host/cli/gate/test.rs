@@ -58,7 +58,7 @@ pub(super) async fn run(options: &Options, arguments: &Arguments) -> Result<bool
     Ok(passed == outcomes.len())
 }
 
-/// A host with this gate alone: the config file, which may have others, is not read.
+/// A host with this gate and the built-in ones: the config file, which may have others, is not read.
 fn host(options: &Options, arguments: &Arguments, setup: &Setup) -> Result<Cordon> {
     let datasource = match &arguments.database {
         Some(url) => Datasource::new("test", url),

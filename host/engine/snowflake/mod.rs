@@ -30,7 +30,7 @@ const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.table_privileges
 
 /// A statement that may be running.
 struct Submission {
-    /// With `retry=true`, it is what Snowflake tells a repeated request by.
+    /// By this and `retry=true`, Snowflake knows a repeated request.
     request_id: String,
     body: Json,
     handle: Option<String>,

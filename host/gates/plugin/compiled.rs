@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytesize::MIB;
 use serde::Serialize;
@@ -76,7 +76,7 @@ impl CompiledGate {
         let mut gate = Self::link(bytes, plugin)
             .map_err(|error| format!("it is not a gate of the world sqlcordon:gate@1: {error:#}"))?;
 
-        let (metadata, _) = gate.run(None, Stop::after(TIME_TO_LOAD), |rules, store| rules.call_describe(store));
+        let (metadata, _) = gate.run(None, None, |rules, store| rules.call_describe(store));
         let rules::Metadata { name, version, description } =
             metadata.map_err(|Breakdown(how)| format!("asked to describe itself, {how}"))?;
         if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
@@ -104,37 +104,33 @@ impl CompiledGate {
     }
 
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
-        let (verdict, _) =
-            self.run(None, Stop::after(TIME_TO_LOAD), |rules, store| rules.call_validate(store, settings));
+        let (verdict, _) = self.run(None, None, |rules, store| rules.call_validate(store, settings));
         let verdict = verdict.map_err(|Breakdown(how)| format!("asked to validate its settings, {how}"))?;
         verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
-    }
-
-    /// The gate's own time, or what is left of the call's.
-    pub(super) fn stop_within(&self, outer: &Stop) -> Stop {
-        let own = self.terms.timeout.min(outer.ladder.deadline.saturating_duration_since(std::time::Instant::now()));
-        Stop { ladder: Ladder::starting_now(own), cancel: outer.cancel.clone() }
     }
 
     /// An instance for a later call. If that fails, the call will try again and report why.
     /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
     pub(super) fn prepare(&self) -> Option<Instance> {
         let (outcome, instance) =
-            self.run(None, self.stop_within(&Stop::after(TIME_TO_LOAD)), |rules, store| rules.call_describe(store));
+            self.run(None, Some(&Stop::after(TIME_TO_LOAD)), |rules, store| rules.call_describe(store));
         instance.filter(|_| outcome.is_ok())
     }
 
-    /// Gives the instance back, so that the caller can choose when to pay for freeing it.
+    /// Gives the instance back, so that the caller can choose when to pay for freeing it. While the gate
+    /// is being loaded, there is no `outer` stop.
     pub(super) fn run<T>(
         &self,
         prepared: Option<Instance>,
-        stop: Stop,
+        outer: Option<&Stop>,
         call: impl FnOnce(&rules::Guest, &mut Store<Imports>) -> wasmtime::Result<T>,
     ) -> (Result<T, Breakdown>, Option<Instance>) {
+        let allowed = if outer.is_some() { self.terms.timeout } else { TIME_TO_LOAD };
+        let stop = outer.map_or_else(|| Stop::after(allowed), |outer| within(outer, allowed));
         let _armed = self.sandbox.arm(&stop);
         let mut instance = match prepared.map_or_else(|| self.instantiate(&stop), Ok) {
             Ok(instance) => instance,
-            Err(error) => return (Err(self.explain(error)), None),
+            Err(error) => return (Err(self.explain(error, allowed)), None),
         };
         let Instance { store, exports } = &mut instance;
         let outcome =
@@ -142,7 +138,7 @@ impl CompiledGate {
         // A sleep that the deadline cut short can return without meeting another check.
         let outcome = outcome.and_then(|output| Ok(stop.check().map(|()| output)?));
         store.data().stderr.log(&self.about.name);
-        (outcome.map_err(|error| self.explain(error)), Some(instance))
+        (outcome.map_err(|error| self.explain(error, allowed)), Some(instance))
     }
 
     fn instantiate(&self, stop: &Stop) -> wasmtime::Result<Instance> {
@@ -157,9 +153,9 @@ impl CompiledGate {
         Ok(Instance { exports: self.linked.instantiate(&mut store)?, store })
     }
 
-    fn explain(&self, error: wasmtime::Error) -> Breakdown {
+    fn explain(&self, error: wasmtime::Error, allowed: Duration) -> Breakdown {
         Breakdown(match error.into() {
-            Halt::Stopped(_) => format!("it ran past its time of {}", Setting::Time(self.terms.timeout)),
+            Halt::Stopped(_) => format!("it ran past its time of {}", Setting::Time(allowed)),
             Halt::Fuel => format!("it spent its {} units of fuel", self.terms.max_fuel),
             Halt::Memory => format!("it asked for more than its {} of memory", Setting::Bytes(self.terms.max_memory)),
             Halt::Stack => "it overflowed its stack".to_owned(),
@@ -169,4 +165,10 @@ impl CompiledGate {
             }
         })
     }
+}
+
+/// The gate's own time, or what is left of the call's.
+fn within(outer: &Stop, allowed: Duration) -> Stop {
+    let own = allowed.min(outer.ladder.deadline.saturating_duration_since(Instant::now()));
+    Stop { ladder: Ladder::starting_now(own), cancel: outer.cancel.clone() }
 }

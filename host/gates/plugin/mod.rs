@@ -48,8 +48,7 @@ impl Gate for WasmGate {
     }
 
     fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError> {
-        let stop = self.compiled.stop_within(&input.review.call.stop);
-        let (outcome, used) = self.compiled.run(self.stock.take(), stop, |rules, store| {
+        let (outcome, used) = self.compiled.run(self.stock.take(), Some(&input.review.call.stop), |rules, store| {
             store.data_mut().question = Some(input.into());
             let answer = rules.call_check(&mut *store, &self.settings);
             store.data_mut().question = None;

@@ -22,7 +22,8 @@ const CLOCK_SKEW_SECONDS: u64 = 5;
 #[derive(Default)]
 pub(super) struct KeyCache {
     known: Mutex<Option<Known>>,
-    fetching: tokio::sync::Mutex<()>,
+    /// Holds when the last fetch began.
+    fetching: tokio::sync::Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
@@ -68,10 +69,15 @@ impl KeyCache {
         if let Some(known) = current() {
             return known.keys;
         }
-        let _only_fetch = self.fetching.lock().await;
+        let mut last_began = self.fetching.lock().await;
         if let Some(known) = current() {
             return known.keys;
         }
+        // A fetch whose client went away has left nothing in `known`.
+        if let Some(began) = *last_began {
+            tokio::time::sleep(LEAST_TIME_BETWEEN_FETCHES.saturating_sub(began.elapsed())).await;
+        }
+        *last_began = Some(Instant::now());
         let keys = fetch_keys(oidc).await.map(Arc::from).unwrap_or_else(|cause| {
             tracing::warn!(cause, "cannot fetch the OIDC issuer's keys; keeping those that are known");
             known().map(|known| known.keys).unwrap_or_default()

@@ -35,7 +35,7 @@ fn problem(headers: &HeaderMap, settings: &Http) -> Option<&'static str> {
         return Some("this Host is not in [http] allowed_hosts\n");
     };
     let origin = headers.get(header::ORIGIN)?.to_str().unwrap_or_default();
-    let is_same_site = origin.split_once("://").is_some_and(|(_, authority)| host == authority);
-    (!is_same_site && !is_listed(&settings.allowed_origins, origin))
+    let is_same_host = origin.split_once("://").is_some_and(|(_, authority)| host == authority);
+    (!is_same_host && !is_listed(&settings.allowed_origins, origin))
         .then_some("this Origin is not in [http] allowed_origins\n")
 }

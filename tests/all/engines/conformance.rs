@@ -10,6 +10,7 @@ use sqlcordon::{Datasource, Limit, Overrides, RefusalKind, Request, SchemaFilter
 use super::connect;
 use super::dialects::Sql;
 use super::proxy::Proxy;
+use super::stand_ins::ADMIN_PASSWORD;
 use super::subject::{Kind, Local, PASSWORD, PASSWORD_IN_URL, Subject};
 use crate::reported_faults::{cases, on_the_wire};
 use crate::support::server::{Process, Site};
@@ -152,7 +153,7 @@ async fn accounts_are_used_and_examined_and_passwords_never_printed(subject: &im
     assert!(can_write(&findings[2]) && !can_write(&findings[3]) && findings[3]["status"] != "problem", "{findings}");
     assert_eq!(findings[4]["status"], "problem");
     let printed = format!("{}{}{}", doctor.stdout, doctor.stderr, json(site.audit(&[])));
-    assert!(["hunter2", PASSWORD, PASSWORD_IN_URL].iter().all(|secret| !printed.contains(secret)));
+    assert!(["hunter2", ADMIN_PASSWORD, PASSWORD, PASSWORD_IN_URL].iter().all(|secret| !printed.contains(secret)));
 }
 
 async fn a_silent_network_leads_to_saturation_and_then_recovery(subject: &impl Local) {

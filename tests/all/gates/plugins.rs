@@ -104,7 +104,7 @@ fn standard_error_reaches_the_log_bounded_and_escaped() {
 
 #[test]
 fn a_rewrite_shows_in_the_envelope_and_the_trail_and_passes_the_gates_again() {
-    let site = site("add-limit", "settings.rows = 2\n");
+    let site = site("add-limit", "timeout = '20s'\nsettings.rows = 2\n");
     site.configure(&format!("tier = 'enforce'\n{}", std::fs::read_to_string(site.path("sqlcordon.toml")).unwrap()));
     let envelope = site.run(&["query", "shop", ORDERS, "--format=json"]).json();
     let rewrite =
@@ -150,8 +150,9 @@ fn a_gate_that_cannot_be_used_is_a_start_up_error() {
 #[test]
 fn a_pinned_gate_applies_to_whom_it_names_and_reloads_with_the_config() {
     let digest = hex::encode(Sha256::digest(std::fs::read(fixture("require-where")).unwrap()));
-    let terms =
-        format!("sha256 = {digest:?}\nsettings.tables = ['orders', 'sales']\norgs = ['acme']\ndatasources = ['shop']");
+    let terms = format!(
+        "timeout = '20s'\nsha256 = {digest:?}\nsettings.tables = ['orders', 'sales']\norgs = ['acme']\ndatasources = ['shop']"
+    );
     let site = site("require-where", &terms);
     let server = site.http();
     let warnings = |org, sql, datasource| {

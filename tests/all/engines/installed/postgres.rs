@@ -164,11 +164,21 @@ async fn a_statement_with_parameters_is_read_in_batches_and_stopped_like_any_oth
     }
 
     let runaway = Request::new("SELECT count(*) FROM parts, (SELECT generate_series(1, $1)) g").param(i64::MAX);
-    let refusal = cordon.query(runaway).await.refusal.unwrap();
+    let refusal = cordon.query(runaway.clone()).await.refusal.unwrap();
     assert!(refusal.remediation.starts_with("It reads `parts` with no WHERE"), "{refusal:?}");
-    cordon.shutdown().await;
-    let fetches = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'FETCH%'";
-    eventually("the fetch has ended", || server.admin(fetches) == "0");
+    let until_fetches_are = |count: &str| {
+        let sql = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'FETCH%'";
+        tokio::task::block_in_place(|| eventually("so many fetches run", || server.admin(sql) == count));
+    };
+    until_fetches_are("0");
+
+    // Here the native timeout is an hour away, so only the cancel can end the work.
+    let patient = connect(&url, Overrides::new().timeout(Duration::from_secs(3600)));
+    let caller = patient.clone();
+    let call = tokio::spawn(async move { caller.query(runaway).await });
+    until_fetches_are("1");
+    call.abort();
+    until_fetches_are("0");
 }
 
 #[test]

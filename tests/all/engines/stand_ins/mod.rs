@@ -17,7 +17,8 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 pub use http::{Step, Trouble, rsa_key};
-use warehouse::{ADMIN_PASSWORD, Warehouse};
+pub use warehouse::ADMIN_PASSWORD;
+use warehouse::Warehouse;
 
 use super::certificates;
 use super::subject::{Kind, Local, Subject};

@@ -167,6 +167,10 @@ impl Session {
                 self.uncommitted = None;
                 [&[10, 0, 8][..], &TRANSACTION].concat()
             }
+            [only] if only.contains("COMMIT") => {
+                self.uncommitted.take().into_iter().flatten().for_each(|sql| self.warehouse.commit(&sql));
+                [&[9, 0, 8][..], &TRANSACTION].concat()
+            }
             _ => return self.statement(sql, &[]).and_then(|last| self.send(&last)),
         };
         self.send(&[sized(0xE3, &change), done(0)].concat())
