@@ -9,6 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme, client};
+use tokio::io::{self, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpStream;
 use tokio_postgres::config::{ChannelBinding, SslMode};
 use tokio_postgres::tls::MakeTlsConnect;
@@ -91,10 +92,24 @@ impl Connector {
         Ok(Connection { client, meter, address, _socket: AbortOnDropHandle::new(tokio::spawn(socket)) })
     }
 
-    /// The request has a connection of its own, and gets no answer.
+    /// The request has a connection of its own, and gets no answer. As with libpq, the server hangs up first: PgBouncer
+    /// cannot pass on a request whose sender has left. The driver would leave at once, so it is given a pipe.
     pub(super) async fn request_cancel(&self, Connection { client, address, .. }: &Connection) -> Result<(), BoxError> {
-        let tls = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
-        Ok(client.cancel_token().cancel_query_raw(TcpStream::connect(address).await?, tls).await?)
+        let tls = MakeTlsConnect::<DuplexStream>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
+        let mut socket = TcpStream::connect(address).await?;
+        let (mut from_server, mut to_server) = socket.split();
+        let (drivers_end, our_end) = io::duplex(1 << 16);
+        let (mut from_driver, mut to_driver) = io::split(our_end);
+        let token = client.cancel_token();
+        let (written, sent, ()) =
+            tokio::join!(token.cancel_query_raw(drivers_end, tls), io::copy(&mut from_driver, &mut to_server), async {
+                // However the server hangs up, it is done with the request.
+                let _ = io::copy(&mut from_server, &mut to_driver).await;
+                let _ = to_driver.shutdown().await;
+            },);
+        written?;
+        sent?;
+        Ok(())
     }
 }
 
