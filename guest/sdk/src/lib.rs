@@ -5,7 +5,7 @@
 //!
 //! fn check(query: &Query, _: &NoSettings) -> Vec<Verdict> {
 //!     let verdict = || Verdict::governance("star", "the query selects *", "Name the columns that you need.");
-//!     query.has_star.then(verdict).into_iter().collect()
+//!     query.has_star().then(verdict).into_iter().collect()
 //! }
 //!
 //! sqlcordon_gate::gate!(check);
@@ -26,125 +26,110 @@ pub mod bindings {
 
 use std::cell::OnceCell;
 use std::fmt;
-use std::ops::Deref;
 
 pub use bindings::exports::sqlcordon::gate::rules::{Certainty, Severity, Verdict, VerdictClass};
 use bindings::sqlcordon::gate::query as host;
 pub use host::{CallLimits, ColumnName, ColumnUse, Output, TableUse};
 
-/// The statement that is being checked. `wit/gate.wit` explains each field.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Query {
-    pub sql: String,
-    pub dialect: String,
-    pub org: String,
-    pub datasource: String,
-    pub tier: String,
-    pub limits: CallLimits,
-    pub kind: String,
-    pub tables: Vec<TableUse>,
-    pub columns: Lazy<ColumnUse>,
-    pub functions: Vec<String>,
-    pub outputs: Lazy<Output>,
-    pub has_star: bool,
-    pub has_limit: bool,
-    pub unresolved: Option<String>,
+/// Gives each fact a method that reads it, and one that sets it in a native test.
+macro_rules! facts {
+    ($($(#[$doc:meta])* $name:ident, $setter:ident: $kept:ty as $shown:ty = $show:expr;)*) => {
+        /// The statement that is being checked. A fact is fetched from the host when it is first read.
+        #[derive(Clone)]
+        pub struct Query {
+            $($name: OnceCell<$kept>,)*
+        }
+
+        impl Query {
+            fn unread() -> Self {
+                Self { $($name: OnceCell::new(),)* }
+            }
+
+            $(
+                $(#[$doc])*
+                pub fn $name(&self) -> $shown {
+                    $show(self.$name.get_or_init(host::$name))
+                }
+
+                #[doc = concat!("Sets [`Self::", stringify!($name), "`], in a native test.")]
+                pub fn $setter(self, value: impl Into<$kept>) -> Self {
+                    Self { $name: value.into().into(), ..self }
+                }
+            )*
+        }
+
+        impl fmt::Debug for Query {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct("Query")$(.field(stringify!($name), &self.$name()))*.finish()
+            }
+        }
+    };
+}
+
+facts! {
+    /// The statement. It has passed the built-in gates.
+    sql, with_sql: String as &str = String::as_str;
+    /// Such as `sqlite` or `postgres`.
+    dialect, with_dialect: String as &str = String::as_str;
+    /// The calling organisation.
+    org, with_org: String as &str = String::as_str;
+    /// The datasource's name.
+    datasource, with_datasource: String as &str = String::as_str;
+    /// `warn`, `recommend` or `enforce`. The host applies it, so most gates need not look.
+    tier, with_tier: String as &str = String::as_str;
+    /// The limits that the statement will run under.
+    limits, with_limits: CallLimits as CallLimits = Clone::clone;
+    /// `query`, `explain` or `show`.
+    kind, with_kind: String as &str = String::as_str;
+    /// Each place where a table or view is read.
+    tables, with_tables: Vec<TableUse> as &[TableUse] = Vec::as_slice;
+    /// Each way in which a column of those is used.
+    columns, with_columns: Vec<ColumnUse> as &[ColumnUse] = Vec::as_slice;
+    /// The functions that it calls, in lower case and without their schema.
+    functions, with_functions: Vec<String> as &[String] = Vec::as_slice;
+    /// The result's columns, as far as they are known.
+    outputs, with_outputs: Vec<Output> as &[Output] = Vec::as_slice;
+    /// Whether a select list has `*` or `t.*`.
+    has_star, with_star: bool as bool = Clone::clone;
+    /// Whether the outermost query has LIMIT, FETCH or TOP.
+    has_limit, with_limit: bool as bool = Clone::clone;
+    /// What the host could not resolve, if anything. The lists may then be incomplete.
+    unresolved, with_unresolved: Option<String> as Option<&str> = Option::as_deref;
 }
 
 impl Query {
     /// A query for a native test. Nothing is read from `sql`: set the facts that the test needs.
     pub fn new(sql: &str) -> Self {
-        Self {
-            sql: sql.into(),
-            dialect: "sqlite".into(),
-            org: "default".into(),
-            datasource: "test".into(),
-            tier: "warn".into(),
-            limits: CallLimits { timeout_ms: 30_000, max_rows: 1000, max_result_bytes: 1 << 20 },
-            kind: "query".into(),
-            tables: Vec::new(),
-            columns: Vec::new().into(),
-            functions: Vec::new(),
-            outputs: Vec::new().into(),
-            has_star: false,
-            has_limit: false,
-            unresolved: None,
-        }
+        Self::unread()
+            .with_sql(sql)
+            .with_dialect("sqlite")
+            .with_org("default")
+            .with_datasource("test")
+            .with_tier("warn")
+            .with_limits(CallLimits { timeout_ms: 30_000, max_rows: 1000, max_result_bytes: 1 << 20 })
+            .with_kind("query")
+            .with_tables([])
+            .with_columns([])
+            .with_functions([])
+            .with_outputs([])
+            .with_star(false)
+            .with_limit(false)
+            .with_unresolved(None)
     }
 
     /// Adds a table that is read without a WHERE clause.
-    pub fn reading(mut self, table: &str) -> Self {
-        self.tables.push(TableUse { name: table.into(), is_filtered: false });
-        self
+    pub fn reading(self, table: &str) -> Self {
+        self.using(TableUse { name: table.into(), is_filtered: false })
     }
 
     /// Adds a table that is read with a WHERE clause.
-    pub fn filtering(mut self, table: &str) -> Self {
-        self.tables.push(TableUse { name: table.into(), is_filtered: true });
-        self
+    pub fn filtering(self, table: &str) -> Self {
+        self.using(TableUse { name: table.into(), is_filtered: true })
     }
 
-    fn from_host() -> Self {
-        Self {
-            sql: host::sql(),
-            dialect: host::dialect(),
-            org: host::org(),
-            datasource: host::datasource(),
-            tier: host::tier(),
-            limits: host::limits(),
-            kind: host::kind(),
-            tables: host::tables(),
-            columns: Lazy::new(host::columns),
-            functions: host::functions(),
-            outputs: Lazy::new(host::outputs),
-            has_star: host::has_star(),
-            has_limit: host::has_limit(),
-            unresolved: host::unresolved(),
-        }
-    }
-}
-
-/// A list that is fetched from the host when it is first read, since that takes longer than most checks.
-/// It reads like a slice. A test makes one from a `Vec`, with `into()`.
-#[derive(Clone)]
-pub struct Lazy<T> {
-    items: OnceCell<Vec<T>>,
-    fetch: fn() -> Vec<T>,
-}
-
-impl<T> Lazy<T> {
-    fn new(fetch: fn() -> Vec<T>) -> Self {
-        Self { items: OnceCell::new(), fetch }
-    }
-}
-
-impl<T> Deref for Lazy<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.items.get_or_init(self.fetch)
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Lazy<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.deref().fmt(f)
-    }
-}
-
-impl<'a, T> IntoIterator for &'a Lazy<T> {
-    type Item = &'a T;
-    type IntoIter = std::slice::Iter<'a, T>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
-impl<T> From<Vec<T>> for Lazy<T> {
-    fn from(items: Vec<T>) -> Self {
-        Self { items: items.into(), fetch: Vec::new }
+    fn using(self, table: TableUse) -> Self {
+        let tables = [self.tables(), &[table]].concat();
+        self.with_tables(tables)
     }
 }
 
@@ -264,6 +249,6 @@ pub mod glue {
     pub fn run<S: DeserializeOwned>(check: Check<S>, json: &str) -> Result<Vec<Verdict>, String> {
         log_panics();
         let settings = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        Ok(check(&Query::from_host(), &settings))
+        Ok(check(&Query::unread(), &settings))
     }
 }

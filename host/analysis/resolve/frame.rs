@@ -87,7 +87,7 @@ pub(super) struct Relation {
     pub(super) name: Option<Ident>,
     pub(super) fields: Rc<[Field]>,
     /// Fields that a name can reach, but a star cannot.
-    pub(super) implicit: Vec<Field>,
+    pub(super) implicit: Rc<[Field]>,
     pub(super) is_open: bool,
     /// Its place among the analysis's tables, if it is one.
     pub(super) table: Option<usize>,

@@ -242,7 +242,7 @@ impl Resolver<'_> {
         };
         let relation = self.aliased(relation, alias.as_ref())?;
         self.remember(&relation.fields);
-        self.remember(&relation.implicit.as_slice().into());
+        self.remember(&relation.implicit);
         let fields = self.copy(&relation.fields)?;
         from.relations.push(relation);
         Ok(fields)

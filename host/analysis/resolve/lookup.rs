@@ -182,7 +182,7 @@ impl Resolver<'_> {
                 binding.is_found = true;
                 if let Some(table) = relation.table.filter(|_| !qualifier.is_empty() || open_tables.len() == 1) {
                     let table = self.analysis.tables[table].name.as_str().into();
-                    let sources = self.intern(ColumnName { table, column: column.value.as_str().into(), index: None });
+                    let sources = self.presume(ColumnName { table, column: column.value.as_str().into(), index: None });
                     binding.add([&Field { copies: sources.clone(), ..Field::computed(sources) }]);
                 }
             }

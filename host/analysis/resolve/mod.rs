@@ -14,7 +14,7 @@ mod show;
 mod sources;
 mod table;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart, Statement};
@@ -23,7 +23,7 @@ use super::{Analysis, Clause, ColumnName, ColumnUse, Mention, Output, Role, Unan
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::schema::Catalog;
-use frame::{Field, Frame};
+use frame::{Field, Frame, Relation};
 use sources::Sources;
 
 /// About a tenth of a second. The longest real queries take a few thousand.
@@ -43,7 +43,10 @@ struct Resolver<'a> {
     depth: usize,
     /// A [`Sources`] holds indexes into this.
     columns: Vec<ColumnName>,
-    column_ids: HashMap<ColumnName, u32>,
+    /// The catalog's tables that were met, by their places there.
+    stored: BTreeMap<usize, Relation>,
+    /// The columns that were met in tables which the catalog lacks.
+    presumed: BTreeMap<ColumnName, Sources>,
     uses: BTreeSet<(u32, Clause, Role)>,
     /// Names that reach out of a CTE, and all fields that they could reach: see `lookup`.
     free_names: Vec<(Ident, Clause)>,
@@ -58,7 +61,7 @@ pub(super) fn resolve(
     stop: &Stop,
     analysis: &mut Analysis,
 ) -> Resolved<()> {
-    let (columns, column_ids, uses, free_names, all_fields) = Default::default();
+    let (columns, stored, presumed, uses, free_names, all_fields) = Default::default();
     let mut resolver = Resolver {
         dialect,
         catalog,
@@ -68,7 +71,8 @@ pub(super) fn resolve(
         spent: 0,
         depth: 0,
         columns,
-        column_ids,
+        stored,
+        presumed,
         uses,
         free_names,
         all_fields,
@@ -139,16 +143,21 @@ impl Resolver<'_> {
         }
     }
 
-    fn intern(&mut self, column: ColumnName) -> Sources {
-        let id = *self.column_ids.entry(column.clone()).or_insert_with(|| {
-            self.columns.push(column);
-            self.columns.len() as u32 - 1
-        });
-        Sources::of(id)
+    /// Gives a number to a column that has none yet.
+    fn number(&mut self, column: ColumnName) -> Sources {
+        self.columns.push(column);
+        Sources::of(self.columns.len() as u32 - 1)
+    }
+
+    fn presume(&mut self, column: ColumnName) -> Sources {
+        let sources = self.presumed.get(&column).cloned().unwrap_or_else(|| self.number(column.clone()));
+        self.presumed.entry(column).or_insert(sources).clone()
     }
 
     fn names_of(&self, sources: &Sources) -> Vec<ColumnName> {
-        sources.iter().map(|id| self.columns[id as usize].clone()).collect()
+        let mut names = Vec::with_capacity(sources.len());
+        sources.iter().for_each(|id| names.push(self.columns[id as usize].clone()));
+        names
     }
 
     fn record(&mut self, field: &Field, clause: Clause, role: Role) -> Resolved<()> {

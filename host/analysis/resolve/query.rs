@@ -87,7 +87,8 @@ impl Resolver<'_> {
             SetExpr::Table(table) => {
                 let name: Vec<Ident> = table.schema_name.iter().chain(&table.table_name).cloned().collect();
                 let relation = self.table(&name.into(), false, false, frame)?;
-                self.star(&relation.fields, relation.is_open)
+                let fields = self.copy(&relation.fields)?;
+                self.star(fields, relation.is_open)
             }
             SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => Ok(Shape::UNKNOWN),
         }

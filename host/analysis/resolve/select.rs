@@ -193,7 +193,8 @@ impl Resolver<'_> {
             let key = self.key(name);
             kept.retain(|field| !field.is(&key));
         }
-        let mut shape = self.star(&kept, is_open)?;
+        let count = kept.len();
+        let mut shape = self.star(kept, is_open)?;
 
         let mut change = |resolver: &mut Self, name: &Ident, changed: &dyn Fn(Field) -> Field| {
             let key = resolver.key(name);
@@ -202,7 +203,7 @@ impl Resolver<'_> {
                 .iter_mut()
                 .filter(|field| field.is(&key))
                 .for_each(|field| *field = changed(std::mem::take(field)));
-            resolver.spend(kept.len() / 16)
+            resolver.spend(count / 16)
         };
         for replacement in options.opt_replace.iter().flat_map(|replace| &replace.items) {
             let value = self.passed(&replacement.expr, frame, Clause::Select)?;
@@ -224,9 +225,8 @@ impl Resolver<'_> {
         Ok(shape)
     }
 
-    pub(super) fn star(&mut self, fields: &[Field], is_open: bool) -> Resolved<Shape> {
-        let mut fields = self.copy(fields)?;
-        let mut expansion = Vec::new();
+    pub(super) fn star(&mut self, mut fields: Vec<Field>, is_open: bool) -> Resolved<Shape> {
+        let mut expansion = Vec::with_capacity(fields.len());
         for field in &mut fields {
             field.is_qualified = false;
             self.record(field, Clause::Select, Role::Passed)?;

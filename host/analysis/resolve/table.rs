@@ -1,5 +1,6 @@
 //! Finds what the name of a table or table function stands for.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use sqlparser::ast::{Ident, ObjectName};
@@ -71,25 +72,35 @@ impl Resolver<'_> {
     fn catalogued(&mut self, index: usize, is_call: bool) -> Resolved<Relation> {
         let table = &self.catalog.tables[index];
         self.spend(4 * table.info.columns.len())?;
-        let table_name: Arc<str> = table.info.name.as_str().into();
-        let mut field = |name: &str, column: &str| {
-            let label: Arc<str> = name.into();
-            // Most keys are spelt like their names, and then need no text of their own.
-            let share = |text: &str| if text == name { label.clone() } else { text.into() };
-            let sources =
-                self.intern(ColumnName { table: table_name.clone(), column: share(column), index: Some(index) });
-            let key = Some(share(&names::stored_key(self.dialect, name)));
-            Field { key, label: Some(label), copies: sources.clone(), is_stored: true, ..Field::computed(sources) }
-        };
-        let fields: Vec<Field> = table.info.columns.iter().map(|column| field(&column.name, &column.name)).collect();
-        let mut implicit: Vec<Field> = table.implicit_columns.iter().map(|name| field(name, name)).collect();
-        implicit.extend(table.rowid.as_deref().map(|column| field("rowid", column)));
+        let relation = self.stored.get(&index).cloned().unwrap_or_else(|| self.first_meeting(index));
 
         // A full-text query can name and search any column from inside its string.
         if !table.implicit_columns.is_empty() && (is_call || self.analysis.has_match) {
-            self.imply("a full-text search", &fields, Clause::From)?;
+            self.imply("a full-text search", &relation.fields, Clause::From)?;
         }
-        Ok(Relation { fields: fields.into(), implicit, ..Relation::default() })
+        Ok(relation)
+    }
+
+    fn first_meeting(&mut self, index: usize) -> Relation {
+        let table = &self.catalog.tables[index];
+        let table_name: Arc<str> = table.info.name.as_str().into();
+        let mut field = |name: &str| {
+            let label: Arc<str> = name.into();
+            let sources =
+                self.number(ColumnName { table: table_name.clone(), column: label.clone(), index: Some(index) });
+            // Most keys are spelt like their names, and then need no text of their own.
+            let key = names::stored_key(self.dialect, name);
+            let key = Some(if key == name { label.clone() } else { key.into() });
+            Field { key, label: Some(label), copies: sources.clone(), is_stored: true, ..Field::computed(sources) }
+        };
+        let fields: Rc<[Field]> = table.info.columns.iter().map(|column| field(&column.name)).collect();
+        let mut implicit: Vec<Field> = table.implicit_columns.iter().map(|name| field(name)).collect();
+        if let Some(column) = table.rowid.as_deref() {
+            let known = fields.iter().chain(&implicit).find(|known| known.label.as_deref() == Some(column));
+            implicit.push(known.cloned().unwrap_or_else(|| field(column)).named("rowid".to_owned(), "rowid"));
+        }
+        let relation = Relation { fields, implicit: implicit.into(), ..Relation::default() };
+        self.stored.entry(index).or_insert(relation).clone()
     }
 
     /// Only SQLite's have columns that depend on nothing.
@@ -99,9 +110,7 @@ impl Resolver<'_> {
             (Sqlite, _) => JSON_WALK,
             _ => return self.derived(Shape::UNKNOWN),
         };
-        let fields = |names: &str| {
-            names.split(' ').map(|name| Field::default().named(name.to_owned(), name)).collect::<Vec<_>>()
-        };
-        Relation { fields: fields(listed).into(), implicit: fields(implicit), ..Relation::default() }
+        let fields = |names: &str| names.split(' ').map(|name| Field::default().named(name.to_owned(), name)).collect();
+        Relation { fields: fields(listed), implicit: fields(implicit), ..Relation::default() }
     }
 }

@@ -12,9 +12,10 @@ use crate::dialect::Dialect::{
 /// Optimiser hints with which MySQL and MariaDB change a setting for one statement.
 const SETTING_HINTS: &[&str] = &["MAX_EXECUTION_TIME", "MAX_STATEMENT_TIME", "RESOURCE_GROUP", "SET_VAR"];
 
-/// `tokens` still has its white space.
-pub(super) fn find(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<String> {
+/// `tokens` are those of `sql`, still with its white space.
+pub(super) fn find(sql: &str, tokens: &[TokenWithSpan], dialect: Dialect) -> Option<String> {
     let unclear = |what: &str| format!("{what} cannot be checked, because {dialect} may read it in another way");
+    let may_start_comment = sql.as_bytes().windows(2).any(|pair| pair == b"/*" || pair == b"--");
     let mut last_code = &Token::EOF;
     for (index, TokenWithSpan { token, .. }) in tokens.iter().enumerate() {
         if let Token::Whitespace(Whitespace::MultiLineComment(text)) = token
@@ -27,6 +28,9 @@ pub(super) fn find(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<String>
         let continues_escapes =
             matches!((last_code, token), (Token::EscapedStringLiteral(_), Token::SingleQuotedString(_)));
         let continued = continues_escapes.then_some("a continued E'…' string");
+        if may_start_comment && swallows_comment(token, next, dialect) {
+            return Some(unclear("a comment directly after an operator"));
+        }
         if let Some(what) = continued.or_else(|| alone(token, dialect)).or_else(|| adjacent(token, next, dialect)) {
             return Some(unclear(what));
         }
@@ -109,13 +113,14 @@ fn symbol(token: &Token) -> String {
     }
 }
 
+/// sqlparser can take the start of a comment for part of an operator.
+fn swallows_comment(token: &Token, next: &Token, dialect: Dialect) -> bool {
+    let symbols = symbol(token) + &symbol(next);
+    symbols.contains("/*") || (symbols.contains("--") && dialect != Mysql)
+}
+
 /// Tokens with no space between them.
 fn adjacent(token: &Token, next: &Token, dialect: Dialect) -> Option<&'static str> {
-    // sqlparser can take the start of a comment for part of an operator.
-    let symbols = symbol(token) + &symbol(next);
-    if symbols.contains("/*") || (symbols.contains("--") && dialect != Mysql) {
-        return Some("a comment directly after an operator");
-    }
     match (token, next) {
         // BigQuery's unquoted project names can end in digits.
         (Token::Number(..) | Token::HexStringLiteral(_), Token::Word(word))

@@ -6,8 +6,6 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::tokens::is_any;
-
 const MOST_TOKENS: usize = 100_000;
 pub(super) const MOST_NESTING: usize = 64;
 /// Operators and keywords from the root to any leaf. A CASE of 1,000 branches has 3,000.
@@ -40,8 +38,12 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<(), String> {
         return Err(format!("the SQL has {} tokens, and at most {MOST_TOKENS} are allowed", tokens.len()));
     }
     let (mut group, mut enclosing, mut set_operations) = (Group::default(), Vec::new(), 0);
-    let is_recursive = |pair: &&[TokenWithSpan]| {
-        is_any(&pair[0], "join") || (is_any(&pair[0], "array map struct") && pair[1].token == Token::Lt)
+    let is_recursive = |pair: &&[TokenWithSpan]| match (&pair[0].token, &pair[1].token) {
+        (Token::Word(word), Token::Lt) if matches!(word.keyword, Keyword::ARRAY | Keyword::MAP | Keyword::STRUCT) => {
+            true
+        }
+        (Token::Word(word), _) => word.keyword == Keyword::JOIN,
+        _ => false,
     };
     if tokens.windows(2).filter(is_recursive).count() > MOST_JOINS_AND_TYPES {
         return Err(format!("the SQL has more than {MOST_JOINS_AND_TYPES} joins or nested types"));

@@ -30,7 +30,7 @@ pub(super) fn parse(
     let grammar = Grammar::new(dialect, stop);
     let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location();
     let mut tokens = tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
-    if let Some(ambiguity) = ambiguity::find(&tokens, dialect) {
+    if let Some(ambiguity) = ambiguity::find(sql, &tokens, dialect) {
         analysis.note_side_effect(ambiguity);
         return Ok(None);
     }

@@ -9,11 +9,16 @@ use crate::dialect::Dialect;
 
 /// The words that have a meaning in a SQLite query. To SQLite any other is a plain name, so that
 /// `date 'x'` is the column `date` under an alias, and `true` can be a column too.
-const SQLITE_KEYWORDS: &str = "ALL AND AS ASC BETWEEN BY CASE CAST COLLATE CROSS CURRENT DELETE DESC DISTINCT ELSE END \
-    ESCAPE EXCEPT EXISTS EXPLAIN FILTER FIRST FOLLOWING FROM FULL GLOB GROUP GROUPS HAVING IN INDEXED INNER INSERT \
-    INTERSECT INTO IS JOIN LAST LEFT LIKE LIMIT MATCH NATURAL NOT NOTNULL NULL NULLS OFFSET ON OR ORDER \
-    OUTER OVER PARTITION PLAN PRECEDING QUERY RANGE RECURSIVE REGEXP RIGHT ROW ROWS SELECT SET THEN UNBOUNDED UNION \
-    UPDATE USING VALUES WHEN WHERE WINDOW WITH";
+const SQLITE_KEYWORDS: &[Keyword] = {
+    use Keyword::*;
+    &[
+        ALL, AND, AS, ASC, BETWEEN, BY, CASE, CAST, COLLATE, CROSS, CURRENT, DELETE, DESC, DISTINCT, ELSE, END, ESCAPE,
+        EXCEPT, EXISTS, EXPLAIN, FILTER, FIRST, FOLLOWING, FROM, FULL, GLOB, GROUP, GROUPS, HAVING, IN, INDEXED, INNER,
+        INSERT, INTERSECT, INTO, IS, JOIN, LAST, LEFT, LIKE, LIMIT, MATCH, NATURAL, NOT, NOTNULL, NULL, NULLS, OFFSET,
+        ON, OR, ORDER, OUTER, OVER, PARTITION, PLAN, PRECEDING, QUERY, RANGE, RECURSIVE, REGEXP, RIGHT, ROW, ROWS,
+        SELECT, SET, THEN, UNBOUNDED, UNION, UPDATE, USING, VALUES, WHEN, WHERE, WINDOW, WITH,
+    ]
+};
 
 const FRAME_EXCLUSIONS: &[&str] = &["EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES", "EXCLUDE NO OTHERS"];
 
@@ -116,15 +121,14 @@ fn has_own_select(tokens: &[TokenWithSpan]) -> bool {
 
 fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> TokenWithSpan {
     let is_qualified = last.is_some_and(|last| last.token == Token::Period);
-    let follows_double = last.is_some_and(|last| is_any(last, "double"));
     let mut token = rest[0].clone();
-    let is_keyword = || {
-        is_any(&rest[0], SQLITE_KEYWORDS)
-            || starts_with(rest, "double precision")
-            || (follows_double && is_any(&rest[0], "precision"))
+    let is_keyword = |keyword: Keyword| match keyword {
+        Keyword::DOUBLE => starts_with(rest, "double precision"),
+        Keyword::PRECISION => last.is_some_and(|last| is_any(last, "double")),
+        _ => SQLITE_KEYWORDS.contains(&keyword),
     };
     match &mut token.token {
-        Token::Word(word) if word.keyword != Keyword::NoKeyword && (is_qualified || !is_keyword()) => {
+        Token::Word(word) if word.keyword != Keyword::NoKeyword && (is_qualified || !is_keyword(word.keyword)) => {
             word.keyword = Keyword::NoKeyword
         }
         // Beside a dot, a string is a name.

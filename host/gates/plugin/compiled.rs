@@ -23,7 +23,6 @@ use crate::text::cut;
 const LARGEST_FILE: u64 = 64 * MIB;
 /// All that a gate may hand over in one call. A rewritten statement can take a quarter of it.
 const LARGEST_OUTPUT: usize = MIB as usize;
-/// For `describe` and `validate`, which no caller is waiting for.
 const TIME_TO_LOAD: Duration = Duration::from_secs(5);
 /// A core module has version 1 after the magic number, and a component has another.
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
@@ -47,6 +46,20 @@ pub(crate) struct About {
 pub(super) struct Instance {
     store: Store<Imports>,
     exports: Gate,
+}
+
+/// When one run of a gate must end.
+pub(super) struct Allowance {
+    stop: Stop,
+    /// What a gate that ran past it is said to have had.
+    time: Duration,
+}
+
+impl Allowance {
+    /// For `describe` and `validate`, which no caller is waiting for.
+    fn to_load() -> Self {
+        Self { stop: Stop::after(TIME_TO_LOAD), time: TIME_TO_LOAD }
+    }
 }
 
 impl Instance {
@@ -76,7 +89,7 @@ impl CompiledGate {
         let mut gate = Self::link(bytes, plugin)
             .map_err(|error| format!("it is not a gate of the world sqlcordon:gate@1: {error:#}"))?;
 
-        let (metadata, _) = gate.run(None, None, |rules, store| rules.call_describe(store));
+        let (metadata, _) = gate.run(None, Allowance::to_load(), |rules, store| rules.call_describe(store));
         let rules::Metadata { name, version, description } =
             metadata.map_err(|Breakdown(how)| format!("asked to describe itself, {how}"))?;
         if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
@@ -104,7 +117,7 @@ impl CompiledGate {
     }
 
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
-        let (verdict, _) = self.run(None, None, |rules, store| rules.call_validate(store, settings));
+        let (verdict, _) = self.run(None, Allowance::to_load(), |rules, store| rules.call_validate(store, settings));
         let verdict = verdict.map_err(|Breakdown(how)| format!("asked to validate its settings, {how}"))?;
         verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
     }
@@ -112,25 +125,28 @@ impl CompiledGate {
     /// An instance for a later call. If that fails, the call will try again and report why.
     /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
     pub(super) fn prepare(&self) -> Option<Instance> {
-        let (outcome, instance) =
-            self.run(None, Some(&Stop::after(TIME_TO_LOAD)), |rules, store| rules.call_describe(store));
+        let (outcome, instance) = self.run(None, Allowance::to_load(), |rules, store| rules.call_describe(store));
         instance.filter(|_| outcome.is_ok())
     }
 
-    /// Gives the instance back, so that the caller can choose when to pay for freeing it. While the gate
-    /// is being loaded, there is no `outer` stop.
+    /// The gate's own time, or what is left of the call's.
+    pub(super) fn allowance_within(&self, call: &Stop) -> Allowance {
+        let (time, now) = (self.terms.timeout, Instant::now());
+        let deadline = now + time.min(call.ladder.deadline.saturating_duration_since(now));
+        Allowance { stop: Stop { ladder: Ladder { deadline }, cancel: call.cancel.clone() }, time }
+    }
+
+    /// Gives the instance back, so that the caller can choose when to pay for freeing it.
     pub(super) fn run<T>(
         &self,
         prepared: Option<Instance>,
-        outer: Option<&Stop>,
+        Allowance { stop, time }: Allowance,
         call: impl FnOnce(&rules::Guest, &mut Store<Imports>) -> wasmtime::Result<T>,
     ) -> (Result<T, Breakdown>, Option<Instance>) {
-        let allowed = if outer.is_some() { self.terms.timeout } else { TIME_TO_LOAD };
-        let stop = outer.map_or_else(|| Stop::after(allowed), |outer| within(outer, allowed));
         let _armed = self.sandbox.arm(&stop);
         let mut instance = match prepared.map_or_else(|| self.instantiate(&stop), Ok) {
             Ok(instance) => instance,
-            Err(error) => return (Err(self.explain(error, allowed)), None),
+            Err(error) => return (Err(self.explain(error, time)), None),
         };
         let Instance { store, exports } = &mut instance;
         let outcome =
@@ -138,7 +154,7 @@ impl CompiledGate {
         // A sleep that the deadline cut short can return without meeting another check.
         let outcome = outcome.and_then(|output| Ok(stop.check().map(|()| output)?));
         store.data().stderr.log(&self.about.name);
-        (outcome.map_err(|error| self.explain(error, allowed)), Some(instance))
+        (outcome.map_err(|error| self.explain(error, time)), Some(instance))
     }
 
     fn instantiate(&self, stop: &Stop) -> wasmtime::Result<Instance> {
@@ -165,10 +181,4 @@ impl CompiledGate {
             }
         })
     }
-}
-
-/// The gate's own time, or what is left of the call's.
-fn within(outer: &Stop, allowed: Duration) -> Stop {
-    let own = allowed.min(outer.ladder.deadline.saturating_duration_since(Instant::now()));
-    Stop { ladder: Ladder::starting_now(own), cancel: outer.cancel.clone() }
 }

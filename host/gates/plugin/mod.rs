@@ -48,7 +48,8 @@ impl Gate for WasmGate {
     }
 
     fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError> {
-        let (outcome, used) = self.compiled.run(self.stock.take(), Some(&input.review.call.stop), |rules, store| {
+        let allowance = self.compiled.allowance_within(&input.review.call.stop);
+        let (outcome, used) = self.compiled.run(self.stock.take(), allowance, |rules, store| {
             store.data_mut().question = Some(input.into());
             let answer = rules.call_check(&mut *store, &self.settings);
             store.data_mut().question = None;

@@ -11,12 +11,12 @@ struct Settings {
 }
 
 fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
-    if query.kind != "query" || query.has_limit || query.tables.is_empty() || query.dialect == "sqlserver" {
+    if query.kind() != "query" || query.has_limit() || query.tables().is_empty() || query.dialect() == "sqlserver" {
         return Vec::new();
     }
-    let rows = settings.rows.unwrap_or(query.limits.max_rows);
+    let rows = settings.rows.unwrap_or(query.limits().max_rows);
     // On a line of its own, in case the query ends in a comment.
-    let sql = format!("{}\nLIMIT {rows}", query.sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace()));
+    let sql = format!("{}\nLIMIT {rows}", query.sql().trim_end_matches(|c: char| c == ';' || c.is_whitespace()));
     let verdict = Verdict::governance("add-limit", "the query has no LIMIT", format!("End it with LIMIT {rows}."));
     vec![verdict.severity(Severity::Low).rewrite(sql)]
 }
@@ -29,9 +29,8 @@ mod tests {
 
     #[test]
     fn a_limit_is_added_once() {
-        let (mut query, settings) = (Query::new("SELECT a FROM t; ").reading("t"), Settings { rows: None });
+        let (query, settings) = (Query::new("SELECT a FROM t; ").reading("t"), Settings { rows: None });
         assert_eq!(check(&query, &settings)[0].sql.as_deref(), Some("SELECT a FROM t\nLIMIT 1000"));
-        query.has_limit = true;
-        assert_eq!(check(&query, &settings), []);
+        assert_eq!(check(&query.with_limit(true), &settings), []);
     }
 }

@@ -11,7 +11,7 @@ struct Settings {
 
 fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
     let is_read_whole =
-        |name: &&String| query.tables.iter().any(|table| !table.is_filtered && table.name.eq_ignore_ascii_case(name));
+        |name: &&String| query.tables().iter().any(|table| !table.is_filtered && table.name.eq_ignore_ascii_case(name));
     let verdict = |name| {
         let remediation = format!("Add a WHERE clause to the SELECT that reads {name}.");
         Verdict::governance("require-where", format!("{name} is read with no WHERE clause"), remediation)

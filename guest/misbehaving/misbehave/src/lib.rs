@@ -15,7 +15,7 @@ struct Settings {
 
 fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
     let report = |text: String| Verdict::governance("report", text, "Nothing.");
-    if query.sql == "SELECT 0" {
+    if query.sql() == "SELECT 0" {
         return Vec::new();
     }
     match &*settings.by {
