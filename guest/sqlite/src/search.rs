@@ -46,14 +46,31 @@ unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, length: usize) ->
 /// Both must be C strings.
 #[unsafe(export_name = "rust_sqlite_wasm_strcspn")]
 unsafe extern "C" fn strcspn(text: *const u8, stops: *const u8) -> usize {
-    // SAFETY: neither string is read past its end, but within the aligned block that holds it. To wasm, that
-    // is memory like any other.
+    // SAFETY: neither string is read past its end.
     unsafe {
         let (one, other) = (*stops, if *stops == 0 { 0 } else { *stops.add(1) });
         if other != 0 && *stops.add(2) != 0 {
             let (text, stops) = (CStr::from_ptr(text.cast()).to_bytes(), CStr::from_ptr(stops.cast()).to_bytes());
             return text.iter().position(|byte| stops.contains(byte)).unwrap_or(text.len());
         }
+        distance_to(text, one, other)
+    }
+}
+
+/// # Safety
+/// `text` must be a C string.
+#[unsafe(export_name = "rust_sqlite_wasm_strlen")]
+unsafe extern "C" fn strlen(text: *const u8) -> usize {
+    // SAFETY: as required above.
+    unsafe { distance_to(text, 0, 0) }
+}
+
+/// The place of the first of two bytes in the C string `text`, or its end.
+#[inline(always)]
+unsafe fn distance_to(text: *const u8, one: u8, other: u8) -> usize {
+    // SAFETY: the string is read past its end only within the aligned block that holds that. To wasm, this
+    // is memory like any other.
+    unsafe {
         let hits_in = |block: *const v128| {
             let bytes = block.read_volatile();
             let equal = |wanted| u8x16_eq(bytes, u8x16_splat(wanted));
