@@ -203,7 +203,7 @@ macro_rules! gate {
 
             impl rules::Guest for Gate {
                 fn describe() -> rules::Metadata {
-                    $crate::glue::log_panics();
+                    $crate::glue::warm_up();
                     rules::Metadata {
                         name: env!("CARGO_PKG_NAME").into(),
                         version: env!("CARGO_PKG_VERSION").into(),
@@ -236,8 +236,13 @@ pub mod glue {
 
     type Check<S> = fn(&Query, &S) -> Vec<Verdict>;
 
-    /// `describe` calls it too. The host runs that ahead of a check, which then finds this page of memory mapped.
-    pub fn log_panics() {
+    /// The host runs `describe` ahead of a check, which then finds the pages of its statics and its stack mapped.
+    pub fn warm_up() {
+        log_panics();
+        std::hint::black_box(&mut [0_u64]);
+    }
+
+    fn log_panics() {
         std::panic::set_hook(Box::new(|panic| log(&panic.to_string())));
     }
 
