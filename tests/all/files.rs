@@ -194,3 +194,33 @@ async fn a_file_that_is_overwritten_or_replaced_is_read_anew() {
     fs::rename(&third.path, &first.path).unwrap();
     assert_eq!(whole().await, json!([["c"], [["c"]]]));
 }
+
+#[tokio::test]
+async fn a_file_that_was_long_unchanged_is_still_watched_for_writers() {
+    let database = Database::new(&format!("{TABLE} {FILL}"));
+    let cordon = host(&database.path, Overrides::new().timeout(Duration::from_secs(2)));
+    let settle_on = async |value: &str| {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        for _ in 0..2 {
+            assert_eq!(rows(&cordon, FIRST).await, json!([[value]]));
+        }
+    };
+    let mut writer = Writer::start(&database.path);
+    settle_on("é😀").await;
+    writer.execute("BEGIN EXCLUSIVE; UPDATE t SET x = 'a' WHERE rowid = 1");
+    assert!(refusal(&cordon, FIRST).await.remediation.contains("locked"));
+    writer.execute("COMMIT");
+    assert_eq!(rows(&cordon, FIRST).await, json!([["a"]]));
+
+    settle_on("a").await;
+    Writer::start(&database.path).execute("PRAGMA cache_size = 5; BEGIN; UPDATE t SET x = zeroblob(900)");
+    assert!(refusal(&cordon, FIRST).await.reason.contains("hot journal"));
+    writer.execute("SELECT count(*) FROM t");
+
+    settle_on("a").await;
+    writer.execute("PRAGMA journal_mode = WAL; UPDATE t SET x = 'b' WHERE rowid = 1");
+    assert_eq!(rows(&cordon, FIRST).await, json!([["b"]]));
+    settle_on("b").await;
+    writer.execute("UPDATE t SET x = 'c' WHERE rowid = 1");
+    assert_eq!(rows(&cordon, FIRST).await, json!([["c"]]));
+}

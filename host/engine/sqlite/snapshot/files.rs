@@ -1,9 +1,9 @@
 //! Opens a database and the files beside it, for reading only.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt as _};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -32,6 +32,10 @@ impl Place {
             name: name.to_owned(),
             parking: Parking::of(&path),
         })
+    }
+
+    pub(super) fn is_shared_with_native_sqlite(&self) -> bool {
+        self.parking.is_some()
     }
 
     /// Opens the file whose name is the database's plus `suffix`, if there is one.
@@ -73,20 +77,26 @@ pub(super) fn word(bytes: &[u8], offset: usize) -> [u8; 4] {
 pub(super) struct Stamp {
     identity: (u64, u64),
     pub(super) length: u64,
-    pub(super) modified: (i64, i64),
+    modified: (i64, i64),
     /// Unlike the modification time, no program can set this back.
     changed: (i64, i64),
 }
 
 impl Stamp {
     pub(super) fn of(file: &File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        Ok(Self {
-            identity: (metadata.dev(), metadata.ino()),
-            length: metadata.len(),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        })
+        file.metadata().map(Self::from)
+    }
+
+    /// Opens `path`, if this is still its stamp.
+    pub(super) fn reopen(&self, path: &Path) -> Option<Descriptor> {
+        path.metadata().ok().map(Self::from).filter(|now| now == self)?;
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        Some(Descriptor::new(file, None))
+    }
+
+    /// Renaming a file or taking its name away changes its stamp, and not its bytes.
+    pub(super) fn has_same_bytes_as(&self, other: &Self) -> bool {
+        (self.identity, self.length, self.modified) == (other.identity, other.length, other.modified)
     }
 
     /// Whether a further write must give another stamp. Within one tick of the file system's
@@ -96,5 +106,16 @@ impl Stamp {
         let tick = if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
         let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
         SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now > changed + tick)
+    }
+}
+
+impl From<Metadata> for Stamp {
+    fn from(metadata: Metadata) -> Self {
+        Self {
+            identity: (metadata.dev(), metadata.ino()),
+            length: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
     }
 }

@@ -86,9 +86,7 @@ impl Snapshot {
     /// Whether all reads so far saw one state. If not, whatever came of them must be discarded.
     pub(super) fn is_intact(&self) -> Result<bool, SnapshotError> {
         // A program such as `cp` takes no locks.
-        let untouched = || {
-            Stamp::of(&self.database).map(|now| (now.length, now.modified) == (self.stamp.length, self.stamp.modified))
-        };
+        let untouched = || Stamp::of(&self.database).map(|now| now.has_same_bytes_as(&self.stamp));
         Ok(match &self.guard {
             Guard::SharedLock => untouched()?,
             Guard::WalLocks { .. } => true,

@@ -28,11 +28,13 @@ pub(crate) struct DatabaseFile {
     path: PathBuf,
     /// Mapping a long log takes long, and gives the same map until the next commit.
     last_log: Mutex<Option<(Version, Option<Arc<Frames>>)>>,
+    /// The last state, if it was whole in the database's own file.
+    last_plain: Mutex<Option<Version>>,
 }
 
 impl DatabaseFile {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, last_log: Mutex::default() }
+        Self { path, last_log: Mutex::default(), last_plain: Mutex::default() }
     }
 
     /// Waits for writers, until `stop` fires. `waiting` is told when that begins.
@@ -50,13 +52,12 @@ impl DatabaseFile {
     }
 
     fn try_pin(&self, stop: &Stop, distrust_index: bool) -> Result<Snapshot, SnapshotError> {
+        if let Some(snapshot) = self.pin_unchanged()? {
+            return Ok(snapshot);
+        }
         let place = Place::find(&self.path)?;
         let database = place.open("")?.ok_or(SnapshotError::Missing)?;
-        // Passing through PENDING lets a waiting writer keep new readers out.
-        if !(Lock::PENDING.try_share(&database)? && Lock::SHARED.try_share(&database)?) {
-            return Err(Busy);
-        }
-        Lock::PENDING.release(&database)?;
+        share(&database)?;
 
         let header = Header::read(&place, &database)?;
         let in_wal_mode = match header {
@@ -95,6 +96,7 @@ impl DatabaseFile {
             Some(frames) => frames.page_size * u64::from(frames.page_count),
             None => stamp.length,
         };
+        let is_plain = !in_wal_mode && !place.is_shared_with_native_sqlite();
         let guard = match index {
             Some(index) => Guard::WalLocks { _index: index },
             None if in_wal_mode => Guard::NobodyAttached(place),
@@ -102,7 +104,21 @@ impl DatabaseFile {
         };
         let snapshot = Snapshot { log: log.zip(frames), guard, database, stamp, length, version };
         snapshot.check_length()?;
+        *self.last_plain.lock() = version.filter(|_| is_plain);
         Ok(snapshot)
+    }
+
+    /// Takes a third of the system calls, by not looking beside a file that is as it was. A writer that has yet to
+    /// change the file has nothing to roll back, and one that changes to WAL mode says so in the file first.
+    fn pin_unchanged(&self) -> Result<Option<Snapshot>, SnapshotError> {
+        let Some(version) = *self.last_plain.lock() else { return Ok(None) };
+        let stamp = version.stamp;
+        let Some(database) = stamp.reopen(&self.path) else { return Ok(None) };
+        share(&database)?;
+        let changes = read_start(&database)?.map(|bytes| Header(bytes).change_counter());
+        let (guard, length) = (Guard::SharedLock, stamp.length);
+        let snapshot = Snapshot { log: None, guard, database, stamp, length, version: Some(version) };
+        Ok((changes == version.changes).then_some(snapshot))
     }
 
     fn map_log(
@@ -119,6 +135,12 @@ impl DatabaseFile {
         *self.last_log.lock() = version.map(|version| (version, frames.clone()));
         Ok(frames)
     }
+}
+
+/// A writer that waits for readers to leave holds PENDING, which keeps new ones out.
+fn share(database: &File) -> Result<(), SnapshotError> {
+    let is_free = Lock::PENDING.holder(database)? != Holder::Writer && Lock::SHARED.try_share(database)?;
+    if is_free { Ok(()) } else { Err(Busy) }
 }
 
 impl Snapshot {
