@@ -2,7 +2,7 @@
 
 mod capacity;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -41,8 +41,8 @@ struct State {
     capacity: Capacity,
     load: Load,
     /// Only those with a call running or waiting.
-    tenants: HashMap<Arc<str>, Tenant>,
-    abandoned: HashMap<(Arc<str>, Arc<str>), usize>,
+    tenants: BTreeMap<Arc<str>, Tenant>,
+    abandoned: BTreeMap<(Arc<str>, Arc<str>), usize>,
     arrivals: u64,
 }
 
@@ -75,8 +75,11 @@ impl Admission {
     /// Waits for a slot. Dropping the future leaves the queue.
     pub(crate) async fn admit(&self, ticket: Ticket) -> Result<Slot, Refusal> {
         let org = ticket.org.clone();
-        let (admit, admitted) = oneshot::channel();
+        let (admit, mut admitted) = oneshot::channel();
         let arrival = self.update(|state| state.enqueue(ticket, admit))?;
+        if let Ok(slot) = admitted.try_recv() {
+            return Ok(slot);
+        }
         let _place = Place { admission: self, org, arrival };
         admitted.await.map_err(|_| Refusal::internal())
     }

@@ -15,7 +15,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 pub use record::AuditRecord;
-pub(crate) use record::Surface;
+pub(crate) use record::{Draft, Surface};
 pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use trail::Trail;
 

@@ -1,7 +1,10 @@
 //! One row of the trail.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
+
+use crate::limits::Limits;
 
 /// What one call asked for, and how it ended. It holds no result values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,14 +51,29 @@ pub struct AuditRecord {
 
 impl AuditRecord {
     /// Of fixed width, so that the order of the texts is that of the times.
-    pub(crate) fn format_time(time: jiff::Timestamp) -> String {
+    pub(crate) fn format_time(time: Timestamp) -> String {
         format!("{time:.3}")
+    }
+}
+
+/// A record whose time and limits are still to be written out, which need not delay the call.
+#[derive(Clone, Default)]
+pub(crate) struct Draft {
+    pub(crate) record: AuditRecord,
+    pub(crate) time: Timestamp,
+    pub(crate) limits: Option<Limits>,
+}
+
+impl Draft {
+    pub(super) fn finish(self) -> AuditRecord {
+        AuditRecord { time: AuditRecord::format_time(self.time), limits: json!(self.limits), ..self.record }
     }
 
     /// Roughly what it takes in memory.
     pub(super) fn weight(&self) -> usize {
-        let texts = [&self.sql, &self.reason, &self.engine_error];
-        let findings = crate::envelope::json_length(&[&self.params, &self.verdicts, &self.applied]) as usize;
+        let record = &self.record;
+        let texts = [&record.sql, &record.reason, &record.engine_error];
+        let findings = crate::envelope::json_length(&[&record.params, &record.verdicts, &record.applied]) as usize;
         2048 + findings + texts.into_iter().flatten().map(String::len).sum::<usize>()
     }
 }

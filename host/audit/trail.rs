@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::fallback::Fallback;
-use super::{Audit, AuditRecord, AuditSink};
+use super::{Audit, AuditRecord, AuditSink, Draft};
 
 /// About 8,000 ordinary records. Past it they go straight to the fallback file.
 const BUFFER_BYTES: usize = 16 * 1024 * 1024;
@@ -38,7 +38,7 @@ struct Buffer {
 
 #[derive(Default)]
 struct Batch {
-    records: Vec<AuditRecord>,
+    records: Vec<Draft>,
     bytes: usize,
     /// Each is told whether the sink took the batch.
     waiting: Vec<oneshot::Sender<bool>>,
@@ -57,12 +57,12 @@ impl Trail {
         Ok(Self { shared, writer: Some(writer), settings })
     }
 
-    pub(crate) fn record(&self, record: AuditRecord) {
+    pub(crate) fn record(&self, record: Draft) {
         self.shared.push(Some(record), None);
     }
 
     /// Whether the sink has stored `record`.
-    pub(crate) async fn record_durably(&self, record: AuditRecord) -> bool {
+    pub(crate) async fn record_durably(&self, record: Draft) -> bool {
         let (waiter, stored) = oneshot::channel();
         self.shared.push(Some(record), Some(waiter));
         stored.await.unwrap_or(false)
@@ -85,23 +85,24 @@ impl Drop for Trail {
 }
 
 impl Shared {
-    fn push(&self, record: Option<AuditRecord>, waiter: Option<oneshot::Sender<bool>>) {
+    fn push(&self, record: Option<Draft>, waiter: Option<oneshot::Sender<bool>>) {
         let mut buffer = self.buffer.lock();
         let batch = &mut buffer.batch;
         if record.is_some() && batch.bytes >= BUFFER_BYTES {
             drop(buffer);
-            return self.fallback.write(record.as_slice(), "it does not keep up");
+            return self.fallback.write(record.map(Draft::finish).as_slice(), "it does not keep up");
         }
         if batch.records.is_empty() || waiter.is_some() {
             self.changed.notify_one();
         }
-        batch.bytes += record.as_ref().map_or(0, AuditRecord::weight);
+        batch.bytes += record.as_ref().map_or(0, Draft::weight);
         batch.records.extend(record);
         batch.waiting.extend(waiter);
     }
 
     fn drain_into(&self, sink: &dyn AuditSink) {
         while let Some(Batch { records, waiting, .. }) = self.next_batch() {
+            let records: Vec<AuditRecord> = records.into_iter().map(Draft::finish).collect();
             let is_stored = records.is_empty() || self.write(sink, &records);
             waiting.into_iter().for_each(|waiter| _ = waiter.send(is_stored));
         }

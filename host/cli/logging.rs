@@ -1,11 +1,15 @@
 //! Logs, on standard error.
 
+use std::fmt::Debug;
 use std::io::{self, BufWriter, IsTerminal, Stderr, Write};
 use std::time::Duration;
 
 use tracing::Level;
+use tracing::field::{Field, Visit};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::field::{RecordFields, VisitOutput};
 use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::format::{DefaultVisitor, FormatFields, Writer};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
@@ -31,6 +35,37 @@ impl Write for Unhurried {
     }
 }
 
+/// The default notation, at a third of its cost: a server logs ten fields for each call.
+struct PlainFields;
+
+impl FormatFields<'_> for PlainFields {
+    fn format_fields<R: RecordFields>(&self, writer: Writer<'_>, fields: R) -> std::fmt::Result {
+        let mut line = Line { writer, separator: "", outcome: Ok(()) };
+        fields.record(&mut line);
+        line.outcome
+    }
+}
+
+struct Line<'a> {
+    writer: Writer<'a>,
+    separator: &'static str,
+    outcome: std::fmt::Result,
+}
+
+impl Visit for Line<'_> {
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        let separator = std::mem::replace(&mut self.separator, " ");
+        self.outcome = self.writer.write_str(separator).and_then(|()| match field.name() {
+            "message" => {
+                let mut escaping = DefaultVisitor::new(self.writer.by_ref(), true);
+                escaping.record_debug(field, value);
+                escaping.finish()
+            }
+            name => self.writer.write_str(name).and(write!(self.writer, "={value:?}")),
+        });
+    }
+}
+
 /// Dropping the guard writes out what is buffered.
 pub(super) fn start(format: LogFormat, is_server: bool) -> Option<WorkerGuard> {
     let default = if is_server { "warn,sqlcordon=info,rmcp=error" } else { "warn" };
@@ -49,7 +84,7 @@ pub(super) fn start(format: LogFormat, is_server: bool) -> Option<WorkerGuard> {
     let lines = fmt::layer().with_writer(writer).with_target(false).with_ansi(io::stderr().is_terminal());
     let lines = match format {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
-        LogFormat::Text if is_server => lines.boxed(),
+        LogFormat::Text if is_server => lines.fmt_fields(PlainFields).boxed(),
         LogFormat::Text => lines.without_time().boxed(),
     };
     tracing_subscriber::registry().with(levels).with(discreet).with(lines).init();

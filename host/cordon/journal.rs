@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Cordon;
 use super::request::Caller;
-use crate::audit::AuditRecord;
+use crate::audit::{AuditRecord, Draft};
 use crate::call::{Fault, Progress};
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
 use crate::input::{MAX_SQL_BYTES, Param};
@@ -32,9 +32,11 @@ impl<T> From<T> for Answer<T> {
 
 pub(super) type Outcome<T> = Result<Answer<T>, Fault>;
 
+/// It tells them when it is dropped.
 pub(super) struct Journal {
     cordon: Cordon,
-    record: AuditRecord,
+    /// Boxed, since a journal moves through several futures.
+    draft: Box<Draft>,
     started: Instant,
     is_closed: bool,
 }
@@ -43,7 +45,6 @@ impl Journal {
     pub(super) fn open(cordon: &Cordon, caller: &Caller, tool: &str, sql: Option<&str>) -> Self {
         let record = AuditRecord {
             audit_id: uuid::Uuid::now_v7().to_string(),
-            time: AuditRecord::format_time(Timestamp::now()),
             org: caller.org.to_string(),
             surface: caller.surface.name().to_owned(),
             tool: cut(tool, LONGEST_TEXT).to_owned(),
@@ -57,28 +58,29 @@ impl Journal {
         };
         let AuditRecord { audit_id, tool, org, surface, .. } = &record;
         tracing::info!(audit_id, tool, org, surface, "tool.start");
-        Self { cordon: cordon.clone(), record, started: Instant::now(), is_closed: false }
+        let draft = Box::new(Draft { record, time: Timestamp::now(), limits: None });
+        Self { cordon: cordon.clone(), draft, started: Instant::now(), is_closed: false }
     }
 
     pub(super) fn audit_id(&self) -> &str {
-        &self.record.audit_id
+        &self.draft.record.audit_id
     }
 
     pub(super) fn note_pin(&mut self, limits: &Limits, datasource: Option<&str>) {
-        self.record.limits = json!(limits);
+        self.draft.limits = Some(limits.clone());
         if let Some(name) = datasource {
-            self.record.datasource = Some(name.to_owned());
+            self.draft.record.datasource = Some(name.to_owned());
         }
     }
 
     pub(super) fn note_params(&mut self, params: &[Param]) {
-        self.record.params = json!(params);
+        self.draft.record.params = json!(params);
     }
 
     /// Where the audit trail is required, leaves a trace that outlives this process.
     pub(super) async fn secure(&self) -> Result<(), Refusal> {
         let trail = &self.cordon.0.trail;
-        if !trail.settings.required || trail.record_durably(self.record.clone()).await {
+        if !trail.settings.required || trail.record_durably(Draft::clone(&self.draft)).await {
             return Ok(());
         }
         let reason = "the call could not be recorded in the audit trail, so it was not run";
@@ -89,14 +91,10 @@ impl Journal {
         ))
     }
 
-    pub(super) fn close<T>(mut self, outcome: Outcome<T>, progress: Progress) -> Envelope<T> {
-        self.end(outcome, progress)
-    }
-
-    fn end<T>(&mut self, outcome: Outcome<T>, Progress { usage, findings, .. }: Progress) -> Envelope<T> {
+    pub(super) fn close<T>(&mut self, outcome: Outcome<T>, Progress { usage, findings, .. }: Progress) -> Envelope<T> {
         self.is_closed = true;
         let usage = Usage { elapsed_ms: self.started.elapsed().as_micros() as f64 / 1e3, ..usage };
-        let mut record = std::mem::take(&mut self.record);
+        let record = &mut self.draft.record;
         (record.elapsed_ms, record.fuel) = (Some(usage.elapsed_ms), usage.fuel);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
         (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
@@ -116,20 +114,21 @@ impl Journal {
             }
         }
         (record.verdicts, record.applied) = (json!(findings.verdicts), json!(envelope.applied));
-        let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
-        tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
-        self.cordon.0.metrics.count(&record);
-        self.cordon.0.trail.record(record);
         envelope
     }
 }
 
-/// A call that is never closed has panicked, or has lost its runtime.
 impl Drop for Journal {
     fn drop(&mut self) {
+        // Such a call has panicked, or has lost its runtime.
         if !self.is_closed {
             let refusal = if std::thread::panicking() { Refusal::internal() } else { Refusal::cancelled() };
-            _ = self.end::<()>(Err(refusal.into()), Progress::default());
+            _ = self.close::<()>(Err(refusal.into()), Progress::default());
         }
+        let draft = std::mem::take(&mut *self.draft);
+        let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &draft.record;
+        tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
+        self.cordon.0.metrics.count(&draft.record);
+        self.cordon.0.trail.record(draft);
     }
 }

@@ -22,7 +22,7 @@ pub struct Request<T = String> {
 pub(crate) struct Caller {
     pub(crate) org: Arc<str>,
     pub(crate) datasource: Option<String>,
-    pub(crate) pinned: Option<PinnedLimits>,
+    pub(crate) pinned: Option<Box<PinnedLimits>>,
     pub(crate) surface: Surface,
 }
 
@@ -87,7 +87,7 @@ impl<T> Request<T> {
     /// Calls as that organisation, under those limits, without asking the provider again.
     pub fn pinned(mut self, limits: &PinnedLimits) -> Self {
         self.caller.org = limits.org.clone();
-        self.caller.pinned = Some(limits.clone());
+        self.caller.pinned = Some(Box::new(limits.clone()));
         self
     }
 }

@@ -16,6 +16,7 @@ use super::request::Caller;
 use super::work::Work;
 use super::{Cordon, Source, diagnosis};
 use crate::admission::{Slot, Ticket};
+use crate::audit::Surface;
 use crate::call::{Call, Fault};
 use crate::envelope::{Envelope, Refusal, Usage};
 use crate::limits::{Ladder, Overrides, Stop, Stopped};
@@ -49,7 +50,7 @@ impl Cordon {
         let deployment = self.deployment();
         let pinned = match caller.pinned {
             Some(pinned) => pinned,
-            None => self.pin_in(&deployment, &caller.org).await,
+            None => Box::new(self.pin_in(&deployment, &caller.org).await),
         };
         let source = deployment.source(&caller.org, caller.datasource.as_deref());
         let limits = pinned.on(source.as_ref().map_or(&Overrides::new(), |source| &source.settings.limits));
@@ -66,7 +67,7 @@ impl Cordon {
         let admitted = admitted.await;
         let answer = |outcome: Outcome<W::Output>| {
             let progress = std::mem::take(&mut *call.progress.lock());
-            _ = reply.send(journal.close(outcome, progress));
+            deliver(journal.close(outcome, progress), reply, journal, caller.surface)
         };
         match admitted {
             Ok((source, slot)) => {
@@ -81,7 +82,7 @@ impl Cordon {
                 };
                 watch(working, source, &call, slot, answer).await;
             }
-            Err(fault) => answer(Err(fault)),
+            Err(fault) => answer(Err(fault)).await,
         }
     }
 
@@ -98,6 +99,19 @@ impl Cordon {
     }
 }
 
+/// On stdio the answer is written before the call is logged and recorded. Elsewhere it is the other way round: a
+/// library's caller may stop driving the runtime once it has its answer.
+async fn deliver<T>(envelope: T, reply: oneshot::Sender<T>, journal: Journal, surface: Surface) {
+    if surface == Surface::McpStdio {
+        _ = reply.send(envelope);
+        tokio::task::yield_now().await;
+        drop(journal);
+    } else {
+        drop(journal);
+        _ = reply.send(envelope);
+    }
+}
+
 /// With an engine that blocks, the gates share its thread: changing threads costs as much as a look-up.
 async fn perform<W: Work>(work: W, keeper: Arc<Gatekeeper>) -> Outcome<W::Output> {
     if !keeper.source.engine.blocks() {
@@ -109,12 +123,12 @@ async fn perform<W: Work>(work: W, keeper: Arc<Gatekeeper>) -> Outcome<W::Output
 }
 
 /// Answers when the work ends or the stop fires, and keeps `slot` until the work has really ended.
-async fn watch<T>(
+async fn watch<T, Answered: Future<Output = ()>>(
     work: impl Future<Output = Outcome<T>>,
     source: &Source,
     call: &Call,
     slot: Slot,
-    answer: impl FnOnce(Outcome<T>),
+    answer: impl FnOnce(Outcome<T>) -> Answered,
 ) {
     let guarded = AssertUnwindSafe(work).catch_unwind();
     let mut running = pin!(guarded.map(|outcome| outcome.unwrap_or_else(|_| Err(Refusal::internal().into()))));
@@ -129,9 +143,9 @@ async fn watch<T>(
     };
     if running.is_terminated() && call.cancels.lock().is_empty() {
         drop(slot);
-        return answer(outcome);
+        return answer(outcome).await;
     }
-    answer(outcome);
+    answer(outcome).await;
 
     let mut ended = pin!(async {
         if !running.is_terminated() {

@@ -7,9 +7,9 @@
 //! # }
 //! ```
 
+mod call;
 mod handler;
 mod http;
-mod pipes;
 mod stdio;
 mod tools;
 

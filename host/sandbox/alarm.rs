@@ -2,7 +2,7 @@
 //!
 //! It has a thread of its own, so a deadline holds even while the caller's async runtime is blocked.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -15,7 +15,7 @@ const REPEAT: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 struct Schedule {
-    due: HashMap<u64, Instant>,
+    due: BTreeMap<u64, Instant>,
     last_id: u64,
     /// When the thread will wake by itself. Most calls end early and never have to wake it.
     wakes_at: Option<Instant>,

@@ -1,5 +1,7 @@
 //! The protocol, on both transports.
 
+use std::process::Stdio;
+
 use serde_json::{Value as Json, json};
 use sqlcordon::mcp::{Server, ToolFilter};
 use sqlcordon::{BoxError, Overrides};
@@ -39,6 +41,34 @@ fn both_transports_give_the_same_envelope_to_every_revision() {
 }
 
 #[test]
+fn a_call_that_is_too_long_for_the_direct_way_gets_the_same_reply_from_rmcp() {
+    let site = open_site();
+    let varying = regex_lite::Regex::new(r#"[0-9a-f-]{36}|"usage[^}]*"#).unwrap();
+    for version in ["2024-11-05", "2025-06-18", CURRENT] {
+        let mut server = site.stdio(&[], version);
+        server.ask("tools/list", json!({}));
+        let calls = [
+            execute("SELECT '\"\\é😀' || char(10, 27) AS \"a\"\"b\", x'00', 1.5, NULL", "shop"),
+            execute("DELETE FROM orders", "shop"),
+            json!({"name": "list_datasources"}),
+            json!({"name": "execute_sql", "arguments": {"sql": 1}}),
+            json!({"name": "nope"}),
+        ];
+        for (call, id) in calls.into_iter().zip([json!(-1), json!("a\"b")].into_iter().cycle()) {
+            let [short, long] = [0, 100_000].map(|padding| {
+                let mut message = message(0, "tools/call", call.clone(), version);
+                (message["id"], message["params"]["_meta"]["padding"]) = (id.clone(), json!(" ".repeat(padding)));
+                server.write(message);
+                let reply = server.receive();
+                assert_eq!(reply["id"], id);
+                varying.replace_all(&reply.to_string(), "").into_owned()
+            });
+            assert_eq!(short, long);
+        }
+    }
+}
+
+#[test]
 fn a_file_is_served_without_a_config() {
     let site = Site::new("");
     let mut server = site.stdio(&[SHOP, "--max-rows=7"], CURRENT);
@@ -67,11 +97,13 @@ fn a_file_is_served_without_a_config() {
 
 #[test]
 fn a_look_up_is_answered_while_a_runaway_is_pending_and_a_cancel_stops_that() {
-    for version in ["2025-11-25", CURRENT] {
+    // A long line is answered by rmcp, and a short one directly.
+    for (version, padding) in [("2025-11-25", 0), ("2025-11-25", 100_000), (CURRENT, 0), (CURRENT, 100_000)] {
         let site = open_site();
         let mut server = site.stdio(&[], version);
+        server.ask("tools/list", json!({}));
         let mut runaway = execute(MARGINS, "incident");
-        runaway["_meta"]["progressToken"] = json!("p");
+        runaway["_meta"] = json!({"progressToken": "p", "padding": " ".repeat(padding)});
         server.send(7, "tools/call", runaway);
         let progress = server.receive();
         assert_eq!(
@@ -144,13 +176,26 @@ fn every_call_logs_a_start_and_an_end_and_no_refusal_is_an_error() {
     assert!(site.log().iter().all(|event| event["level"] == "INFO"));
 }
 
+#[test]
+fn a_callers_text_stays_on_its_line_of_a_text_log() {
+    let site = open_site();
+    let mut command = site.command(&["serve"]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(std::fs::File::create(site.path("log")).unwrap());
+    let mut server = StdioServer::over(Process(command.spawn().unwrap()), CURRENT);
+    server.ask("tools/call", execute("SELECT 1", "a\n\u{1b}[2J\"b"));
+    let log = || std::fs::read_to_string(site.path("log")).unwrap();
+    eventually("the call is logged", || log().contains("elapsed_ms="));
+    let fields = r#" tool="execute_sql" org="local" datasource="a\n\u{1b}[2J\"b" outcome="unknown_datasource" "#;
+    assert!(log().lines().any(|line| line.contains(" tool.end audit_id=\"") && line.contains(fields)), "{}", log());
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn an_idle_server_has_no_thread_that_keeps_waking() {
     let site = Site::new("");
     let mut command = site.command(&["serve", SHOP]);
-    command.env_remove("SQLCORDON_CONFIG").stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped());
-    let mut process = Process(command.stderr(std::process::Stdio::null()).spawn().unwrap());
+    command.env_remove("SQLCORDON_CONFIG").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut process = Process(command.stderr(Stdio::null()).spawn().unwrap());
     let call = message(1, "tools/call", execute("SELECT 1", "shop"), CURRENT);
     std::io::Write::write_all(process.0.stdin.as_mut().unwrap(), format!("{call}\n").as_bytes()).unwrap();
     eventually("the call is audited", || site.audit(&[]).len() == 1);

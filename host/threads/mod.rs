@@ -2,11 +2,15 @@
 //!
 //! The pools are our own, because an embedder's has small stacks and waits for its tasks at exit.
 
+mod vigil;
+
 use std::cell::Cell;
 use std::sync::OnceLock;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
+
+use vigil::Vigil;
 
 const MIB: usize = 1024 * 1024;
 
@@ -30,11 +34,12 @@ pub(crate) struct Pool {
     most_threads: usize,
     stack_bytes: usize,
     runtime: OnceLock<Runtime>,
+    vigil: Vigil,
 }
 
 impl Pool {
     const fn new(name: &'static str, most_threads: usize, stack_bytes: usize) -> Self {
-        Self { name, most_threads, stack_bytes, runtime: OnceLock::new() }
+        Self { name, most_threads, stack_bytes, runtime: OnceLock::new(), vigil: Vigil::new() }
     }
 
     pub(crate) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
@@ -56,7 +61,9 @@ impl Pool {
         if self.is_current() {
             return work();
         }
-        self.spawn(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        let running = self.spawn(work);
+        self.vigil.keep(|| running.is_finished());
+        running.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 
     pub(crate) fn is_current(&self) -> bool {

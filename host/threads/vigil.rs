@@ -1,0 +1,54 @@
+//! Waits for a short job without sleeping. Going to sleep and being woken would take a tenth of a look-up.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+const LONGEST: Duration = Duration::from_micros(200);
+const MOST_SKIPPED: u32 = 63;
+
+/// After misses, jobs are likely to be long or cores scarce. So each in a row doubles the pause until the next vigil.
+pub(super) struct Vigil {
+    to_skip: AtomicU32,
+    next_pause: AtomicU32,
+}
+
+impl Vigil {
+    pub(super) const fn new() -> Self {
+        Self { to_skip: AtomicU32::new(0), next_pause: AtomicU32::new(0) }
+    }
+
+    /// May return before the job has ended.
+    pub(super) fn keep(&self, mut has_ended: impl FnMut() -> bool) {
+        if self.to_skip.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok() {
+            return;
+        }
+        let began = Instant::now();
+        while !has_ended() {
+            if began.elapsed() > LONGEST {
+                let pause = self.next_pause.load(Relaxed);
+                self.to_skip.store(pause, Relaxed);
+                return self.next_pause.store((2 * pause + 1).min(MOST_SKIPPED), Relaxed);
+            }
+            // Yielding would hand the core to a busy neighbour for milliseconds.
+            std::hint::spin_loop();
+        }
+        self.next_pause.store(0, Relaxed);
+    }
+}
+
+#[test]
+fn pauses_grow_with_each_miss_and_end_with_a_hit() {
+    let vigil = Vigil::new();
+    let looks_at = |has_ended: bool| {
+        let mut has_looked = false;
+        vigil.keep(|| {
+            has_looked = true;
+            has_ended
+        });
+        has_looked
+    };
+    let skipped_before = |has_ended| (0..).take_while(|_| !looks_at(has_ended)).count();
+    assert_eq!([false; 9].map(skipped_before), [0, 0, 1, 3, 7, 15, 31, 63, 63]);
+    assert_eq!([true, false, false, true].map(skipped_before), [63, 0, 0, 1]);
+}
