@@ -12,6 +12,8 @@ use crate::{chart, milliseconds, percentile, resident_megabytes, verdict};
 
 const STARTS: usize = 9;
 const LOOKUPS: usize = 2000;
+/// The servers take turns, so that a slow spell of the machine falls on all. One turn outlasts a batch of audit rows.
+const LOOKUPS_IN_A_TURN: usize = 250;
 const FIGURES: [&str; 3] = ["Key look-up, p50, ms", "Start to first answer, ms", "Memory after 2,000 look-ups, MB"];
 
 struct Peer {
@@ -33,12 +35,23 @@ pub async fn run(database: &Path) {
     let copy = folder.path().join("bench.sqlite");
     std::fs::copy(database, &copy).expect("a copy");
     println!("\n{:<14}{}", "", FIGURES.map(|figure| format!("{figure:>34}")).concat());
-    let mut results = Vec::new();
+    let (client, mut servers) = (reqwest::Client::builder().no_proxy().build().expect("a client"), Vec::new());
     for mut peer in peers(&copy) {
         peer.command.current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let figures = peer.measure().await;
-        println!("{:<14}{}", peer.name, figures.map(|figure| format!("{figure:>34.2}")).concat());
-        results.push((peer.name, figures));
+        servers.push((peer.name, peer.time_to_start(&client).await, peer.start(&client).await, Vec::new()));
+    }
+    for first in (0..LOOKUPS).step_by(LOOKUPS_IN_A_TURN) {
+        for (.., running, lookups) in &mut servers {
+            for n in first..first + LOOKUPS_IN_A_TURN {
+                lookups.push(milliseconds(async { assert!(running.look_up(1 + n * 7919 % 15_000).await) }).await);
+            }
+        }
+    }
+    let mut results = Vec::new();
+    for (name, start, running, mut lookups) in servers {
+        let figures = [percentile(&mut lookups, 50), start, resident_megabytes(running.process.id())];
+        println!("{name:<14}{}", figures.map(|figure| format!("{figure:>34.3}")).concat());
+        results.push((name, figures));
     }
     let share = |figure: usize, peer: usize| results[0].1[figure] / results[peer].1[figure];
     println!("As a share of Toolbox's: look-up {}, start {}", verdict(share(0, 1), 0.5), verdict(share(1, 1), 0.5));
@@ -66,25 +79,21 @@ fn peers(database: &Path) -> [Peer; 4] {
 }
 
 impl Peer {
-    async fn measure(&mut self) -> [f64; 3] {
-        let (client, mut starts) = (reqwest::Client::builder().no_proxy().build().expect("a client"), Vec::new());
+    async fn time_to_start(&mut self, client: &reqwest::Client) -> f64 {
+        let mut starts = Vec::new();
         for _ in 0..STARTS {
             let started = Instant::now();
-            let _running = self.start(client.clone()).await;
+            let _running = self.start(client).await;
             starts.push(started.elapsed().as_secs_f64() * 1e3);
         }
-        let (mut running, mut lookups) = (self.start(client).await, Vec::new());
-        for n in 0..LOOKUPS {
-            lookups.push(milliseconds(async { assert!(running.look_up(1 + n * 7919 % 15_000).await) }).await);
-        }
-        [percentile(&mut lookups, 50), percentile(&mut starts, 50), resident_megabytes(running.process.id())]
+        percentile(&mut starts, 50)
     }
 
     /// Returns with the first answer.
-    async fn start(&mut self, client: reqwest::Client) -> Running {
+    async fn start(&mut self, client: &reqwest::Client) -> Running {
         let mut process = self.command.spawn().expect("the peer to start");
         let output = BufReader::new(process.stdout.take().expect("its output"));
-        let mut running = Running { process, output, http: self.url.clone().map(|url| (client, url)) };
+        let mut running = Running { process, output, http: self.url.clone().map(|url| (client.clone(), url)) };
         if running.http.is_none() {
             let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench",
                 "version": "1"}});
