@@ -72,6 +72,8 @@ fn spawn() -> std::io::Result<Child> {
     let mut command = Command::new(program);
     let search_paths = std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "DYLD_LIBRARY_PATH");
     command.env_clear().envs(search_paths).env(WORKER_MARK, "1");
+    // mimalloc would make 1 GiB writable at once, which counts against the worker's memory.
+    command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
     // In a group of its own, Ctrl-C reaches it only through us.
     command
         .stdin(Stdio::piped())
