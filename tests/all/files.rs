@@ -224,3 +224,15 @@ async fn a_file_that_was_long_unchanged_is_still_watched_for_writers() {
     writer.execute("UPDATE t SET x = 'c' WHERE rowid = 1");
     assert_eq!(rows(&cordon, FIRST).await, json!([["c"]]));
 }
+
+#[tokio::test]
+async fn a_log_that_turns_up_beside_an_unchanged_file_is_read() {
+    let database = Database::new(TABLE);
+    let cordon = database.host();
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    assert_eq!(rows(&cordon, FIRST).await, json!([["é😀"]]));
+    fs::write(format!("{}-wal", database.path.display()), [0; 32]).unwrap();
+    let mut writer = Writer::start(&database.path);
+    writer.execute("UPDATE t SET x = 'a'");
+    assert_eq!(rows(&cordon, FIRST).await, json!([["a"]]));
+}

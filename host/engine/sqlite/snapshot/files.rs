@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt as _};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
@@ -16,6 +16,7 @@ use super::descriptor::{Descriptor, Parking};
 pub(super) struct Place {
     folder: Dir,
     name: OsString,
+    path: PathBuf,
     parking: Option<Parking>,
 }
 
@@ -31,7 +32,12 @@ impl Place {
             folder: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
             name: name.to_owned(),
             parking: Parking::of(&path),
+            path,
         })
+    }
+
+    pub(super) fn path_with(&self, suffix: &str) -> PathBuf {
+        OsString::from_iter([self.path.as_os_str(), suffix.as_ref()]).into()
     }
 
     pub(super) fn is_shared_with_native_sqlite(&self) -> bool {

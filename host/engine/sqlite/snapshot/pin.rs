@@ -1,7 +1,7 @@
 //! Takes the locks that hold one state of a database still.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -28,8 +28,8 @@ pub(crate) struct DatabaseFile {
     path: PathBuf,
     /// Mapping a long log takes long, and gives the same map until the next commit.
     last_log: Mutex<Option<(Version, Option<Arc<Frames>>)>>,
-    /// The last state, if it was whole in the database's own file.
-    last_plain: Mutex<Option<Version>>,
+    /// The last state, if it was whole in the database's own file, and the path that a log would have.
+    last_plain: Mutex<Option<(Version, Arc<Path>)>>,
 }
 
 impl DatabaseFile {
@@ -97,6 +97,7 @@ impl DatabaseFile {
             None => stamp.length,
         };
         let is_plain = !in_wal_mode && !place.is_shared_with_native_sqlite();
+        let plain = version.filter(|_| is_plain).map(|version| (version, place.path_with("-wal").into()));
         let guard = match index {
             Some(index) => Guard::WalLocks { _index: index },
             None if in_wal_mode => Guard::NobodyAttached(place),
@@ -104,21 +105,22 @@ impl DatabaseFile {
         };
         let snapshot = Snapshot { log: log.zip(frames), guard, database, stamp, length, version };
         snapshot.check_length()?;
-        *self.last_plain.lock() = version.filter(|_| is_plain);
+        *self.last_plain.lock() = plain;
         Ok(snapshot)
     }
 
-    /// Takes a third of the system calls, by not looking beside a file that is as it was. A writer that has yet to
-    /// change the file has nothing to roll back, and one that changes to WAL mode says so in the file first.
+    /// Takes a third of the system calls, for a file that is as it was. Any journal is of no concern: a writer that
+    /// has yet to change the file has nothing to roll back.
     fn pin_unchanged(&self) -> Result<Option<Snapshot>, SnapshotError> {
-        let Some(version) = *self.last_plain.lock() else { return Ok(None) };
+        let Some((version, log)) = self.last_plain.lock().clone() else { return Ok(None) };
         let stamp = version.stamp;
         let Some(database) = stamp.reopen(&self.path) else { return Ok(None) };
         share(&database)?;
         let changes = read_start(&database)?.map(|bytes| Header(bytes).change_counter());
         let (guard, length) = (Guard::SharedLock, stamp.length);
         let snapshot = Snapshot { log: None, guard, database, stamp, length, version: Some(version) };
-        Ok((changes == version.changes).then_some(snapshot))
+        // SQLite takes up a log that it finds, whatever the header says.
+        Ok((changes == version.changes && !log.exists()).then_some(snapshot))
     }
 
     fn map_log(
