@@ -55,7 +55,7 @@ struct Line<'a> {
 impl Visit for Line<'_> {
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         let separator = std::mem::replace(&mut self.separator, " ");
-        self.outcome = self.writer.write_str(separator).and_then(|()| match field.name() {
+        self.outcome = self.outcome.and(self.writer.write_str(separator)).and_then(|()| match field.name() {
             "message" => {
                 let mut escaping = DefaultVisitor::new(self.writer.by_ref(), true);
                 escaping.record_debug(field, value);

@@ -99,8 +99,8 @@ impl Cordon {
     }
 }
 
-/// On stdio the answer is written before the call is logged and recorded. Elsewhere it is the other way round: a
-/// library's caller may stop driving the runtime once it has its answer.
+/// On stdio the answer gets a head start on the log and the audit trail. Elsewhere those go first: a library's caller
+/// may stop driving the runtime once it has its answer.
 async fn deliver<T>(envelope: T, reply: oneshot::Sender<T>, journal: Journal, surface: Surface) {
     if surface == Surface::McpStdio {
         _ = reply.send(envelope);

@@ -1,5 +1,6 @@
 //! The protocol, on both transports.
 
+use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::{Value as Json, json};
@@ -66,6 +67,29 @@ fn a_call_that_is_too_long_for_the_direct_way_gets_the_same_reply_from_rmcp() {
             assert_eq!(short, long);
         }
     }
+}
+
+#[test]
+fn an_answer_is_written_before_a_broken_handshake_ends_the_session() {
+    let site = open_site();
+    let mut server = site.stdio(&[], CURRENT);
+    let (ping, stray) =
+        (json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}), json!({"jsonrpc": "2.0", "id": 9, "result": {}}));
+    server.process.0.stdin.as_mut().unwrap().write_all(format!("{ping}\n{stray}\n").as_bytes()).unwrap();
+    assert_eq!(server.receive()["id"], 1);
+    assert_eq!(server.process.exit_code(), Some(2));
+}
+
+#[test]
+fn two_calls_with_one_id_can_both_be_cancelled() {
+    let site = open_site();
+    let mut server = site.stdio(&[], CURRENT);
+    server.ask("tools/list", json!({}));
+    (0..2).for_each(|_| server.send(5, "tools/call", execute(ENDLESS, "shop")));
+    site.logged("tool.start", 2);
+    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 5}});
+    (0..2).for_each(|_| server.write(cancel.clone()));
+    assert!(site.logged("tool.end", 2).iter().all(|event| event["outcome"] == "cancelled"));
 }
 
 #[test]
@@ -185,7 +209,7 @@ fn a_callers_text_stays_on_its_line_of_a_text_log() {
     server.ask("tools/call", execute("SELECT 1", "a\n\u{1b}[2J\"b"));
     let log = || std::fs::read_to_string(site.path("log")).unwrap();
     eventually("the call is logged", || log().contains("elapsed_ms="));
-    let fields = r#" tool="execute_sql" org="local" datasource="a\n\u{1b}[2J\"b" outcome="unknown_datasource" "#;
+    let fields = r#" tool="execute_sql" org="default" datasource="a\n\u{1b}[2J\"b" outcome="unknown_datasource" "#;
     assert!(log().lines().any(|line| line.contains(" tool.end audit_id=\"") && line.contains(fields)), "{}", log());
 }
 
@@ -197,7 +221,7 @@ fn an_idle_server_has_no_thread_that_keeps_waking() {
     command.env_remove("SQLCORDON_CONFIG").stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut process = Process(command.stderr(Stdio::null()).spawn().unwrap());
     let call = message(1, "tools/call", execute("SELECT 1", "shop"), CURRENT);
-    std::io::Write::write_all(process.0.stdin.as_mut().unwrap(), format!("{call}\n").as_bytes()).unwrap();
+    writeln!(process.0.stdin.as_mut().unwrap(), "{call}").unwrap();
     eventually("the call is audited", || site.audit(&[]).len() == 1);
     let activity = || {
         let threads = std::fs::read_dir(format!("/proc/{}/task", process.0.id())).unwrap();

@@ -1,7 +1,7 @@
 //! Answers a well-formed tool call without rmcp, whose way from a line to a handler and back costs more than a
 //! look-up does. Whatever is in doubt is left to rmcp, which has the protocol's errors.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::future::ready;
 use std::sync::{Arc, OnceLock};
 
@@ -62,7 +62,10 @@ impl Direct {
         let Ok(ToolCall { id, params, .. }) = serde_json::from_slice(line) else { return self.takes_cancel(line) };
         let Some(revision) = self.revision_of(params.meta.as_ref()) else { return false };
         let cancel = CancellationToken::new();
-        self.calls.running.lock().insert(id.clone(), cancel.clone());
+        match self.calls.running.lock().entry(id.clone()) {
+            Entry::Vacant(place) => place.insert(cancel.clone()),
+            Entry::Occupied(_) => return false,
+        };
         // Boxed, since spawning moves a future several times.
         tokio::spawn(Box::pin(self.calls.clone().answer(id, params, revision, cancel)));
         true

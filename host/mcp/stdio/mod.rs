@@ -71,9 +71,13 @@ async fn converse(server: Server, org: Arc<str>, ended: CancellationToken) -> io
             Err(error) => Err(io::Error::other(error)),
         }
     };
-    let read = read_requests(input, direct, to_rmcp, outbox.clone()).inspect(|_| ended.cancel());
-    // Writing goes first, since a client is waiting for it.
-    tokio::try_join!(biased; write_lines(outgoing, output), read, collect_lines(from_rmcp, outbox), session).map(drop)
+    let ending = ended.drop_guard();
+    let read = read_requests(input, direct, to_rmcp, outbox.clone()).inspect(move |_| drop(ending));
+    let listen = async move { tokio::try_join!(biased; read, session).map(drop) };
+    // Writing goes first, since a client is waiting for it. It outlasts an error, so that no answer is lost.
+    let ((), outcome, ()) =
+        tokio::join!(biased; write_lines(outgoing, output), listen, collect_lines(from_rmcp, outbox));
+    outcome
 }
 
 async fn read_requests(
@@ -97,18 +101,16 @@ async fn read_requests(
     Ok(())
 }
 
-async fn collect_lines(from_rmcp: DuplexStream, outbox: Outbox) -> io::Result<()> {
+async fn collect_lines(from_rmcp: DuplexStream, outbox: Outbox) {
     let (mut from_rmcp, mut line) = (BufReader::new(from_rmcp), Vec::new());
-    while from_rmcp.read_until(b'\n', &mut line).await? > 0 {
+    while let Ok(1..) = from_rmcp.read_until(b'\n', &mut line).await {
         _ = outbox.send(std::mem::take(&mut line)).await;
     }
-    Ok(())
 }
 
-async fn write_lines(mut outgoing: Receiver<Vec<u8>>, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+async fn write_lines(mut outgoing: Receiver<Vec<u8>>, mut output: impl AsyncWrite + Unpin) {
     while let Some(line) = outgoing.recv().await {
         // A client that has closed its end is about to end the input too.
         _ = output.write_all(&line).await.and(output.flush().await);
     }
-    Ok(())
 }
