@@ -54,6 +54,8 @@ impl Work for Query {
             let cleared = keeper.clear(&self.0.text, &self.0.params, trusts_last_catalog).await?;
             match keeper.source.engine.query(&keeper.call, &cleared.statement).await {
                 Ok(Some(rows)) => {
+                    // Freed by the thread that made it, the analysis costs the next one far less.
+                    keeper.cleared.lock().take();
                     cleared.verify(rows.columns())?;
                     let (data, applied) = rows.finish(&cleared.statement.sql)?;
                     return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });

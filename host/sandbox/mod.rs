@@ -42,13 +42,15 @@ impl Sandbox {
             .consume_fuel(true)
             .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
+            // Instances are made ahead of their calls.
+            .table_lazy_init(false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false);
         let for_gates = Engine::new(&config)?;
         // Every call pays for a fuel, an epoch and a stack check, so inlining gains about 7%. It
         // takes three times as long to compile.
-        config.compiler_inlining(Inlining::Yes).table_lazy_init(false).wasm_wide_arithmetic(true);
+        config.compiler_inlining(Inlining::Yes).wasm_wide_arithmetic(true);
         let for_sqlite = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
         Ok(Self { alarm: Alarm::start([for_sqlite.clone(), for_gates.clone()])?, for_sqlite, for_gates })
     }

@@ -2,14 +2,18 @@
 //!
 //! The pools are our own, because an embedder's has small stacks and waits for its tasks at exit.
 
+mod standby;
 mod vigil;
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
 
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
+use standby::Standby;
 use vigil::Vigil;
 
 const MIB: usize = 1024 * 1024;
@@ -34,12 +38,13 @@ pub(crate) struct Pool {
     most_threads: usize,
     stack_bytes: usize,
     runtime: OnceLock<Runtime>,
+    standby: Standby,
     vigil: Vigil,
 }
 
 impl Pool {
     const fn new(name: &'static str, most_threads: usize, stack_bytes: usize) -> Self {
-        Self { name, most_threads, stack_bytes, runtime: OnceLock::new(), vigil: Vigil::new() }
+        Self { name, most_threads, stack_bytes, runtime: OnceLock::new(), standby: Standby::new(), vigil: Vigil::new() }
     }
 
     pub(crate) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
@@ -57,13 +62,17 @@ impl Pool {
     }
 
     /// Like [`Self::spawn`], but a panic goes on in the caller. A thread of the pool does the work itself.
-    pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+    pub(crate) async fn run<T: Send + 'static>(&'static self, work: impl FnOnce() -> T + Send + 'static) -> T {
         if self.is_current() {
             return work();
         }
-        let running = self.spawn(work);
-        self.vigil.keep(|| running.is_finished());
-        running.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+        let (report, outcome) = oneshot::channel();
+        let job = Box::new(move || _ = report.send(catch_unwind(AssertUnwindSafe(work))));
+        if let Err(job) = self.standby.offer(job) {
+            self.spawn(|| self.standby.serve(job));
+        }
+        self.vigil.keep(|| !outcome.is_empty());
+        outcome.await.expect("every job is done").unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     pub(crate) fn is_current(&self) -> bool {

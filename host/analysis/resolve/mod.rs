@@ -150,8 +150,12 @@ impl Resolver<'_> {
     }
 
     fn presume(&mut self, column: ColumnName) -> Sources {
-        let sources = self.presumed.get(&column).cloned().unwrap_or_else(|| self.number(column.clone()));
-        self.presumed.entry(column).or_insert(sources).clone()
+        if let Some(known) = self.presumed.get(&column) {
+            return known.clone();
+        }
+        let sources = self.number(column.clone());
+        self.presumed.insert(column, sources.clone());
+        sources
     }
 
     fn names_of(&self, sources: &Sources) -> Vec<ColumnName> {
