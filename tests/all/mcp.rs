@@ -140,7 +140,7 @@ fn a_look_up_is_answered_while_a_runaway_is_pending_and_a_cancel_stops_that() {
         assert_eq!(envelope(&answer)["data"]["rows"], json!([["Bolt"]]));
 
         server.write(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
-        assert_eq!(site.logged("tool.end", 2)[1]["outcome"], "cancelled");
+        assert!(site.logged("tool.end", 2).iter().any(|event| event["outcome"] == "cancelled"));
         #[cfg(target_os = "linux")]
         eventually("the guest stops", || !open_files(server.process.0.id()).contains(&INCIDENT.into()));
     }
@@ -193,7 +193,9 @@ fn every_call_logs_a_start_and_an_end_and_no_refusal_is_an_error() {
     {
         server.ask("tools/call", call);
     }
-    let (ends, starts) = (site.logged("tool.end", 4), site.logged("tool.start", 4));
+    let (mut ends, starts) = (site.logged("tool.end", 4), site.logged("tool.start", 4));
+    // The next call can overtake an end that is logged after its answer.
+    ends.sort_by_key(|event| event["audit_id"].to_string());
     let field = |events: &[Json], name| events.iter().map(|event| event[name].clone()).collect::<Json>();
     assert_eq!(field(&starts, "audit_id"), field(&ends, "audit_id"));
     assert_eq!(field(&ends, "outcome"), json!(["ok", "resource_limit", "unknown_datasource", "invalid_request"]));
