@@ -32,7 +32,7 @@ impl<T> From<T> for Answer<T> {
 
 pub(super) type Outcome<T> = Result<Answer<T>, Fault>;
 
-/// It tells them when it is dropped.
+/// The call is logged, counted and recorded when this is dropped.
 pub(super) struct Journal {
     cordon: Cordon,
     /// Boxed, since a journal moves through several futures.

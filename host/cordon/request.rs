@@ -26,6 +26,12 @@ pub(crate) struct Caller {
     pub(crate) surface: Surface,
 }
 
+impl Caller {
+    pub(crate) fn new(org: Arc<str>, surface: Surface) -> Self {
+        Self { org, datasource: None, pinned: None, surface }
+    }
+}
+
 impl Request {
     /// One statement, from the operator, for the only datasource.
     pub fn new(sql: impl Into<String>) -> Self {
@@ -59,7 +65,7 @@ impl Request<SchemaFilter> {
 
 impl<T> Request<T> {
     pub(crate) fn with(body: T) -> Self {
-        Self::by(Caller { org: OPERATOR.into(), datasource: None, pinned: None, surface: Surface::Library }, body)
+        Self::by(Caller::new(OPERATOR.into(), Surface::Library), body)
     }
 
     pub(crate) fn by(caller: Caller, body: T) -> Self {

@@ -80,6 +80,6 @@ impl Handler {
             (None, Some(Principal(org))) => (org, Surface::McpHttp),
             (None, None) => return Err(ErrorData::invalid_request("the caller is not identified", None)),
         };
-        Ok(Caller { org: org.clone(), datasource: None, pinned: None, surface })
+        Ok(Caller::new(org.clone(), surface))
     }
 }

@@ -96,7 +96,7 @@ impl Calls {
         revision: ProtocolVersion,
         cancel: CancellationToken,
     ) {
-        let caller = Caller { org: self.org.clone(), datasource: None, pinned: None, surface: Surface::McpStdio };
+        let caller = Caller::new(self.org.clone(), Surface::McpStdio);
         let client = Client {
             cancel: &cancel,
             progress_token: request.meta.as_ref().and_then(RequestMetaObject::get_progress_token),

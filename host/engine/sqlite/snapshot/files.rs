@@ -12,10 +12,9 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use super::SnapshotError;
 use super::descriptor::{Descriptor, Parking};
 
-/// The database's folder, and its name there.
+/// The database's folder, and its real path.
 pub(super) struct Place {
     folder: Dir,
-    name: OsString,
     path: PathBuf,
     parking: Option<Parking>,
 }
@@ -27,10 +26,9 @@ impl Place {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => SnapshotError::Missing,
             _ => error.into(),
         })?;
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(SnapshotError::NotAFile)?;
+        let folder = path.parent().ok_or(SnapshotError::NotAFile)?;
         Ok(Self {
             folder: Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
-            name: name.to_owned(),
             parking: Parking::of(&path),
             path,
         })
@@ -46,10 +44,10 @@ impl Place {
 
     /// Opens the file whose name is the database's plus `suffix`, if there is one.
     pub(super) fn open(&self, suffix: &str) -> Result<Option<Descriptor>, SnapshotError> {
-        let mut name = self.name.clone();
-        name.push(suffix);
+        let path = self.path_with(suffix);
+        let name = path.file_name().ok_or(SnapshotError::NotAFile)?;
         let keep = |file| Some(Descriptor::new(file, self.parking.clone()));
-        let inode = || self.folder.metadata(&name).ok().map(|metadata| cap_std::fs::MetadataExt::ino(&metadata));
+        let inode = || self.folder.metadata(name).ok().map(|metadata| cap_std::fs::MetadataExt::ino(&metadata));
         if let Some(parked) = self.parking.as_ref().and_then(|parking| parking.take(inode()?)) {
             return Ok(keep(parked));
         }
