@@ -24,6 +24,7 @@ mod remediation;
 mod reported_faults;
 mod results;
 mod schema;
+mod shortcuts;
 mod stopping;
 mod support;
 mod tenants;

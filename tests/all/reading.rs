@@ -133,30 +133,3 @@ async fn sql_past_the_fixed_bounds_is_refused() {
         assert_eq!(refusal(&cordon, &sql).await.limit, Some(Limit::SqlSize));
     }
 }
-
-/// The guest has its own page cache, search for LIKE and test for dates.
-#[tokio::test]
-async fn the_guests_shortcuts_change_no_result() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let pieces = ["2024", "12", "-", "-0", "e", "E-", ".", " ", "a", "A", "é", "z"];
-    let mut text = || (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
-    let values: Vec<String> = (0..6000).map(|_| format!("('{0}', '{0}', printf('%.900c', 'x'))", text())).collect();
-    let database = Database::new(&format!(
-        "PRAGMA page_size = 1024; CREATE TABLE t(day DATE, body TEXT, filler); INSERT INTO t VALUES {}",
-        values.join(",")
-    ));
-    let native = rusqlite::Connection::open(&database.path).unwrap();
-    let queries = [
-        "SELECT total(rowid) FROM t WHERE day = body AND day < '2024-12'",
-        "SELECT total(rowid) FROM t WHERE body > CAST(1000 AS NUMERIC) AND body < CAST(1e300 AS NUMERIC)",
-        "SELECT total(rowid) FROM t WHERE body LIKE '%a%z%' OR body LIKE '%-_e%' OR body GLOB '*A*.'",
-        "SELECT total(length(a)) FROM (SELECT DISTINCT body || filler AS a FROM t UNION SELECT body FROM t)",
-        "SELECT total(length(b.day)) FROM t a JOIN t b ON b.rowid = a.rowid * 7919 % 6000",
-    ];
-    for cordon in [database.host(), host(&database.path, Overrides::new().max_memory(8 << 20))] {
-        for sql in queries.repeat(3) {
-            let expected: f64 = native.query_row(sql, [], |row| row.get(0)).unwrap();
-            assert_eq!(rows(&cordon, sql).await, json!([[expected]]), "{sql}");
-        }
-    }
-}

@@ -5,8 +5,7 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
-
+use super::directory::Directory;
 use super::frames::{Frame, Slabs};
 use super::history::History;
 
@@ -21,7 +20,7 @@ pub enum Effort {
 }
 
 pub struct Cache {
-    pages: FxHashMap<u32, &'static Frame>,
+    pages: Directory,
     /// All of them, for the clock's hand to go round.
     frames: Vec<&'static Frame>,
     hand: usize,
@@ -39,9 +38,9 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(page_bytes: usize, extra_bytes: usize, is_purgeable: bool) -> Self {
-        let (pages, frames, hand, unused, passing, pinned, last_unpinned) = Default::default();
+        let (frames, hand, unused, passing, pinned, last_unpinned) = Default::default();
         let most_pages = is_purgeable.then_some(0);
-        let (history, slabs) = (History::new(), Slabs::new(page_bytes, extra_bytes));
+        let (pages, history, slabs) = (Directory::new(), History::new(), Slabs::new(page_bytes, extra_bytes));
         Self { pages, frames, hand, unused, passing, pinned, last_unpinned, most_pages, history, slabs }
     }
 
@@ -55,7 +54,7 @@ impl Cache {
 
     pub fn fetch(&mut self, number: u32, effort: Effort) -> Option<&'static Frame> {
         let continues_a_scan = self.history.continues_a_scan(number);
-        let frame = match self.pages.get(&number) {
+        let frame = match self.pages.get(number) {
             Some(frame) => {
                 if continues_a_scan {
                     self.slabs.touch(frame);
@@ -73,22 +72,22 @@ impl Cache {
         self.pinned -= usize::from(frame.is_pinned.replace(false));
         self.last_unpinned = Some(frame);
         if discards {
-            self.pages.remove(&frame.number.take());
+            self.pages.remove(frame);
             self.unused.push(frame);
         }
     }
 
     pub fn rekey(&mut self, frame: &'static Frame, number: u32) {
-        self.pages.remove(&frame.number.get());
-        if let Some(other) = self.pages.get(&number) {
+        self.pages.remove(frame);
+        if let Some(other) = self.pages.get(number) {
             self.unpin(other, true);
         }
-        frame.number.set(number);
-        self.pages.insert(number, frame);
+        self.pages.assign(frame, number);
     }
 
     pub fn truncate(&mut self, first_gone: u32) {
-        let gone: Vec<_> = self.pages.values().copied().filter(|frame| frame.number.get() >= first_gone).collect();
+        let gone: Vec<_> =
+            self.frames.iter().copied().filter(|frame| frame.number.get() >= first_gone.max(1)).collect();
         gone.into_iter().for_each(|frame| self.unpin(frame, true));
     }
 
@@ -104,8 +103,7 @@ impl Cache {
         let taken = if is_passing { self.oldest_passing() } else { None };
         let frame = taken.or_else(|| if is_full { self.victim(is_easy) } else { None });
         let frame = frame.unwrap_or_else(|| self.unused_frame());
-        self.pages.remove(&frame.number.replace(number));
-        self.pages.insert(number, frame);
+        self.pages.assign(frame, number);
         self.passing.extend(is_passing.then_some((frame, number)));
         frame.was_used_again.set(false);
         frame.forget_content();

@@ -10,6 +10,8 @@ use std::ptr;
 
 use rusqlite::ffi;
 
+use super::directory::Link;
+
 const LARGEST_SLAB_BYTES: usize = 256 * 1024;
 const CACHE_LINE_BYTES: usize = 64;
 /// In a corrupt file, SQLite reads a little past the end of a page.
@@ -23,6 +25,8 @@ pub struct Frame {
     page: ffi::sqlite3_pcache_page,
     /// Zero while it holds none.
     pub number: Cell<u32>,
+    /// In its bucket of the directory.
+    pub next: Link,
     pub is_pinned: Cell<bool>,
     pub was_used_again: Cell<bool>,
 }
@@ -68,7 +72,8 @@ impl Slabs {
                 pBuf: start.add(pages_start + index * page_bytes).cast(),
                 pExtra: frame.add(1).cast(),
             };
-            frame.write(Frame { page, number: 0.into(), is_pinned: false.into(), was_used_again: false.into() });
+            let (number, next, is_pinned, was_used_again) = Default::default();
+            frame.write(Frame { page, number, next, is_pinned, was_used_again });
             &*frame
         })
     }

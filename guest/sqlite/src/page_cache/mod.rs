@@ -1,6 +1,7 @@
 //! SQLite's page cache, replaced: <https://sqlite.org/c3ref/pcache_methods2.html>.
 
 mod cache;
+mod directory;
 mod frames;
 mod history;
 
