@@ -102,7 +102,7 @@ impl Calls {
             progress_token: request.meta.as_ref().and_then(RequestMetaObject::get_progress_token),
             notify: |progress| {
                 let message = ServerJsonRpcMessage::notification(ProgressNotification::new(progress).into());
-                ready(line_of(&message).map(|line| self.outbox.try_send(line)))
+                ready(line_of(&message).map(|line| self.outbox.offer(line)))
             },
         };
         let outcome = self.server.call(caller, request, client).await;
@@ -114,7 +114,7 @@ impl Calls {
             Ok(reply) => line_of_reply(&id, reply, &revision),
             Err(error) => line_of(&ServerJsonRpcMessage::error(error.clone(), Some(id))),
         };
-        _ = self.outbox.send(line.expect("a message is JSON")).await;
+        self.outbox.send(line.expect("a message is JSON")).await;
         // The line is written before the Envelope is freed.
         tokio::task::yield_now().await;
     }

@@ -3,6 +3,7 @@
 //! rmcp opens the session and answers most messages. Plain tool calls are answered [directly](direct).
 
 mod direct;
+mod outbox;
 
 use std::io;
 use std::sync::Arc;
@@ -11,8 +12,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, duplex};
-use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, duplex};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -20,17 +20,13 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Server;
 use super::handler::Handler;
 use direct::Direct;
+use outbox::Outbox;
 
 /// Lets quick calls that were piped in finish after the end of input, and lets cancelled calls be
 /// answered after a shutdown. rmcp by itself would keep a runaway going for five seconds.
 const GRACE: Duration = Duration::from_millis(250);
 /// A longer line goes to rmcp in pieces of this size, and rmcp bounds the whole.
 const PIECE_BYTES: usize = 64 * 1024;
-/// With this many messages unread, a client is not read from either. Its answers would otherwise pile up without end.
-const MOST_UNREAD: usize = 1024;
-
-/// Takes whole lines for standard output.
-type Outbox = Sender<Vec<u8>>;
 
 pub(super) async fn serve(server: Server, org: Arc<str>) -> io::Result<()> {
     let cordon = server.cordon.clone();
@@ -57,7 +53,7 @@ pub(super) async fn serve(server: Server, org: Arc<str>) -> io::Result<()> {
 /// Cancels `ended` at the end of input, and ends when all of that is answered.
 async fn converse(server: Server, org: Arc<str>, ended: CancellationToken) -> io::Result<()> {
     let (input, output) = rmcp::transport::io::stdio_pipes();
-    let (outbox, outgoing) = channel(MOST_UNREAD);
+    let (outbox, write) = Outbox::to(output);
     let ((to_rmcp, rmcp_input), (rmcp_output, from_rmcp)) = (duplex(PIECE_BYTES), duplex(PIECE_BYTES));
     let direct = Direct::new(server.clone(), org.clone(), outbox.clone());
     let peer = direct.peer();
@@ -75,8 +71,7 @@ async fn converse(server: Server, org: Arc<str>, ended: CancellationToken) -> io
     let read = read_requests(input, direct, to_rmcp, outbox.clone()).inspect(move |_| drop(ending));
     let listen = async move { tokio::try_join!(biased; read, session).map(drop) };
     // Writing goes first, since a client is waiting for it. It outlasts an error, so that no answer is lost.
-    let ((), outcome, ()) =
-        tokio::join!(biased; write_lines(outgoing, output), listen, collect_lines(from_rmcp, outbox));
+    let ((), outcome, ()) = tokio::join!(biased; write, listen, collect_lines(from_rmcp, outbox));
     outcome
 }
 
@@ -96,7 +91,8 @@ async fn read_requests(
         piece.clear();
         // The call starts before the next line is looked for.
         tokio::task::yield_now().await;
-        drop(outbox.reserve().await);
+        // A client that does not read is not read from either. Its answers would pile up without end.
+        outbox.has_room().await;
     }
     Ok(())
 }
@@ -104,13 +100,6 @@ async fn read_requests(
 async fn collect_lines(from_rmcp: DuplexStream, outbox: Outbox) {
     let (mut from_rmcp, mut line) = (BufReader::new(from_rmcp), Vec::new());
     while let Ok(1..) = from_rmcp.read_until(b'\n', &mut line).await {
-        _ = outbox.send(std::mem::take(&mut line)).await;
-    }
-}
-
-async fn write_lines(mut outgoing: Receiver<Vec<u8>>, mut output: impl AsyncWrite + Unpin) {
-    while let Some(line) = outgoing.recv().await {
-        // A client that has closed its end is about to end the input too.
-        _ = output.write_all(&line).await.and(output.flush().await);
+        outbox.send(std::mem::take(&mut line)).await;
     }
 }

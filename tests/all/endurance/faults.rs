@@ -132,6 +132,23 @@ fn a_stdio_client_that_never_reads_is_no_longer_read_from() {
 }
 
 #[test]
+fn a_stdio_client_that_never_reads_gets_few_large_answers_made_for_it() {
+    let site = Site::new(&format!("datasources.db.url = {SHOP:?}"));
+    let mut server = site.stdio(&[], CURRENT);
+    let ended = || site.log().iter().filter(|line| line.to_string().contains("tool.end")).count();
+    // Each answer takes 2 MB. One at a time, or admission would refuse most.
+    for id in 1..=9 {
+        server.send(id, "tools/call", execute("SELECT hex(zeroblob(500000))", "db"));
+        site.logged("tool.end", id as usize);
+    }
+    std::thread::sleep(Duration::from_secs(1));
+    (10..=20).for_each(|id| server.send(id, "tools/call", execute("SELECT 1", "db")));
+    std::thread::sleep(Duration::from_secs(1));
+    assert!(ended() <= 10, "{} calls ran", ended());
+    assert!((1..=20).all(|_| envelope(&server.receive())["status"] == "ok"));
+}
+
+#[test]
 fn an_http_client_that_never_reads_is_dropped() {
     let limits = "limits.max_result_bytes = '64MiB'\nhttp = { idle_timeout = '1s', max_connections = 1 }";
     let site = Site::new(&format!("datasources.db.url = {SHOP:?}\n{limits}"));
