@@ -13,6 +13,10 @@ pub(crate) use syntax::orders_its_result;
 use crate::dialect::Dialect;
 use crate::limits::{Stop, Stopped};
 use crate::schema::Catalog;
+use crate::threads;
+
+/// The tree of a longer statement is too large to hold while that runs.
+const SHORT_SQL_BYTES: usize = 1024;
 
 /// Why there is no analysis.
 #[derive(Debug, PartialEq)]
@@ -44,6 +48,9 @@ pub(crate) fn analyse(
         survey::survey(&statement, dialect, &mut analysis);
         if analysis.side_effect.is_none() {
             resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?;
+        }
+        if sql.len() <= SHORT_SQL_BYTES {
+            threads::free_after_job(statement);
         }
     }
     Ok(analysis)

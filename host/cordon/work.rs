@@ -8,7 +8,7 @@ use crate::config::Tool;
 use crate::envelope::{Applied, Data, Refusal};
 use crate::input::{Param, check_sql};
 use crate::schema::{self, Schema, SchemaFilter};
-use crate::threads::WORKERS;
+use crate::threads::{self, WORKERS};
 
 pub(super) trait Work: Send + Sync + 'static {
     type Output: Send + 'static;
@@ -58,6 +58,7 @@ impl Work for Query {
                     keeper.cleared.lock().take();
                     cleared.verify(rows.columns())?;
                     let (data, applied) = rows.finish(&cleared.statement.sql)?;
+                    threads::free_after_job(cleared);
                     return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });
                 }
                 Ok(None) => trusts_last_catalog = false,

@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use standby::Standby;
+pub(crate) use standby::free_after_job;
 use vigil::Vigil;
 
 const MIB: usize = 1024 * 1024;
@@ -71,7 +72,7 @@ impl Pool {
         if let Err(job) = self.standby.offer(job) {
             self.spawn(|| self.standby.serve(job));
         }
-        self.vigil.keep(|| !outcome.is_empty());
+        self.vigil.keep(|| !outcome.is_empty()).await;
         outcome.await.expect("every job is done").unwrap_or_else(|panic| resume_unwind(panic))
     }
 

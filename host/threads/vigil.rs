@@ -4,7 +4,10 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-const LONGEST: Duration = Duration::from_micros(200);
+/// Enough for a look-up with gates, on a processor whose caches have gone cold.
+const LONGEST: Duration = Duration::from_micros(500);
+/// How long the runtime's other tasks are kept waiting.
+const TURN: Duration = Duration::from_micros(100);
 const MOST_SKIPPED: u32 = 63;
 
 /// After misses, jobs are likely to be long or cores scarce. So each in a row doubles the pause until the next vigil.
@@ -19,18 +22,23 @@ impl Vigil {
     }
 
     /// May return before the job has ended.
-    pub(super) fn keep(&self, mut has_ended: impl FnMut() -> bool) {
+    pub(super) async fn keep(&self, mut has_ended: impl FnMut() -> bool) {
         if self.to_skip.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok() {
             return;
         }
-        let began = Instant::now();
+        let (began, mut turn_ends) = (Instant::now(), TURN);
         while !has_ended() {
-            if began.elapsed() > LONGEST {
+            let waited = began.elapsed();
+            if waited > turn_ends {
+                turn_ends = waited + TURN;
+                tokio::task::yield_now().await;
+            }
+            if waited > LONGEST {
                 let pause = self.next_pause.load(Relaxed);
                 self.to_skip.store(pause, Relaxed);
                 return self.next_pause.store((2 * pause + 1).min(MOST_SKIPPED), Relaxed);
             }
-            // Yielding would hand the core to a busy neighbour for milliseconds.
+            // Yielding the thread would hand the core to a busy neighbour for milliseconds.
             std::hint::spin_loop();
         }
         self.next_pause.store(0, Relaxed);
@@ -39,16 +47,23 @@ impl Vigil {
 
 #[test]
 fn pauses_grow_with_each_miss_and_end_with_a_hit() {
-    let vigil = Vigil::new();
+    let (vigil, runtime) = (Vigil::new(), tokio::runtime::Builder::new_current_thread().build().unwrap());
     let looks_at = |has_ended: bool| {
         let mut has_looked = false;
-        vigil.keep(|| {
+        runtime.block_on(vigil.keep(|| {
             has_looked = true;
             has_ended
-        });
+        }));
         has_looked
     };
     let skipped_before = |has_ended| (0..).take_while(|_| !looks_at(has_ended)).count();
     assert_eq!([false; 9].map(skipped_before), [0, 0, 1, 3, 7, 15, 31, 63, 63]);
     assert_eq!([true, false, false, true].map(skipped_before), [63, 0, 0, 1]);
+}
+
+#[tokio::test]
+async fn other_tasks_run_during_a_vigil() {
+    let other = tokio::spawn(async {});
+    Vigil::new().keep(|| false).await;
+    assert!(other.is_finished());
 }

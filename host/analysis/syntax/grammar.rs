@@ -29,6 +29,8 @@ pub(super) struct Grammar {
     stock: &'static dyn stock::Dialect,
     stop: Stop,
     steps_left: Cell<usize>,
+    /// The place of an operand that was just begun. The parser tries each as a type first, for `DATE '…'`.
+    operand_at: Cell<Option<usize>>,
 }
 
 pub(super) fn stock(dialect: Dialect) -> &'static dyn stock::Dialect {
@@ -47,7 +49,8 @@ pub(super) fn stock(dialect: Dialect) -> &'static dyn stock::Dialect {
 
 impl Grammar {
     pub(super) fn new(dialect: Dialect, stop: &Stop) -> Self {
-        Self { dialect, stock: stock(dialect), stop: stop.clone(), steps_left: Cell::new(SPARE_STEPS) }
+        let (steps_left, operand_at) = (Cell::new(SPARE_STEPS), Cell::new(None));
+        Self { dialect, stock: stock(dialect), stop: stop.clone(), steps_left, operand_at }
     }
 
     pub(super) fn allow_steps_for(&self, tokens: usize) {
@@ -77,12 +80,18 @@ macro_rules! forward {
 #[deny(clippy::missing_trait_methods, reason = "a method that is not passed on would lose the dialect's own answer")]
 impl stock::Dialect for Grammar {
     fn parse_prefix(&self, parser: &mut Parser) -> Parsed<Expr> {
+        self.operand_at.set(Some(parser.index()));
         self.step().or_else(|| self.stock.parse_prefix(parser))
     }
 
     fn parse_data_type(&self, parser: &mut Parser) -> Parsed<DataType> {
-        // The parser tries each operand as a type first, so this must not double the count.
-        if self.is_exhausted() { self.step() } else { self.stock.parse_data_type(parser) }
+        let is_operand = self.operand_at.take() == Some(parser.index());
+        match self.dialect {
+            _ if self.is_exhausted() => self.step(),
+            // SQLite has no such literals, and the parser would word an error only to drop it.
+            Dialect::Sqlite if is_operand => Some(Err(ParserError::ParserError(String::new()))),
+            _ => self.stock.parse_data_type(parser),
+        }
     }
 
     /// Executable comments stay comments, so that they can be found and refused.

@@ -19,6 +19,8 @@ use grammar::Grammar;
 
 /// The parser descends up to three levels for each pair of parentheses.
 const PARSER_DEPTH: usize = 3 * bounds::MOST_NESTING;
+/// Those of a short statement, with its spaces.
+const USUAL_TOKENS: usize = 64;
 
 /// None if the tokens alone have settled what the statement is.
 pub(super) fn parse(
@@ -28,8 +30,9 @@ pub(super) fn parse(
     analysis: &mut Analysis,
 ) -> Result<Option<Statement>, Unanalysable> {
     let grammar = Grammar::new(dialect, stop);
-    let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location();
-    let mut tokens = tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
+    let mut tokens = Vec::with_capacity(USUAL_TOKENS);
+    let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location_into_buf(&mut tokens);
+    tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
     if let Some(ambiguity) = ambiguity::find(sql, &tokens, dialect) {
         analysis.note_side_effect(ambiguity);
         return Ok(None);
