@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
-use sqlcordon::Overrides;
+use sqlcordon::{Overrides, RefusalKind};
 
 use crate::support::*;
 
@@ -139,4 +139,24 @@ async fn dates_patterns_and_more_pages_than_the_cache_holds() {
         "SELECT quote(sum(length(b.day))) FROM t a JOIN t b ON b.rowid = a.rowid * 7919 % 6000",
     ];
     assert_like_native(&setup, &queries).await;
+}
+
+#[tokio::test]
+async fn a_damaged_header_of_a_row_is_noticed_as_native_sqlite_notices_it() {
+    let database = Database::new("CREATE TABLE t(a, b DEFAULT 7); INSERT INTO t VALUES ('hello', 'world')");
+    let intact = std::fs::read(&database.path).unwrap();
+    // The row ends the file: a header of three bytes, and then its ten letters.
+    for (from_end, byte) in
+        (11..=13).flat_map(|from_end| [0, 1, 2, 4, 9, 23, 25, 127, 128].map(|byte| (from_end, byte)))
+    {
+        let mut bytes = intact.clone();
+        bytes[intact.len() - from_end] = byte;
+        std::fs::write(&database.path, bytes).unwrap();
+        let sql = "SELECT quote(a) || quote(b) FROM t";
+        let native =
+            rusqlite::Connection::open(&database.path).unwrap().query_row(sql, [], |row| row.get::<_, String>(0));
+        let ours = query(&database.host(), sql).await.into_result().map(|data| json(data.rows));
+        let expected = native.map(|text| json!([[text]])).map_err(|_| RefusalKind::DatabaseFile);
+        assert_eq!(ours.map_err(|refusal| refusal.kind), expected, "{byte} at {from_end} from the end");
+    }
 }

@@ -1,7 +1,7 @@
 // Compares and copies short runs of bytes with no loop and no call.
 //
 // These read whole blocks, and so up to 32 bytes past the end of what they are given. To wasm that is memory like any
-// other: a page has slack behind it, and so has the heap.
+// other: a page has slack behind it, and dlmalloc, the allocator, ends the heap with 40 bytes of its own.
 
 typedef u8 Block __attribute__((vector_size(16), aligned(1), may_alias));
 typedef _Bool BlockBits __attribute__((ext_vector_type(16)));

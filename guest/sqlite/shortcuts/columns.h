@@ -31,7 +31,7 @@ static SQLITE_INLINE int startRow(VdbeCursor *cursor, u32 generation) {
   cursor->payloadSize = sqlite3BtreePayloadSize(cursor->uc.pCursor);
   cursor->aRow = sqlite3BtreePayloadFetch(cursor->uc.pCursor, &cursor->szRow);
   u32 headerBytes = cursor->aRow[0];
-  if (headerBytes >= 0x80 || headerBytes > cursor->szRow) return 0;
+  if (headerBytes < 2 || headerBytes >= 0x80 || headerBytes > cursor->szRow) return 0;
   cursor->cacheStatus = generation;
   cursor->aOffset[0] = headerBytes;
   cursor->iHdrOffset = 1;
