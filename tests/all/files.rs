@@ -151,6 +151,12 @@ async fn an_unusable_file_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+async fn a_full_text_index_of_an_unknown_format_is_blamed_on_the_file() {
+    let database = Database::new("CREATE VIRTUAL TABLE f USING fts5(body); UPDATE f_config SET v = 0");
+    assert_eq!(refusal(&database.host(), "SELECT * FROM f").await.kind, RefusalKind::DatabaseFile);
+}
+
+#[tokio::test]
 async fn a_hot_journal_is_refused_and_left_for_a_writer_to_roll_back() {
     let database = Database::new(&format!("{TABLE} {FILL}"));
     Writer::start(&database.path).execute("PRAGMA cache_size = 5; BEGIN; UPDATE t SET x = zeroblob(900)");

@@ -27,6 +27,8 @@ const TOO_LARGE: &[&str] = &[
     "too many ",
 ];
 
+const UNKNOWN_FORMATS: &[&str] = &["unsupported file format", "invalid fts5 file format"];
+
 /// A message from a running statement can quote a stored value, so it only picks one of these.
 const EVALUATION_FAULTS: &[(&str, &str)] = &[
     ("integer overflow", "an integer overflowed"),
@@ -97,7 +99,7 @@ impl Failure {
                         SQLITE_NOMEM => Refusal::out_of_memory(&call.limits).into(),
                         SQLITE_NOTADB => SnapshotError::Foreign.refusal().into(),
                         SQLITE_CORRUPT => damaged("the database file is corrupt").into(),
-                        _ if error.message == "unsupported file format" => {
+                        _ if UNKNOWN_FORMATS.iter().any(|start| error.message.starts_with(start)) => {
                             damaged("the file's format is unknown").into()
                         }
                         SQLITE_ERROR | SQLITE_TOOBIG if is_compiling => compile_fault(&error, sql),
