@@ -10,12 +10,14 @@ pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, Statement
 pub(crate) use facts::{Mention, Star};
 pub(crate) use syntax::orders_its_result;
 
+use std::any::Any;
+
 use crate::dialect::Dialect;
 use crate::limits::{Stop, Stopped};
 use crate::schema::Catalog;
 use crate::threads;
 
-/// The tree of a longer statement is too large to hold while that runs.
+/// What is made from a longer statement is too large to hold, and freeing it would delay the worker's next job.
 const SHORT_SQL_BYTES: usize = 1024;
 
 /// Why there is no analysis.
@@ -49,9 +51,14 @@ pub(crate) fn analyse(
         if analysis.side_effect.is_none() {
             resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?;
         }
-        if sql.len() <= SHORT_SQL_BYTES {
-            threads::free_after_job(statement);
-        }
+        discard(statement, sql);
     }
     Ok(analysis)
+}
+
+/// Frees something that was made from `sql`: if that is short, only once the caller has its answer.
+pub(crate) fn discard(made: impl Any, sql: &str) {
+    if sql.len() <= SHORT_SQL_BYTES {
+        threads::free_after_job(made);
+    }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::gatekeeper::Gatekeeper;
 use super::journal::{Answer, Outcome};
+use crate::analysis;
 use crate::config::Tool;
 use crate::envelope::{Applied, Data, Refusal};
 use crate::input::{Param, check_sql};
 use crate::schema::{self, Schema, SchemaFilter};
-use crate::threads::{self, WORKERS};
+use crate::threads::WORKERS;
 
 pub(super) trait Work: Send + Sync + 'static {
     type Output: Send + 'static;
@@ -58,7 +59,7 @@ impl Work for Query {
                     keeper.cleared.lock().take();
                     cleared.verify(rows.columns())?;
                     let (data, applied) = rows.finish(&cleared.statement.sql)?;
-                    threads::free_after_job(cleared);
+                    analysis::discard(cleared, &self.0.text);
                     return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });
                 }
                 Ok(None) => trusts_last_catalog = false,

@@ -33,7 +33,7 @@ impl Vigil {
                 turn_ends = waited + TURN;
                 tokio::task::yield_now().await;
             }
-            if waited > LONGEST {
+            if waited > LONGEST && !has_ended() {
                 let pause = self.next_pause.load(Relaxed);
                 self.to_skip.store(pause, Relaxed);
                 return self.next_pause.store((2 * pause + 1).min(MOST_SKIPPED), Relaxed);
