@@ -49,7 +49,7 @@ pub(crate) fn analyse(
     if let Some(statement) = syntax::parse(sql, dialect, stop, &mut analysis)? {
         survey::survey(&statement, dialect, &mut analysis);
         if analysis.side_effect.is_none() {
-            resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?;
+            discard(resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?, sql);
         }
         discard(statement, sql);
     }

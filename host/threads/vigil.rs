@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 const LONGEST: Duration = Duration::from_micros(500);
 /// How long the runtime's other tasks are kept waiting.
 const TURN: Duration = Duration::from_micros(100);
+/// The worker may be on the other half of this core, which a pause leaves to it.
+const PAUSES_BETWEEN_LOOKS: usize = 12;
 const MOST_SKIPPED: u32 = 63;
 
 /// After misses, jobs are likely to be long or cores scarce. So each in a row doubles the pause until the next vigil.
@@ -39,7 +41,7 @@ impl Vigil {
                 return self.next_pause.store((2 * pause + 1).min(MOST_SKIPPED), Relaxed);
             }
             // Yielding the thread would hand the core to a busy neighbour for milliseconds.
-            std::hint::spin_loop();
+            (0..PAUSES_BETWEEN_LOOKS).for_each(|_| std::hint::spin_loop());
         }
         self.next_pause.store(0, Relaxed);
     }

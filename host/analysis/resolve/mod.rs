@@ -14,6 +14,7 @@ mod show;
 mod sources;
 mod table;
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -53,6 +54,7 @@ struct Resolver<'a> {
     all_fields: Vec<Rc<[Field]>>,
 }
 
+/// Gives back its workings, for the caller to free when it suits.
 pub(super) fn resolve(
     statement: &Statement,
     dialect: Dialect,
@@ -60,7 +62,7 @@ pub(super) fn resolve(
     is_visible: &dyn Fn(usize) -> bool,
     stop: &Stop,
     analysis: &mut Analysis,
-) -> Resolved<()> {
+) -> Resolved<impl Any + use<>> {
     let (columns, stored, presumed, uses, free_names, all_fields) = Default::default();
     let mut resolver = Resolver {
         dialect,
@@ -82,7 +84,7 @@ pub(super) fn resolve(
     let to_use =
         |&(id, clause, role): &(u32, _, _)| ColumnUse { column: resolver.columns[id as usize].clone(), clause, role };
     resolver.analysis.columns = resolver.uses.iter().map(to_use).collect();
-    Ok(())
+    Ok((resolver.columns, resolver.stored, resolver.uses, resolver.all_fields))
 }
 
 impl Resolver<'_> {

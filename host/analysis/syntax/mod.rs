@@ -11,7 +11,7 @@ use sqlparser::ast::Statement;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer, TokenizerError};
 
-use super::{Analysis, Unanalysable};
+use super::{Analysis, Unanalysable, discard};
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::text::cut;
@@ -58,6 +58,7 @@ pub(super) fn parse(
     });
     stop.check()?;
     let suspicion = parsed.as_ref().err().and_then(|_| verbs::find_writing_phrase(&tokens, dialect));
+    discard((tokens, parser.into_tokens()), sql);
     match (parsed, suspicion) {
         _ if grammar.is_exhausted() => Err(Unanalysable::TooLarge("the SQL takes too many steps to parse".into())),
         (Ok(statement), _) => Ok(Some(statement)),
