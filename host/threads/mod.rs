@@ -76,6 +76,14 @@ impl Pool {
         outcome.await.expect("every job is done").unwrap_or_else(|panic| resume_unwind(panic))
     }
 
+    /// Lets a thread wake up while the caller prepares its job, unless jobs are long or cores scarce.
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code))]
+    pub(crate) fn expect_job(&self) {
+        if self.vigil.will_be_kept() {
+            self.standby.rouse();
+        }
+    }
+
     pub(crate) fn is_current(&self) -> bool {
         POOL.get() == self.name
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 const LONGEST: Duration = Duration::from_micros(500);
 /// How long the runtime's other tasks are kept waiting.
 const TURN: Duration = Duration::from_micros(100);
-/// The worker may be on the other half of this core, which a pause leaves to it.
+/// The awaited thread may be on the other half of this core, which a pause leaves to it.
 const PAUSES_BETWEEN_LOOKS: usize = 12;
 const MOST_SKIPPED: u32 = 63;
 
@@ -21,6 +21,10 @@ pub(super) struct Vigil {
 impl Vigil {
     pub(super) const fn new() -> Self {
         Self { to_skip: AtomicU32::new(0), next_pause: AtomicU32::new(0) }
+    }
+
+    pub(super) fn will_be_kept(&self) -> bool {
+        self.to_skip.load(Relaxed) == 0
     }
 
     /// May return before the job has ended.
@@ -40,11 +44,15 @@ impl Vigil {
                 self.to_skip.store(pause, Relaxed);
                 return self.next_pause.store((2 * pause + 1).min(MOST_SKIPPED), Relaxed);
             }
-            // Yielding the thread would hand the core to a busy neighbour for milliseconds.
-            (0..PAUSES_BETWEEN_LOOKS).for_each(|_| std::hint::spin_loop());
+            pause();
         }
         self.next_pause.store(0, Relaxed);
     }
+}
+
+/// Yielding the thread would hand the core to a busy neighbour for milliseconds.
+pub(super) fn pause() {
+    (0..PAUSES_BETWEEN_LOOKS).for_each(|_| std::hint::spin_loop());
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::audit::Surface;
 use crate::cordon::Caller;
 use crate::mcp::Server;
 use crate::mcp::call::{Client, Reply};
+use crate::threads::WORKERS;
 
 /// From this revision on, a request describes its client, and a result names its type.
 const STATELESS: ProtocolVersion = ProtocolVersion::V_2026_07_28;
@@ -59,6 +60,7 @@ impl Direct {
 
     /// Whether `line` is dealt with. If not, it is rmcp's.
     pub(super) fn takes(&self, line: &[u8]) -> bool {
+        WORKERS.expect_job();
         let Ok(ToolCall { id, params, .. }) = serde_json::from_slice(line) else { return self.takes_cancel(line) };
         let Some(revision) = self.revision_of(params.meta.as_ref()) else { return false };
         let cancel = CancellationToken::new();
