@@ -89,3 +89,18 @@ impl From<Cell> for Value {
         }
     }
 }
+
+#[test]
+fn fuzz_messages() {
+    let samples = [
+        r#"{"Row":[{"Integer":"-170141183460469231731687303715884105728"},{"RealBits":1},{"Blob":[0,255]},"Null"]}"#,
+        r#"{"Row":[{"Timestamp":"2024-02-29 10:00:00.5+01"},{"Json":"[1.5e3, {\"b\": null}]"},{"Decimal":"1.50"}]}"#,
+        r#"{"Row":[{"Map":[[{"List":[{"Text":"a"}]},{"Struct":[["",{"Bool":true}],["b","Null"]]}]]}]}"#,
+    ];
+    assert!(samples.iter().all(|line| serde_json::from_str::<Message>(line).is_ok()));
+    crate::mutants::feed_text(&samples, |line| {
+        if let Ok(Message::Row(cells)) = serde_json::from_str(line) {
+            crate::mutants::assert_in_proportion(&Value::from(Cell::List(cells)), line);
+        }
+    });
+}

@@ -91,3 +91,27 @@ fn bits(column: &Column, bytes: &[u8]) -> String {
         None => String::from_utf8_lossy(bytes).into_owned(),
     }
 }
+
+#[test]
+fn fuzz_values() {
+    let samples =
+        ["18446744073709551615", "-1.5e3", r#"{"a": [1.5e3, {"b": null}]}"#, "2024-02-29 10:00:00.5", "\u{3}"];
+    let kinds: Vec<_> = (0..=u8::MAX).filter_map(|code| code.try_into().ok()).collect();
+    crate::mutants::feed(&samples, |bytes| {
+        let byte = |place: usize| bytes.get(place).copied().unwrap_or_default();
+        let word = |place: usize| u32::from_le_bytes(std::array::from_fn(|n| byte(place + n)));
+        for &kind in &kinds {
+            let column = Column::new(kind)
+                .with_decimals(byte(0))
+                .with_column_length(byte(1).into())
+                .with_flags(ColumnFlags::from_bits_truncate(byte(2).into()))
+                .with_character_set(BINARY_CHARACTER_SET + u16::from(byte(3) % 2));
+            let date = Cell::Date(word(4) as u16, byte(6), byte(7), byte(8), byte(9), byte(10), word(11));
+            let time = Cell::Time(byte(4) % 2 == 0, word(4), byte(8), byte(9), byte(10), word(11));
+            for cell in [Cell::Bytes(bytes.to_vec()), date, time] {
+                let value = decode(&column, as_text(&column, cell).unwrap());
+                crate::mutants::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
+            }
+        }
+    });
+}

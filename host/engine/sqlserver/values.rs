@@ -103,3 +103,31 @@ fn iso_8601(cell: &ColumnData<'_>) -> Option<String> {
         _ => return None,
     })
 }
+
+#[test]
+fn fuzz_values() {
+    use tiberius::numeric::Numeric;
+    use tiberius::time::{self, DateTime, DateTimeOffset, SmallDateTime};
+
+    let column = Column::new(String::new(), ColumnType::Money);
+    crate::mutants::feed(&[[0; 16], [0x7f; 16], [0x80; 16], [0xff; 16]], |bytes| {
+        let bits = i128::from_le_bytes(std::array::from_fn(|place| bytes.get(place).copied().unwrap_or_default()));
+        let (low, high, scale) = (bits as u64, (bits >> 64) as u32, (bits >> 96) as u8);
+        // The driver's types hold no more than three bytes of days, and no larger scale.
+        let (date, time) = (time::Date::new(high & 0xff_ffff), Time::new(low, scale));
+        let cells = [
+            ColumnData::Numeric(Some(Numeric::new_with_scale(bits, scale % 39))),
+            ColumnData::F64(Some(f64::from_bits(low))),
+            ColumnData::F32(Some(f32::from_bits(high))),
+            ColumnData::Date(Some(date)),
+            ColumnData::Time(Some(time)),
+            ColumnData::DateTime2(Some(DateTime2::new(date, time))),
+            ColumnData::DateTimeOffset(Some(DateTimeOffset::new(DateTime2::new(date, time), (bits >> 112) as i16))),
+            ColumnData::SmallDateTime(Some(SmallDateTime::new(high as u16, low as u16))),
+            ColumnData::DateTime(Some(DateTime::new(high as i32, low as u32))),
+        ];
+        for value in cells.iter().flat_map(|cell| decode(&column, cell)) {
+            crate::mutants::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
+        }
+    });
+}
