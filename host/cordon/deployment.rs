@@ -43,6 +43,8 @@ pub(crate) struct Deployment {
     pub(crate) http: Http,
     /// It stays set over reloads, so that removing the last token locks the door and does not open it.
     pub(crate) needs_credentials: bool,
+    /// It stays set over reloads, so that removing the last organisation gives it nothing, and not everything.
+    has_tenants: bool,
     pub(crate) audit: Audit,
     pub(crate) org_limits: Option<Server>,
     /// Unusable values that were skipped.
@@ -112,6 +114,8 @@ impl Deployment {
             orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
         let needs_credentials =
             !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
+        let has_tenants =
+            needs_credentials || !orgs.is_empty() || previous.is_some_and(|previous| previous.has_tenants);
         let (tier, functions) = (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions));
         let (oidc, http, org_limits) = (file.oidc, file.http, file.org_limits);
         Ok(Self {
@@ -127,6 +131,7 @@ impl Deployment {
             oidc,
             http,
             needs_credentials,
+            has_tenants,
             audit,
             org_limits,
             warnings,
@@ -170,7 +175,7 @@ impl Deployment {
     }
 
     fn is_unrestricted(&self, org: &str) -> bool {
-        org == OPERATOR || (self.orgs.is_empty() && !self.needs_credentials)
+        org == OPERATOR || !self.has_tenants
     }
 }
 
