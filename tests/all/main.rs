@@ -13,6 +13,7 @@ mod eval;
 mod examples;
 mod files;
 mod gates;
+mod isolation;
 mod limits;
 mod live_writer;
 mod mcp;

@@ -6,6 +6,7 @@ mod read_ahead;
 mod read_only;
 mod reads;
 mod regexp;
+mod schema;
 mod search;
 mod series;
 mod session;
@@ -33,11 +34,15 @@ thread_local! {
 struct Engine;
 
 impl wit::Guest for Engine {
-    fn open(options: Options) -> Result<(), Failure> {
+    fn open(options: Options) -> Result<bool, Failure> {
+        read_ahead::forget();
+        if SESSION.with_borrow_mut(|session| session.as_mut().is_some_and(|session| session.carry_over(options))) {
+            return Ok(true);
+        }
         // Closing first lets the new page cache reuse the old one's memory.
         SESSION.set(None);
         SESSION.set(Some(Session::open(options)?));
-        Ok(())
+        Ok(false)
     }
 
     fn prepare(sql: String, params: Vec<Value>, note_reads: bool) -> Result<Vec<Column>, Failure> {

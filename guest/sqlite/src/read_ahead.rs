@@ -1,5 +1,7 @@
 //! Turns a scan's page reads into a few large host calls, and leaves look-ups small.
 
+use std::cell::RefCell;
+
 use crate::host::database;
 
 /// A join walks several tables and indexes at once, each at its own place in the file.
@@ -20,11 +22,24 @@ impl Window {
 
 /// The latest reads, the most recently used first.
 #[derive(Default)]
-pub struct ReadAhead([Window; STREAMS]);
+struct ReadAhead([Window; STREAMS]);
+
+thread_local! {
+    static WINDOWS: RefCell<ReadAhead> = RefCell::default();
+}
+
+/// Fills `buffer`, and says how much of it the snapshot covered.
+pub fn read(buffer: &mut [u8], offset: u64) -> usize {
+    WINDOWS.with_borrow_mut(|windows| windows.read(buffer, offset))
+}
+
+/// Drops what was read from an earlier snapshot.
+pub fn forget() {
+    WINDOWS.take();
+}
 
 impl ReadAhead {
-    /// Fills `buffer`, and says how much of it the snapshot covered.
-    pub fn read(&mut self, buffer: &mut [u8], offset: u64) -> usize {
+    fn read(&mut self, buffer: &mut [u8], offset: u64) -> usize {
         let length = buffer.len();
         let holds = |window: &Window| window.start <= offset && offset + length as u64 <= window.end();
         let index = self.0.iter().position(holds).unwrap_or_else(|| self.fetch(offset, length));

@@ -53,6 +53,9 @@ const PRAGMAS_THAT_READ_AN_ARGUMENT: &[&str] = &[
 /// Every other PRAGMA only reports, when it has no argument.
 const PRAGMAS_THAT_ACT: &[&str] = &["incremental_vacuum", "optimize", "shrink_memory", "wal_checkpoint"];
 
+/// The first replaces a tokenizer of the connection, and the second writes to a full-text index.
+const FUNCTIONS_THAT_ACT: &[&str] = &["fts3_tokenizer", "optimize"];
+
 thread_local! {
     static ASKED_JOURNAL_MODE: Cell<bool> = const { Cell::new(false) };
 }
@@ -113,6 +116,11 @@ unsafe extern "C" fn authorize(
                 true => !PRAGMAS_THAT_ACT.contains(&pragma.as_str()),
                 false => PRAGMAS_THAT_READ_AN_ARGUMENT.contains(&pragma.as_str()),
             }
+        }
+        ffi::SQLITE_FUNCTION => {
+            // SAFETY: SQLite passes C strings or null.
+            let function = unsafe { copy_text(argument) }.unwrap_or_default();
+            !FUNCTIONS_THAT_ACT.contains(&function.as_str())
         }
         ffi::SQLITE_READ => {
             // SAFETY: SQLite passes C strings or null.

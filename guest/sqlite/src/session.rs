@@ -1,7 +1,10 @@
-//! A connection to one snapshot, and its current statement.
+//! A connection to the current snapshot, and its current statement.
+
+use std::ptr;
 
 use rusqlite::{Connection, OpenFlags, ffi};
 
+use crate::schema::Schema;
 use crate::statement::Statement;
 use crate::wit::{Column, Failure, Options, SqliteError, Step, Value};
 use crate::{page_cache, read_only, regexp, series, vfs};
@@ -10,7 +13,8 @@ pub struct Session {
     // Declared first, so that it is finalised before its connection closes.
     statement: Option<Statement>,
     connection: Connection,
-    wal: bool,
+    options: Options,
+    schema: Option<Schema>,
 }
 
 impl Session {
@@ -21,19 +25,37 @@ impl Session {
             vfs::install();
         });
         let connection = Connection::open_with_flags("database", OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        // The snapshot cannot change, so the exclusive mode only skips the checks for that.
-        connection
-            .execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = FILE; PRAGMA query_only = ON")?;
+        connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA query_only = ON")?;
         page_cache::size(&connection, options.page_cache_kib, options.sort_kib)?;
         regexp::register(&connection)?;
         series::register(&connection)?;
         read_only::install_authorizer(&connection);
-        Ok(Self { statement: None, connection, wal: options.wal })
+        Ok(Self { statement: None, schema: Schema::read(&connection), connection, options })
+    }
+
+    /// Moves on to the host's new snapshot, and keeps the parsed schema. False if that needs a new session.
+    pub fn carry_over(&mut self, options: Options) -> bool {
+        self.finish();
+        let sizes = |options: Options| (options.page_cache_kib, options.sort_kib, options.wal);
+        sizes(options) == sizes(self.options)
+            && self.forget_pages()
+            && self.schema.as_ref().is_some_and(|schema| schema.is_current(&self.connection))
+    }
+
+    /// SQLite would go by the file's change counter, which a commit to a write-ahead log leaves as it is.
+    fn forget_pages(&self) -> bool {
+        // SAFETY: the connection is open, and this file control takes no argument.
+        unsafe {
+            let database = self.connection.handle();
+            ffi::sqlite3_txn_state(database, ptr::null()) == ffi::SQLITE_TXN_NONE
+                && ffi::sqlite3_file_control(database, ptr::null(), ffi::SQLITE_FCNTL_RESET_CACHE, ptr::null_mut())
+                    == ffi::SQLITE_OK
+        }
     }
 
     pub fn prepare(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Column>, Failure> {
         self.finish();
-        let statement = read_only::prepare(&self.connection, sql, self.wal)?;
+        let statement = read_only::prepare(&self.connection, sql, self.options.wal)?;
         statement.bind(params)?;
         Ok(self.statement.insert(statement).columns())
     }

@@ -139,14 +139,12 @@ unsafe fn last_failure(database: *mut ffi::sqlite3) -> Failure {
     // SAFETY: as required above; the message is copied at once.
     unsafe {
         let code = ffi::sqlite3_extended_errcode(database);
-        if matches!(code & 0xff, ffi::SQLITE_AUTH | ffi::SQLITE_READONLY) {
+        let message = copy_text(ffi::sqlite3_errmsg(database)).unwrap_or_default();
+        // A function that the authorizer refuses has no code of its own.
+        if matches!(code & 0xff, ffi::SQLITE_AUTH | ffi::SQLITE_READONLY) || message.starts_with("not authorized") {
             return Failure::NotReadOnly;
         }
-        Failure::Sqlite(SqliteError {
-            code,
-            message: copy_text(ffi::sqlite3_errmsg(database)).unwrap_or_default(),
-            offset: ffi::sqlite3_error_offset(database).try_into().ok(),
-        })
+        Failure::Sqlite(SqliteError { code, message, offset: ffi::sqlite3_error_offset(database).try_into().ok() })
     }
 }
 

@@ -6,7 +6,7 @@ use rsqlite_vfs::{
 };
 
 use crate::host::{database, scratch};
-use crate::read_ahead::ReadAhead;
+use crate::read_ahead;
 use crate::system::System;
 
 pub fn install() {
@@ -18,7 +18,7 @@ pub fn install() {
 struct Storage;
 
 enum File {
-    Snapshot(Box<ReadAhead>),
+    Snapshot,
     Scratch { file: scratch::File, length: u64 },
 }
 
@@ -40,9 +40,7 @@ impl VfsStore for Storage {
 
     fn open_file((): &(), request: OpenRequest<'_>) -> VfsResult<OpenedFile<File>> {
         match (request.options.kind(), request.filename) {
-            (Some(FileKind::MainDb), _) => {
-                Ok(OpenedFile { file: File::Snapshot(Box::default()), access: OpenAccess::ReadOnly })
-            }
+            (Some(FileKind::MainDb), _) => Ok(OpenedFile { file: File::Snapshot, access: OpenAccess::ReadOnly }),
             (_, None) => {
                 let file = File::Scratch { file: scratch::File::new(), length: 0 };
                 Ok(OpenedFile { file, access: OpenAccess::ReadWrite })
@@ -71,7 +69,7 @@ impl VfsStore for Storage {
 impl VfsFile for File {
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
         Ok(match self {
-            Self::Snapshot(read_ahead) => read_ahead.read(buffer, offset),
+            Self::Snapshot => read_ahead::read(buffer, offset),
             Self::Scratch { file, .. } => {
                 let bytes = file.read(offset, buffer.len() as u32);
                 buffer[..bytes.len()].copy_from_slice(&bytes);
@@ -96,7 +94,7 @@ impl VfsFile for File {
 
     fn size(&self) -> VfsResult<u64> {
         Ok(match self {
-            Self::Snapshot(_) => database::size(),
+            Self::Snapshot => database::size(),
             Self::Scratch { length, .. } => *length,
         })
     }

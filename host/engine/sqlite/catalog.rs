@@ -14,6 +14,7 @@ use crate::envelope::Value;
 use crate::schema::{Catalog, ColumnInfo, Fingerprint, ForeignKey, Table, TableInfo, TableKind};
 
 const SCHEMA: &str = "main";
+const DEFINITIONS: &str = "SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'";
 const TABLES: &str = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
 const FOREIGN_KEYS: &str = r#"SELECT t.name, k.seq, k."table", k."from", k."to"
     FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0"#;
@@ -39,30 +40,27 @@ impl CatalogCache {
     }
 
     pub(super) fn read(&self, session: &mut Session<'_>) -> Result<Arc<Catalog>, Failure> {
-        let mut definitions = HashMap::new();
-        let fingerprint = fingerprint(session, |name, sql| _ = definitions.insert(name.to_owned(), sql.to_owned()))?;
+        let fingerprint = session.fingerprint()?;
         match self.latest() {
             Some(catalog) if catalog.fingerprint == fingerprint => Ok(catalog),
-            _ => Ok(Arc::new(Catalog::new(read_tables(session, &definitions)?, vec![SCHEMA.to_owned()], fingerprint))),
+            _ => Ok(Arc::new(Catalog::new(read_tables(session)?, vec![SCHEMA.to_owned()], fingerprint))),
         }
     }
 }
 
 /// SQLite's own schema cookie would not do: another file at the same path can have the same one.
-pub(super) fn fingerprint(
-    session: &mut Session<'_>,
-    mut visit: impl FnMut(&str, &str),
-) -> Result<Fingerprint, Failure> {
+pub(super) fn fingerprint(session: &mut Session<'_>) -> Result<Fingerprint, Failure> {
     let mut digest = Sha256::new();
-    session.for_each_row("SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'", &[], |row| {
+    session.for_each_row(DEFINITIONS, &[], |row| {
         digest.update(text(row, 1));
         digest.update([0]);
-        visit(&text(row, 0), &text(row, 1));
     })?;
     Ok(digest.finalize().into())
 }
 
-fn read_tables(session: &mut Session<'_>, definitions: &HashMap<String, String>) -> Result<Vec<Table>, Failure> {
+fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
+    let mut definitions = HashMap::new();
+    session.for_each_row(DEFINITIONS, &[], |row| _ = definitions.insert(text(row, 0), text(row, 1)))?;
     let mut tables = Vec::new();
     session.for_each_row(TABLES, &[], |row| {
         let (name, kind) = (text(row, 0), text(row, 1));

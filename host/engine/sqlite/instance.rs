@@ -53,7 +53,7 @@ impl Guest {
         let mut store = Imports::new(fence).into_store(&self.sandbox.for_sqlite);
         Fence::arm(&mut store, &call.stop, u64::MAX)?;
         let exports = self.linked.instantiate(&mut store)?;
-        Ok(Instance { store, exports, opened: None, schema: None, trapped: false })
+        Ok(Instance { store, exports, opened: None, schema: None, is_reusable: true })
     }
 }
 
@@ -69,13 +69,13 @@ pub(super) struct Instance {
     opened: Option<Version>,
     /// That snapshot's, once it was needed.
     schema: Option<Fingerprint>,
-    trapped: bool,
+    is_reusable: bool,
 }
 
 impl Instance {
     /// A guest that trapped ran no clean-up, so nothing is known about its state.
     pub(super) fn is_reusable(&self) -> bool {
-        !self.trapped
+        self.is_reusable
     }
 
     pub(super) fn memory_bytes(&self) -> u64 {
@@ -102,7 +102,6 @@ impl Instance {
         self.store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
         self.store.data_mut().begin(snapshot, call.limits.max_scratch());
 
-        self.schema = self.schema.filter(|_| is_open);
         let connection = self.exports.sqlcordon_engine_connection();
         let mut session = Session { store: &mut self.store, connection, schema: &mut self.schema };
         let opening = if is_open { Ok(()) } else { session.open(options) };
@@ -114,7 +113,7 @@ impl Instance {
             }
             outcome
         });
-        self.trapped = matches!(outcome, Err(Failure::Halted(_)));
+        self.is_reusable = !matches!(outcome, Err(Failure::Halted(_)));
 
         let snapshot = self.store.data_mut().end();
         let left = self.store.get_fuel()?;
@@ -123,13 +122,14 @@ impl Instance {
         usage.memory_bytes = usage.memory_bytes.max(Some(self.memory_bytes()));
         *fuel = left;
 
-        let opened = self.opened.take();
+        // What the guest read from a snapshot that changed under it cannot be kept.
+        let was_reusable = std::mem::take(&mut self.is_reusable);
         if let Some(snapshot) = snapshot
             && !snapshot.is_intact()?
         {
             return Err(Failure::SnapshotChanged);
         }
-        self.opened = opened;
+        self.is_reusable = was_reusable;
         outcome
     }
 }
@@ -143,18 +143,24 @@ pub(super) struct Session<'a> {
 
 impl Session<'_> {
     fn open(&mut self, options: wit::Options) -> Result<(), Failure> {
-        self.connection.call_open(&mut *self.store, options)?.map_err(Failure::Running)
+        let earlier = self.schema.take();
+        let has_same_schema = self.connection.call_open(&mut *self.store, options)?.map_err(Failure::Running)?;
+        *self.schema = earlier.filter(|_| has_same_schema);
+        Ok(())
+    }
+
+    /// Stays the same for as long as the schema does.
+    pub(super) fn fingerprint(&mut self) -> Result<Fingerprint, Failure> {
+        let fingerprint = self.schema.map_or_else(|| catalog::fingerprint(self), Ok)?;
+        Ok(*self.schema.insert(fingerprint))
     }
 
     /// None if the schema is not the one that `statement` was checked against.
     pub(super) fn run(&mut self, statement: &Statement, limits: &Limits) -> Result<Option<Rows>, Failure> {
-        if statement.schema.is_some() {
-            if self.schema.is_none() {
-                *self.schema = Some(catalog::fingerprint(self, |_, _| {})?);
-            }
-            if *self.schema != statement.schema {
-                return Ok(None);
-            }
+        if let Some(expected) = statement.schema
+            && self.fingerprint()? != expected
+        {
+            return Ok(None);
         }
         let columns = self.prepare(&statement.sql, &statement.params, statement.permits.is_some())?;
         if let Some(permits) = &statement.permits {

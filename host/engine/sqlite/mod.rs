@@ -35,7 +35,7 @@ use crate::threads::CHORES;
 use catalog::CatalogCache;
 use failure::Failure;
 use idle::Shelf;
-use instance::{Guest, Session};
+use instance::{Guest, Instance, Session};
 pub(crate) use snapshot::share_with_native_sqlite;
 use snapshot::{DatabaseFile, Snapshot};
 
@@ -45,6 +45,8 @@ pub(crate) struct Sqlite {
     guest: &'static Guest,
     file: DatabaseFile,
     shelf: Shelf,
+    /// Instances that have run no caller's SQL, so that what they read can be shared by all.
+    catalog_readers: Shelf,
     catalog: CatalogCache,
 }
 
@@ -52,7 +54,7 @@ impl Sqlite {
     /// Compiles the guest if that is still to do. The file is not touched before the first call.
     pub(crate) fn new(path: PathBuf) -> wasmtime::Result<Self> {
         let (file, catalog) = (DatabaseFile::new(path), CatalogCache::default());
-        Ok(Self { guest: Guest::get()?, file, shelf: Shelf::new(), catalog })
+        Ok(Self { guest: Guest::get()?, file, shelf: Shelf::new(), catalog_readers: Shelf::new(), catalog })
     }
 }
 
@@ -84,7 +86,8 @@ impl Engine for Sqlite {
     }
 
     fn plan(&self, call: &Call, statement: &Statement) -> Option<Plan> {
-        self.look(call, self.pin(call).ok()?, call.limits.max_fuel(), |session| plan::read(session, statement)).ok()
+        let (mut instance, snapshot) = (self.guest.instantiate(call).ok()?, self.pin(call).ok()?);
+        look(&mut instance, call, snapshot, call.limits.max_fuel(), |session| plan::read(session, statement)).ok()
     }
 
     fn last_catalog(&self) -> Option<Arc<Catalog>> {
@@ -102,16 +105,19 @@ impl Sqlite {
         let mut fuel = call.limits.max_fuel().unwrap_or(u64::MAX);
         // Cached pages must not be why a query fails, so it gets a second try without them.
         let mut frugal = false;
+        // PRAGMAs, also as tables, are how a statement can reach the state of its connection.
+        let reaches_state = statement.sql.as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
         loop {
             let snapshot = self.pin(call)?;
-            let kept = if frugal { None } else { self.shelf.take(&call.org, max_memory) };
+            let is_single_use = frugal || reaches_state;
+            let kept = if is_single_use { None } else { self.shelf.take(&call.org, max_memory) };
             let could_free_memory = !frugal && (kept.is_some() || snapshot.len() > instance::work_bytes(max_memory));
             let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
             let page_cache_bytes = if frugal { instance::work_bytes(max_memory) } else { max_memory / 2 };
 
             let outcome = instance
                 .session(call, snapshot, page_cache_bytes, &mut fuel, |session| session.run(statement, &call.limits));
-            match instance.is_reusable() && !frugal {
+            match instance.is_reusable() && !is_single_use {
                 true => self.shelf.put(&call.org, max_memory, instance),
                 false => CHORES.discard(instance),
             }
@@ -131,27 +137,34 @@ impl Sqlite {
             if let Some(catalog) = self.catalog.of(version) {
                 return Ok(catalog);
             }
-            match self.look(call, snapshot, None, |session| self.catalog.read(session)) {
+            let max_memory = call.limits.max_memory();
+            let kept = self.catalog_readers.take("", max_memory);
+            let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
+            let outcome = look(&mut instance, call, snapshot, None, |session| self.catalog.read(session));
+            if instance.is_reusable() {
+                self.catalog_readers.put(&"".into(), max_memory, instance);
+            }
+            match outcome {
                 Err(Failure::SnapshotChanged) => {}
                 outcome => return outcome.inspect(|catalog| self.catalog.keep(version, catalog)),
             }
         }
     }
 
-    /// Asks a question of our own, in an instance of its own.
-    fn look<T>(
-        &self,
-        call: &Call,
-        snapshot: Snapshot,
-        fuel: Option<u64>,
-        ask: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
-        self.guest.instantiate(call)?.session(call, snapshot, page_cache_bytes, &mut fuel.unwrap_or(u64::MAX), ask)
-    }
-
     fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {
         let mut wait = None;
         Ok(self.file.pin(&call.stop, || wait = Some(call.begin_wait(LOCKED)))?)
     }
+}
+
+/// Asks a question of our own, with a small cache.
+fn look<T>(
+    instance: &mut Instance,
+    call: &Call,
+    snapshot: Snapshot,
+    fuel: Option<u64>,
+    ask: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
+    instance.session(call, snapshot, page_cache_bytes, &mut fuel.unwrap_or(u64::MAX), ask)
 }
