@@ -18,7 +18,7 @@ mod limits;
 mod schema;
 #[path = "../host/text.rs"]
 mod text;
-#[path = "../host/threads.rs"]
+#[path = "../host/threads/mod.rs"]
 mod threads;
 
 use std::sync::LazyLock;
@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((choice, sql)) = bytes.split_first() else { return };
     let (dialect, sql) = (DIALECTS[usize::from(*choice) % DIALECTS.len()], String::from_utf8_lossy(sql));
     let stop = Stop { ladder: Ladder::starting_now(Duration::from_secs(3600)), cancel: Default::default() };
-    if let Ok(analysis) = analysis::analyse(&sql, dialect, &CATALOG, &|_| true, &stop) {
+    if let Ok((analysis, _)) = analysis::analyse(&sql, dialect, &CATALOG, &|_| true, &stop) {
         assert!(analysis.side_effect.is_some() || analysis.kind != analysis::StatementKind::Other);
     }
 });

@@ -8,13 +8,17 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use crate::envelope::{Applied, Refusal, Usage, Verdict};
+use crate::envelope::{Applied, Refusal, RefusalKind, Usage, Verdict};
+use crate::input::Attributes;
 use crate::limits::{Limits, Stop, Stopped};
 use crate::schema::Missing;
 
 #[derive(Debug)]
 pub(crate) struct Call {
     pub(crate) org: Arc<str>,
+    pub(crate) attributes: Attributes,
+    /// The settings that the server is given for this call, as names and values.
+    pub(crate) session: Vec<(String, String)>,
     pub(crate) limits: Limits,
     pub(crate) stop: Stop,
     pub(crate) progress: Mutex<Progress>,
@@ -44,7 +48,8 @@ pub(crate) struct Findings {
 
 impl Call {
     pub(crate) fn new(org: Arc<str>, limits: Limits, stop: Stop) -> Self {
-        Self { org, limits, stop, progress: Mutex::default(), cancels: Mutex::default() }
+        let (attributes, session, progress, cancels) = Default::default();
+        Self { org, attributes, session, limits, stop, progress, cancels }
     }
 
     /// Waits for something other than the query. If that is to blame for a timeout, `advice` is given.
@@ -98,22 +103,35 @@ pub(crate) struct Fault {
     pub(crate) raw: Option<String>,
     /// The name that the caller may have mistyped.
     pub(crate) missing: Option<Box<Missing>>,
+    /// The statement was not run, since the schema is no longer the one that it was checked against.
+    pub(crate) is_outdated: bool,
 }
 
 impl Fault {
     pub(crate) fn with_raw(refusal: Refusal, raw: impl Into<String>) -> Self {
         Self { raw: Some(raw.into()), ..refusal.into() }
     }
+
+    pub(crate) fn outdated() -> Self {
+        Self { is_outdated: true, ..Refusal::misjudged().into() }
+    }
+
+    /// A setting that decides what the caller may see cannot be applied. `problem` may hold hidden names.
+    pub(crate) fn misconfigured(reason: &str, problem: String) -> Self {
+        let remediation = "Ask the operator to correct that; the log and `sqlcordon doctor` say how.";
+        Self::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation), problem)
+    }
 }
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        Self { refusal, raw: None, missing: None }
+        Self { refusal, raw: None, missing: None, is_outdated: false }
     }
 }
 
 impl From<Missing> for Fault {
     fn from(missing: Missing) -> Self {
-        Self { refusal: missing.refusal(), raw: None, missing: Some(Box::new(missing)) }
+        let refusal = missing.refusal();
+        Self { missing: Some(Box::new(missing)), ..refusal.into() }
     }
 }

@@ -41,6 +41,8 @@ mod audit;
 
 mod engine;
 
+mod confine;
+
 mod gates;
 
 mod analysis;
@@ -79,7 +81,7 @@ pub use envelope::{
     Applied, Certainty, Class, Data, Envelope, Limit, Refusal, RefusalKind, Severity, Status, Usage, Value, Verdict,
 };
 pub use gates::{Action, Gate, GateInput, Plugin, Scope, Tier, policy};
-pub use input::Param;
+pub use input::{Attribute, Param};
 pub use limits::{Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};
 

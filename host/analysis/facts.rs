@@ -26,10 +26,15 @@ pub struct Analysis {
     pub(crate) side_effect: Option<String>,
     /// Names after a dot, which some engines call as functions if there is no such field.
     pub(crate) attributes: BTreeSet<String>,
+    /// Functions that PostgreSQL may call though no call is written, as for `x.name` or a cast.
+    pub(crate) implied_calls: BTreeSet<String>,
+    /// The names of the types that it mentions, each with its qualifiers. Only PostgreSQL's are listed.
+    pub(crate) types: BTreeSet<Vec<String>>,
+    /// The words between EXPLAIN and its query, in lower case.
+    pub(crate) explain_options: BTreeSet<String>,
     pub(crate) stars: Vec<Star>,
     /// Each name of a column that the caller wrote or implied, in order.
     pub(crate) mentions: Vec<Mention>,
-    pub(crate) cte_names: BTreeSet<String>,
     /// Whether a star covers a table whose columns are unknown.
     pub(crate) has_unknown_outputs: bool,
     /// Whether SQLite's MATCH operator appears.
@@ -44,6 +49,12 @@ impl Analysis {
 
     pub(super) fn note_side_effect(&mut self, what: impl Into<String>) {
         self.side_effect.get_or_insert_with(|| what.into());
+    }
+
+    /// The type of an array, whose name starts with `_`, can be called like a function.
+    pub(super) fn note_implied_call(&mut self, name: String) {
+        self.types.extend(name.starts_with('_').then(|| vec![name.clone()]));
+        self.implied_calls.insert(name);
     }
 
     pub(super) fn note_unresolved(&mut self, what: impl Into<String>) {

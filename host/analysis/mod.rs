@@ -1,14 +1,16 @@
 //! One parse and one resolution of names, which give the facts that every gate reads.
 
+mod bindings;
 mod facts;
-mod names;
+pub(crate) mod names;
 mod resolve;
 mod survey;
 mod syntax;
 
+pub(crate) use bindings::{Bindings, Origin, Parsed, Target};
 pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub(crate) use facts::{Mention, Star};
-pub(crate) use syntax::orders_its_result;
+pub(crate) use syntax::{orders_its_result, tokenize, tokens};
 
 use std::any::Any;
 
@@ -44,16 +46,16 @@ pub(crate) fn analyse(
     catalog: &Catalog,
     is_visible: &dyn Fn(usize) -> bool,
     stop: &Stop,
-) -> Result<Analysis, Unanalysable> {
+) -> Result<(Analysis, Parsed), Unanalysable> {
     let mut analysis = Analysis::default();
-    if let Some(statement) = syntax::parse(sql, dialect, stop, &mut analysis)? {
-        survey::survey(&statement, dialect, &mut analysis);
+    let mut parsed = syntax::parse(sql, dialect, stop, &mut analysis)?;
+    if let Some(statement) = &parsed.statement {
+        survey::survey(statement, dialect, &mut analysis);
         if analysis.side_effect.is_none() {
-            discard(resolve::resolve(&statement, dialect, catalog, is_visible, stop, &mut analysis)?, sql);
+            parsed.bindings = resolve::resolve(statement, dialect, catalog, is_visible, stop, &mut analysis)?;
         }
-        discard(statement, sql);
     }
-    Ok(analysis)
+    Ok((analysis, parsed))
 }
 
 /// Frees something that was made from `sql`: if that is short, only once the caller has its answer.

@@ -10,7 +10,7 @@ use crate::text::cut;
 const POSTGRES_NAME_BYTES: usize = 63;
 
 /// The key of a name that the caller wrote. Equal keys mean the same thing.
-pub(super) fn key(dialect: Dialect, name: &Ident) -> String {
+pub(crate) fn key(dialect: Dialect, name: &Ident) -> String {
     match (dialect, name.quote_style) {
         (Dialect::Postgres, None) => stored_key(dialect, &name.value.to_ascii_lowercase()),
         (Dialect::Snowflake, None) => name.value.to_uppercase(),
@@ -19,7 +19,7 @@ pub(super) fn key(dialect: Dialect, name: &Ident) -> String {
 }
 
 /// The key of a name in the catalog.
-pub(super) fn stored_key(dialect: Dialect, name: &str) -> String {
+pub(crate) fn stored_key(dialect: Dialect, name: &str) -> String {
     match dialect {
         Dialect::Sqlite | Dialect::Duckdb => name.to_ascii_lowercase(),
         Dialect::Postgres => cut(name, POSTGRES_NAME_BYTES).to_owned(),
@@ -65,7 +65,7 @@ pub(super) fn could_be_generated(dialect: Dialect, key: &str) -> bool {
     is_numbered || is_literal || !key.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-pub(super) fn spell(name: &[Ident]) -> String {
+pub(crate) fn spell(name: &[Ident]) -> String {
     let text = name.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
     cut(&text, 256).to_owned()
 }

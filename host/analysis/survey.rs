@@ -2,14 +2,16 @@
 //!
 //! This visits every node, so it holds even for syntax that the resolver does not know.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::ptr;
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, Ident, InTarget, LimitClause, ObjectName, ObjectNamePart, PipeOperator, Query,
-    Select, SelectItem, SetExpr, Statement, TableFactor, Visit, Visitor,
+    AccessExpr, BinaryOperator, DataType, Expr, Ident, InTarget, LimitClause, ObjectName, ObjectNamePart, PipeOperator,
+    Query, Select, SelectItem, SetExpr, Statement, TableFactor, Visit, Visitor,
 };
 
-use super::{Analysis, StatementKind};
+use super::{Analysis, StatementKind, names};
 use crate::dialect::Dialect;
 
 /// Functions that are called without parentheses, which some of sqlparser's dialects take for names.
@@ -31,7 +33,7 @@ const FILE_ENDINGS: &[&str] = &[
 
 pub(super) fn survey(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
     analysis.kind = kind_of(statement);
-    _ = statement.visit(&mut Surveyor { dialect, analysis, queries: 0 });
+    _ = statement.visit(&mut Surveyor { dialect, analysis, queries: 0, read_as_text: HashSet::new() });
 }
 
 fn kind_of(statement: &Statement) -> StatementKind {
@@ -63,6 +65,8 @@ struct Surveyor<'a> {
     analysis: &'a mut Analysis,
     /// How many were visited. The first is the outermost.
     queries: usize,
+    /// Expressions whose value is only returned, or cast to text.
+    read_as_text: HashSet<*const Expr>,
 }
 
 impl Surveyor<'_> {
@@ -78,6 +82,35 @@ impl Surveyor<'_> {
         self.forbid(parts.len() < name.0.len(), "a computed function name");
         self.analysis.functions.extend(parts.join(".").rsplit('.').next().map(str::to_owned));
         self.analysis.attributes.extend(Some(parts.join(".")).filter(|name| name.contains('.')));
+    }
+
+    /// In PostgreSQL a table is also a type, and a value of a type such as `regtype` looks names up.
+    fn note_postgres_types(&mut self, expr: &Expr) {
+        let keys = |name: &ObjectName| -> Vec<String> {
+            name.0.iter().filter_map(ObjectNamePart::as_ident).map(|part| names::key(Dialect::Postgres, part)).collect()
+        };
+        match expr {
+            Expr::TypedString(typed) => {
+                let text = typed.data_type.to_string().to_lowercase();
+                self.analysis.types.insert(match &typed.data_type {
+                    DataType::Custom(name, _) => keys(name),
+                    _ => text.split([' ', '(', '[']).take(1).map(str::to_owned).collect(),
+                });
+            }
+            Expr::Cast { expr, data_type: DataType::Text | DataType::Varchar(_), .. } => {
+                self.read_as_text.insert(&**expr);
+            }
+            Expr::Function(function) => match keys(&function.name) {
+                name if name.last().is_some_and(|own| own == "pg_typeof") => {
+                    let is_only_read = self.read_as_text.contains(&ptr::from_ref(expr));
+                    self.analysis.implied_calls.extend((!is_only_read).then(|| "regtype".to_owned()));
+                }
+                // The type of an array can be called like a function.
+                name if name.last().is_some_and(|own| own.starts_with('_')) => _ = self.analysis.types.insert(name),
+                _ => {}
+            },
+            _ => {}
+        }
     }
 
     fn table(&mut self, name: &ObjectName) {
@@ -115,6 +148,14 @@ impl Visitor for Surveyor<'_> {
             }
         }
         self.analysis.has_limit |= self.queries == 0 && has_limit(query);
+        if let SetExpr::Select(select) = &*query.body
+            && self.queries == 0
+        {
+            self.read_as_text.extend(select.projection.iter().filter_map(|item| match item {
+                SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(ptr::from_ref(expr)),
+                _ => None,
+            }));
+        }
         self.queries += 1;
         let mut arms = vec![&*query.body];
         while let Some(arm) = arms.pop() {
@@ -164,6 +205,9 @@ impl Visitor for Surveyor<'_> {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
         let has_attribute_calls = matches!(self.dialect, Dialect::Postgres | Dialect::Snowflake);
+        if self.dialect == Dialect::Postgres {
+            self.note_postgres_types(expr);
+        }
         match expr {
             Expr::Function(function) => self.call(&function.name),
             Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(name),

@@ -1,5 +1,7 @@
 //! `sqlcordon doctor`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use futures_util::StreamExt;
 use serde::Serialize;
@@ -8,7 +10,8 @@ use super::arguments::{Format, Options};
 use super::output::{self, Grid};
 use crate::audit::Surface;
 use crate::config::OPERATOR;
-use crate::{Cordon, Request, Value};
+use crate::cordon::Source;
+use crate::{Cordon, Org, Request, Value};
 
 #[derive(Serialize)]
 struct Finding {
@@ -18,6 +21,8 @@ struct Finding {
 }
 
 const PROBLEM: &str = "problem";
+/// Of one datasource, which can have thousands of tables without a filter.
+const MOST_PROBLEMS: usize = 10;
 
 impl Finding {
     fn new(subject: impl Into<String>, outcome: Result<String, String>) -> Self {
@@ -51,12 +56,19 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
     let checks = deployment.sources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
     findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
-    for tenant in deployment.orgs.values().filter(|_| org == OPERATOR) {
-        for name in tenant.scopes.keys() {
-            let finding = check_datasource(&cordon, &tenant.name, name).await;
-            findings.push(Finding { subject: format!("scope of {} on {name}", tenant.name), ..finding });
-        }
-    }
+    let tenants = deployment.orgs.values().filter(|_| org == OPERATOR);
+    let pairs =
+        tenants.flat_map(|tenant| deployment.sources_of(&tenant.name).into_iter().map(move |source| (tenant, source)));
+    let differs = |(tenant, source): &(&Org, &Arc<Source>)| {
+        tenant.scopes.contains_key(&*source.name)
+            || !source.settings.session.is_empty()
+            || source.scopes_of(&tenant.name).is_some_and(|scopes| scopes.filters_rows())
+    };
+    let checks = pairs.filter(differs).map(async |(tenant, source)| {
+        let finding = check_datasource(&cordon, &tenant.name, &source.name).await;
+        Finding { subject: format!("scope of {} on {}", tenant.name, source.name), ..finding }
+    });
+    findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
     #[cfg(feature = "mcp")]
     if let Some(oidc) = &deployment.oidc {
         let keys = crate::mcp::fetch_keys(oidc).await;
@@ -80,7 +92,14 @@ async fn check_datasource(cordon: &Cordon, org: &str, name: &str) -> Finding {
     let (subject, request) =
         (format!("datasource {name}"), Request::with(()).org(org).datasource(name).through(Surface::Cli));
     match cordon.examine(request.caller).await.into_result() {
-        Ok(concerns) if !concerns.is_empty() => Finding { subject, status: "warning", detail: concerns.join("; ") },
+        Ok(report) if !report.problems.is_empty() => {
+            let (shown, others) = report.problems.split_at(report.problems.len().min(MOST_PROBLEMS));
+            let more = (!others.is_empty()).then(|| format!("; and {} more", others.len()));
+            Finding::new(subject, Err(shown.join("; ") + &more.unwrap_or_default()))
+        }
+        Ok(report) if !report.warnings.is_empty() => {
+            Finding { subject, status: "warning", detail: report.warnings.join("; ") }
+        }
         Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
         Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
     }

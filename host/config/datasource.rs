@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::dialect::Dialect;
-use crate::engine::Location;
+use crate::engine::{Location, Session};
 use crate::gates::Scope;
 use crate::limits::{Key, Overrides};
 
@@ -17,6 +17,7 @@ pub struct Datasource {
     pub(crate) description: Option<String>,
     pub(crate) limits: Overrides,
     pub(crate) scope: Option<Scope>,
+    pub(crate) session: Session,
 }
 
 impl Datasource {
@@ -42,6 +43,13 @@ impl Datasource {
         Self { scope: Some(scope), ..self }
     }
 
+    /// Gives the server a setting for each call, for its own row security: `role`, or one that its policies read.
+    /// In `value`, `{name}` stands for the caller's attribute. Only PostgreSQL and ClickHouse take these.
+    pub fn session(mut self, setting: impl Into<String>, value: impl Into<String>) -> Self {
+        self.session.set(setting.into(), value.into());
+        self
+    }
+
     /// Tells callers what it holds.
     pub fn description(self, text: impl Into<String>) -> Self {
         Self { description: Some(text.into()), ..self }
@@ -52,8 +60,8 @@ impl Datasource {
         Self { limits, ..self }
     }
 
-    /// Limits that it sets, and that its engine cannot enforce.
-    pub(crate) fn unenforceable(&self) -> impl Iterator<Item = String> {
+    /// What it sets that its engine cannot enforce.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
         let explain = |location: &Location, key: Key| {
             format!("{} cannot enforce {}; remove it from this datasource", location.dialect(), key.name())
         };
@@ -63,10 +71,11 @@ impl Datasource {
                 .iter()
                 .filter(|key| self.limits.get(**key).is_some())
                 .map(move |key| explain(location, *key))
+                .chain(self.session.problems(location.dialect()))
         })
     }
 
     pub(crate) fn at(name: String, location: Result<Location, String>) -> Self {
-        Self { name, location, description: None, limits: Overrides::new(), scope: None }
+        Self { name, location, description: None, limits: Overrides::new(), scope: None, session: Session::default() }
     }
 }

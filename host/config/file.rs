@@ -17,8 +17,9 @@ use super::{
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
-use crate::engine::{Location, Server};
+use crate::engine::{Location, Server, Session};
 use crate::gates::{Audience, FunctionLists, Plugin, Scope, Tier};
+use crate::input::Attributes;
 use crate::limits::{Key, Overrides};
 
 type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
@@ -90,6 +91,8 @@ struct DatasourceSection {
     description: Option<String>,
     scope: Option<Scope>,
     #[serde(default)]
+    session: Session,
+    #[serde(default)]
     limits: LimitsSection,
 }
 
@@ -100,6 +103,7 @@ struct OrgSection {
     datasources: Vec<Spanned<String>>,
     #[serde(default)]
     tokens: Vec<Spanned<TokenDigest>>,
+    attributes: Option<Spanned<Attributes>>,
     tools: Option<Vec<Tool>>,
     tier: Option<Tier>,
     #[serde(default)]
@@ -223,9 +227,10 @@ impl Reader<'_> {
             description: section.description,
             limits,
             scope: section.scope,
+            session: section.session,
             ..Datasource::at(name, location)
         };
-        datasource.unenforceable().for_each(|problem| self.report(section.url.span().start, problem));
+        datasource.problems().for_each(|problem| self.report(section.url.span().start, problem));
         datasource
     }
 
@@ -237,6 +242,10 @@ impl Reader<'_> {
         // One tenant's bad number must not take the host down for all.
         let mut org = Org::new(name).limits(self.limits(section.limits, false));
         org.tools = section.tools.unwrap_or(org.tools);
+        if let Some(attributes) = section.attributes {
+            attributes.get_ref().problems().for_each(|problem| self.report(attributes.span().start, problem));
+            org.attributes = attributes.into_inner();
+        }
         for token in section.tokens {
             if !self.tokens.insert(*token.get_ref()) {
                 self.report(token.span().start, "this token is listed twice; make another with `sqlcordon token`");

@@ -56,9 +56,9 @@ pub(crate) struct Source {
     pub(crate) name: Arc<str>,
     pub(crate) settings: Datasource,
     pub(crate) engine: Arc<dyn Engine>,
-    pub(crate) scopes: Option<Arc<Scopes>>,
+    scopes: Option<Arc<Scopes>>,
     /// For organisations with a narrower scope of their own.
-    pub(crate) org_scopes: HashMap<String, Arc<Scopes>>,
+    org_scopes: HashMap<String, Arc<Scopes>>,
     /// Whether it was named by its location, and not configured.
     pub(crate) is_ad_hoc: bool,
 }
@@ -198,7 +198,7 @@ fn check(
         problems.extend(
             found
                 .map(str::to_owned)
-                .chain(datasource.unenforceable())
+                .chain(datasource.problems())
                 .map(|problem| format!("datasource {name}: {problem}")),
         );
     }
@@ -206,6 +206,7 @@ fn check(
         let unknown =
             org.datasources.iter().chain(org.scopes.keys()).filter(|datasource| !datasources.contains_key(*datasource));
         problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
+        problems.extend(org.attributes.problems().map(|problem| format!("organisation {name}: {problem}")));
     }
     // A misspelt name or an empty list would switch the gate off.
     for Plugin { path, audience, .. } in plugins {
@@ -228,6 +229,10 @@ fn check(
 }
 
 impl Source {
+    pub(crate) fn scopes_of(&self, org: &str) -> Option<&Arc<Scopes>> {
+        self.org_scopes.get(org).or(self.scopes.as_ref())
+    }
+
     fn new(
         settings: Datasource,
         is_ad_hoc: bool,

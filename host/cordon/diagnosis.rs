@@ -22,7 +22,10 @@ pub(super) async fn prepare(keeper: &Gatekeeper) -> Infallible {
     tokio::time::sleep_until((call.stop.ladder.deadline - call.limits.timeout() / 2).into()).await;
     let cleared = keeper.cleared.lock().clone();
     if let Some(cleared) = cleared {
-        let findings = match plan(keeper, &cleared).await {
+        // A plan follows the statistics of all rows, also of those that a filter hides.
+        let is_filtered = cleared.statement.confined.as_ref().is_some_and(|confined| !confined.probes.is_empty());
+        let plan = if is_filtered { None } else { plan(keeper, &cleared).await };
+        let findings = match plan {
             Some(plan) => from_plan(&plan, &cleared),
             None => cleared.analysis.as_deref().and_then(from_text).into_iter().collect(),
         };

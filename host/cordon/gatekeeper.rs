@@ -1,14 +1,15 @@
-//! Brings a statement, the gates and the datasource's catalog together.
+//! Brings a statement, the gates and the datasource's catalog together, and confines what they approve.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::{Deployment, Source};
-use crate::analysis::Analysis;
+use crate::analysis::{self, Analysis};
 use crate::call::{Call, Fault};
-use crate::engine::{Permits, Statement};
+use crate::confine::{self, CTE_PREFIX, Confined};
+use crate::engine::{Assumptions, Permits, Statement};
 use crate::envelope::{Column, Refusal};
 use crate::gates::{Approval, Gate, Review, Scopes, Visibility};
 use crate::input::Param;
@@ -27,15 +28,11 @@ pub(super) struct Gatekeeper {
 
 /// The catalog, and what the caller may see of it.
 pub(super) struct View {
-    whole: Arc<Catalog>,
-    visibility: Option<Arc<Visibility>>,
+    pub(super) whole: Arc<Catalog>,
+    pub(super) visibility: Option<Arc<Visibility>>,
 }
 
 impl View {
-    fn new(whole: Arc<Catalog>, scopes: Option<Arc<Scopes>>) -> Result<Self, Fault> {
-        Ok(Self { visibility: scopes.map(|scopes| scopes.bind(&whole)).transpose()?, whole })
-    }
-
     pub(super) fn catalog(&self) -> &Catalog {
         self.visibility.as_ref().map_or(&self.whole, |visibility| &visibility.catalog)
     }
@@ -52,9 +49,10 @@ pub(super) struct Cleared {
 impl Gatekeeper {
     pub(super) async fn view(&self) -> Result<View, Fault> {
         let (whole, scopes) = (self.source.engine.catalog(&self.call).await?, self.scopes());
-        WORKERS.run(move || View::new(whole, scopes)).await
+        WORKERS.run(move || Ok(View { visibility: scopes.map(|scopes| scopes.bind(&whole)).transpose()?, whole })).await
     }
 
+    /// Leaves the statement to the engine where that guards itself, and nothing else needs a parse.
     pub(super) async fn clear(
         &self,
         sql: &Arc<str>,
@@ -62,56 +60,87 @@ impl Gatekeeper {
         trusts_last_catalog: bool,
     ) -> Result<Arc<Cleared>, Fault> {
         let engine = &self.source.engine;
-        let unchecked = Statement::unchecked(sql.clone(), params.clone());
         let needs_review = !engine.guards_itself()
             || self.needs_catalog()
             || self.deployment.functions.denies_more_in(engine.dialect());
         let cleared = if needs_review {
-            let (Approval { sql, analysis, masked, .. }, View { whole, visibility }) =
-                self.review(sql, trusts_last_catalog).await?;
-            let permits = visibility.clone().map(|visibility| permits(visibility, analysis.clone()));
-            let schema = self.needs_catalog().then_some(whole.fingerprint);
-            let statement = Statement { sql, masked: masked.into_iter().collect(), schema, permits, ..unchecked };
-            Cleared { statement: Arc::new(statement), analysis: Some(analysis), visibility }
+            self.review(sql, params, trusts_last_catalog).await?
         } else {
-            Cleared { statement: Arc::new(unchecked), analysis: None, visibility: None }
+            Cleared {
+                statement: Arc::new(Statement::unchecked(sql.clone(), params.clone())),
+                analysis: None,
+                visibility: None,
+            }
         };
         Ok(self.cleared.lock().insert(Arc::new(cleared)).clone())
     }
 
-    /// The last catalog saves a look-up. The engine notices if it is out of date, and a refusal is reconsidered.
-    pub(super) async fn review(&self, sql: &Arc<str>, trusts_last_catalog: bool) -> Result<(Approval, View), Fault> {
+    /// The last catalog saves reading it. The engine notices if a table in it has changed, but not a table
+    /// that it lacks. So a statement that names one of those is reconsidered, like one that is refused.
+    pub(super) async fn review(
+        &self,
+        sql: &Arc<str>,
+        params: &Arc<[Param]>,
+        trusts_last_catalog: bool,
+    ) -> Result<Cleared, Fault> {
         if !self.needs_catalog() {
-            return self.review_against(sql, Arc::default()).await;
+            return self.review_against(sql, params, None).await;
         }
         let engine = &self.source.engine;
-        let Some(last) = engine.last_catalog().filter(|_| trusts_last_catalog) else {
-            return self.review_against(sql, engine.catalog(&self.call).await?).await;
+        let Some(last) = engine.last_catalog(&self.call).filter(|_| trusts_last_catalog) else {
+            return self.review_against(sql, params, Some(engine.catalog(&self.call).await?)).await;
         };
-        let fault = match self.review_against(sql, last.clone()).await {
-            Ok(approved) => return Ok(approved),
-            Err(fault) => fault,
-        };
+        let outcome = self.review_against(sql, params, Some(last.clone())).await;
+        let is_catalogued = |analysis: &Arc<Analysis>| analysis.tables.iter().all(|table| table.index.is_some());
+        if outcome.as_ref().is_ok_and(|cleared| cleared.analysis.iter().all(is_catalogued)) {
+            return outcome;
+        }
         let current = engine.catalog(&self.call).await?;
-        if Arc::ptr_eq(&current, &last) { Err(fault) } else { self.review_against(sql, current).await }
+        if Arc::ptr_eq(&current, &last) { outcome } else { self.review_against(sql, params, Some(current)).await }
     }
 
-    async fn review_against(&self, sql: &Arc<str>, catalog: Arc<Catalog>) -> Result<(Approval, View), Fault> {
-        let (sql, scopes) = (sql.clone(), self.scopes());
+    async fn review_against(
+        &self,
+        sql: &Arc<str>,
+        params: &Arc<[Param]>,
+        catalog: Option<Arc<Catalog>>,
+    ) -> Result<Cleared, Fault> {
+        let (sql, params, scopes) = (sql.clone(), params.clone(), self.scopes());
         let mut review = Review {
             call: self.call.clone(),
             datasource: self.source.name.clone(),
             dialect: self.source.engine.dialect(),
             tier: self.deployment.tier_of(&self.call.org),
-            catalog,
+            catalog: catalog.clone().unwrap_or_default(),
             visibility: None,
             functions: self.deployment.functions.clone(),
             gates: self.gates().cloned().collect(),
         };
         sandbox::run(&self.call.stop, move || {
-            let view = View::new(review.catalog.clone(), scopes)?;
-            review.visibility = view.visibility.clone();
-            Ok((review.approve(sql)?, view))
+            review.visibility = scopes.map(|scopes| scopes.bind(&review.catalog)).transpose()?;
+            let Approval { sql, analysis, parsed, masked, .. } = review.approve(sql)?;
+            let Review { call, dialect, visibility, .. } = review;
+            let confined = visibility.as_deref().map(|visibility| {
+                let (analysis, parsed, attributes) = (&*analysis, &parsed, &call.attributes);
+                confine::confine(&confine::Input {
+                    sql: &sql,
+                    params: &params,
+                    dialect,
+                    analysis,
+                    parsed,
+                    visibility,
+                    attributes,
+                })
+            });
+            let confined = confined.transpose()?;
+            analysis::discard(parsed, &sql);
+
+            let assumed =
+                catalog.map(|catalog| assumptions(catalog, &analysis, visibility.as_deref(), confined.as_ref()));
+            let permits =
+                visibility.clone().zip(confined.as_ref()).map(|(visibility, confined)| permits(visibility, confined));
+            let statement = Statement { sql, params, confined, masked: masked.into_iter().collect(), assumed, permits };
+            Ok(Cleared { statement: Arc::new(statement), analysis: Some(analysis), visibility })
         })
         .await
     }
@@ -121,7 +150,7 @@ impl Gatekeeper {
     }
 
     fn scopes(&self) -> Option<Arc<Scopes>> {
-        self.source.org_scopes.get(&*self.call.org).or(self.source.scopes.as_ref()).cloned()
+        self.source.scopes_of(&self.call.org).cloned()
     }
 
     fn gates(&self) -> impl Iterator<Item = &Arc<dyn Gate>> {
@@ -131,26 +160,40 @@ impl Gatekeeper {
     }
 }
 
-fn permits(visibility: Arc<Visibility>, analysis: Arc<Analysis>) -> Permits {
-    let seen: HashSet<_> = analysis.columns.iter().map(|used| used.column.clone()).collect();
+/// The tables that the statement or its filters read, and those from which a restriction could come to them.
+fn assumptions(
+    catalog: Arc<Catalog>,
+    analysis: &Analysis,
+    visibility: Option<&Visibility>,
+    confined: Option<&Confined>,
+) -> Assumptions {
+    let mut tables: BTreeSet<usize> = analysis.tables.iter().filter_map(|table| table.index).collect();
+    tables.extend(tables.clone().into_iter().flat_map(|index| &catalog.tables[index].ancestors));
+    tables.extend(confined.into_iter().flat_map(read_by_filters));
+    tables.extend(visibility.into_iter().flat_map(Visibility::tables_with_sensitive_columns));
+    Assumptions { catalog, tables }
+}
+
+fn read_by_filters(confined: &Confined) -> impl Iterator<Item = usize> {
+    confined.probes.iter().flat_map(|probe| probe.reads.iter().copied())
+}
+
+/// A view may read what its caller may not, and so may a row filter.
+fn permits(visibility: Arc<Visibility>, confined: &Confined) -> Permits {
+    let read_by_filters: BTreeSet<usize> = read_by_filters(confined).collect();
     Box::new(move |read| {
-        // A view may read what its caller may not, and so may a CTE that is part of one.
-        let is_callers = |name: &str| analysis.cte_names.contains(&name.to_lowercase()) && !visibility.is_view(name);
-        read.within.as_ref().is_some_and(|name| !is_callers(name))
-            || visibility.permits_read(&read.table, &read.column, &seen)
+        let is_permitted =
+            |index: usize| read_by_filters.contains(&index) || visibility.permits_read(index, &read.column);
+        read.within.as_ref().is_some_and(|name| !name.starts_with(CTE_PREFIX))
+            || visibility.whole.find(&read.table).is_none_or(is_permitted)
     })
 }
 
 impl Cleared {
-    /// A second line behind the masks: the engine's columns must be the ones that they were put on.
+    /// The engine's columns must be the ones that the masks were put on.
     pub(super) fn verify(&self, columns: &[Column]) -> Result<(), Fault> {
-        let has_secrets = !self.statement.masked.is_empty()
-            || self.visibility.as_ref().is_some_and(|visibility| visibility.has_sensitive_columns());
-        let is_checkable = |analysis: &&Analysis| !analysis.has_unknown_outputs && !analysis.outputs.is_empty();
-        let Some(Analysis { outputs, .. }) = self.analysis.as_deref().filter(is_checkable).filter(|_| has_secrets)
-        else {
-            return Ok(());
-        };
+        let is_checkable = |analysis: &&Analysis| !analysis.has_unknown_outputs && !self.statement.masked.is_empty();
+        let Some(Analysis { outputs, .. }) = self.analysis.as_deref().filter(is_checkable) else { return Ok(()) };
         // An engine may add a qualifier or a number to a name, or cut it short.
         let fits = |place: &usize| {
             let actual = columns[*place].name.to_lowercase();

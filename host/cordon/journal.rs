@@ -105,6 +105,9 @@ impl Journal {
                 envelope.applied.extend(answer.applied);
             }
             Err(Fault { mut refusal, raw, .. }) => {
+                if refusal.kind == RefusalKind::GateError && !refusal.is_retryable() {
+                    tracing::warn!(org = record.org, problem = raw, "a datasource's settings cannot be applied");
+                }
                 refusal.advise_against_retrying();
                 (record.outcome, record.limit) =
                     (refusal.kind.to_string(), refusal.limit.map(|limit| limit.to_string()));

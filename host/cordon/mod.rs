@@ -3,6 +3,8 @@
 mod builder;
 mod deployment;
 mod diagnosis;
+mod examine;
+mod execute;
 mod gatekeeper;
 mod journal;
 #[cfg(feature = "postgres")]
@@ -113,9 +115,9 @@ impl Cordon {
         _ = tokio::time::timeout(FLUSH_PATIENCE, self.0.trail.flush()).await;
     }
 
-    /// Reads the catalog, and gives what an operator should know about the datasource's account.
-    pub(crate) async fn examine(&self, caller: Caller) -> Envelope<Vec<&'static str>> {
-        self.call(caller, work::Examine).await
+    /// Reads the catalog, compiles the row filters, and gives what an operator should know.
+    pub(crate) async fn examine(&self, caller: Caller) -> Envelope<examine::Report> {
+        self.call(caller, examine::Examine).await
     }
 
     /// Waits until [`Self::shutdown`] is called.

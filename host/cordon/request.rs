@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::audit::Surface;
 use crate::config::OPERATOR;
-use crate::input::Param;
+use crate::input::{Attribute, Attributes, Param};
 use crate::limits::PinnedLimits;
 use crate::schema::SchemaFilter;
 
@@ -21,6 +21,8 @@ pub struct Request<T = String> {
 #[derive(Clone, Debug)]
 pub(crate) struct Caller {
     pub(crate) org: Arc<str>,
+    /// The embedder's, which win over the organisation's.
+    pub(crate) attributes: Attributes,
     pub(crate) datasource: Option<String>,
     pub(crate) pinned: Option<Box<PinnedLimits>>,
     pub(crate) surface: Surface,
@@ -28,7 +30,7 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(crate) fn new(org: Arc<str>, surface: Surface) -> Self {
-        Self { org, datasource: None, pinned: None, surface }
+        Self { org, attributes: Attributes::default(), datasource: None, pinned: None, surface }
     }
 }
 
@@ -81,6 +83,18 @@ impl<T> Request<T> {
     pub fn org(mut self, name: &str) -> Self {
         self.caller.pinned.take_if(|pinned| pinned.org() != name);
         self.caller.org = name.into();
+        self
+    }
+
+    /// Gives the caller an attribute, for row filters and sessions. It replaces the organisation's of that name.
+    /// The names `org` and `user` are built in, and cannot be set this way.
+    ///
+    /// ```
+    /// # use sqlcordon::Request;
+    /// let request = Request::new("SELECT count(*) FROM orders").attribute("tenant_id", 7).attribute("regions", ["eu"]);
+    /// ```
+    pub fn attribute(mut self, name: impl Into<String>, value: impl Into<Attribute>) -> Self {
+        self.caller.attributes.set(name.into(), value.into());
         self
     }
 

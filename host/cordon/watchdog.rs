@@ -19,6 +19,7 @@ use crate::admission::{Slot, Ticket};
 use crate::audit::Surface;
 use crate::call::{Call, Fault};
 use crate::envelope::{Envelope, Refusal, Usage};
+use crate::input::Attributes;
 use crate::limits::{Ladder, Overrides, Stop, Stopped};
 use crate::sandbox;
 
@@ -56,12 +57,20 @@ impl Cordon {
         let limits = pinned.on(source.as_ref().map_or(&Overrides::new(), |source| &source.settings.limits));
         journal.note_pin(&limits, source.as_ref().ok().map(|source| &*source.name));
         let stop = Stop { ladder: Ladder::starting_now(limits.timeout()), cancel };
-        let call = Arc::new(Call::new(caller.org, limits, stop));
+        let own = deployment.orgs.get(&*caller.org).map(|org| &org.attributes);
+        let attributes = Attributes::of_call(&caller.org, own, &caller.attributes);
+        let mut session =
+            source.as_ref().map_or(Ok(Vec::new()), |source| source.settings.session.filled_with(&attributes));
+        let settings = session.as_mut().map(std::mem::take).unwrap_or_default();
+        let call = Arc::new(Call { attributes, session: settings, ..Call::new(caller.org, limits, stop) });
 
         let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| journal.note_params(&sql.params)));
         let admitted = async {
             let source = source?;
             size?;
+            if W::NEEDS_SESSION {
+                session?;
+            }
             Ok((source, self.admit(source, &call, &journal).await?))
         };
         let admitted = admitted.await;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::gatekeeper::Gatekeeper;
+use super::gatekeeper::{Cleared, Gatekeeper};
 use super::journal::{Answer, Outcome};
 use crate::analysis;
 use crate::config::Tool;
@@ -15,6 +15,8 @@ pub(super) trait Work: Send + Sync + 'static {
     type Output: Send + 'static;
     /// Its name in the logs and the audit trail.
     const TOOL: &str;
+    /// Whether it is refused if the datasource's session cannot be set up for its caller.
+    const NEEDS_SESSION: bool = true;
 
     fn sql(&self) -> Option<&Sql> {
         None
@@ -53,7 +55,7 @@ impl Work for Query {
         let mut trusts_last_catalog = true;
         loop {
             let cleared = keeper.clear(&self.0.text, &self.0.params, trusts_last_catalog).await?;
-            match keeper.source.engine.query(&keeper.call, &cleared.statement).await {
+            match keeper.execute(&cleared).await {
                 Ok(Some(rows)) => {
                     // Freed by the thread that made it, the analysis costs the next one far less.
                     keeper.cleared.lock().take();
@@ -63,6 +65,9 @@ impl Work for Query {
                     return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });
                 }
                 Ok(None) => trusts_last_catalog = false,
+                Err(fault) if trusts_last_catalog && keeper.is_outdated(&cleared, &fault).await => {
+                    trusts_last_catalog = false
+                }
                 Err(mut fault) => {
                     if let Some(missing) = fault.missing.take()
                         && let Ok(view) = keeper.view().await
@@ -88,9 +93,10 @@ impl Work for Check {
     }
 
     async fn run(&self, keeper: &Gatekeeper) -> Outcome<()> {
-        let (approval, _) = keeper.review(&self.0.text, false).await?;
-        let name = |column: usize| approval.analysis.outputs[column].name.clone().unwrap_or_default();
-        let applied = approval.masked.iter().map(|&column| Applied::Mask { column, name: name(column) }).collect();
+        let Cleared { statement, analysis, .. } = keeper.review(&self.0.text, &self.0.params, false).await?;
+        let name = |column: usize| analysis.as_ref()?.outputs[column].name.clone();
+        let mask = |&column: &usize| Applied::Mask { column, name: name(column).unwrap_or_default() };
+        let applied = statement.masked.iter().map(mask).collect();
         Ok(Answer { data: (), applied, row_count: None })
     }
 }
@@ -105,17 +111,5 @@ impl Work for Describe {
         let (view, filter) = (keeper.view().await?, self.0.clone());
         let (name, dialect, call) = (keeper.source.name.clone(), keeper.source.engine.dialect(), keeper.call.clone());
         Ok(WORKERS.run(move || schema::describe(&name, dialect, view.catalog(), &filter, &call.limits)).await?.into())
-    }
-}
-
-pub(super) struct Examine;
-
-impl Work for Examine {
-    type Output = Vec<&'static str>;
-    const TOOL: &str = "doctor";
-
-    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Self::Output> {
-        keeper.view().await?;
-        Ok(keeper.source.engine.concerns(&keeper.call).await?.into())
     }
 }

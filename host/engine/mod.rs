@@ -14,6 +14,7 @@ mod plan;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod remote;
+mod session;
 #[cfg(feature = "snowflake")]
 mod snowflake;
 mod sqlite;
@@ -22,20 +23,23 @@ mod sqlserver;
 #[cfg(feature = "trino")]
 mod trino;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use crate::call::{Call, Fault};
+use crate::confine::Confined;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::input::Param;
-use crate::schema::{Catalog, Fingerprint};
+use crate::schema::Catalog;
 pub(crate) use location::{Location, Server};
 pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
+pub(crate) use session::Session;
 pub(crate) use sqlite::share_with_native_sqlite;
 
 /// Nothing is opened or connected to before the first call.
@@ -98,7 +102,7 @@ pub(crate) trait Engine: Send + Sync {
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault>;
 
     /// What [`Self::catalog`] last gave, if [`Self::query`] would notice that to be out of date.
-    fn last_catalog(&self) -> Option<Arc<Catalog>> {
+    fn last_catalog(&self, _call: &Call) -> Option<Arc<Catalog>> {
         None
     }
 
@@ -115,19 +119,33 @@ pub(crate) trait Engine: Send + Sync {
 
 /// SQL that has passed the gates, with what they assumed.
 pub(crate) struct Statement {
+    /// As the caller or a gate wrote it. A refusal may quote only this.
     pub(crate) sql: Arc<str>,
     pub(crate) params: Arc<[Param]>,
+    /// What runs in its place, under a scope.
+    pub(crate) confined: Option<Confined>,
     /// The places of the result's columns that come back as `"***"`.
     pub(crate) masked: Vec<usize>,
-    pub(crate) schema: Option<Fingerprint>,
-    /// A second line behind the scope, for an engine that can tell what it is about to read.
+    pub(crate) assumed: Option<Assumptions>,
+    /// A further line behind the scope, for an engine that can tell what it is about to read.
     pub(crate) permits: Option<Permits>,
 }
 
 impl Statement {
     pub(crate) fn unchecked(sql: Arc<str>, params: Arc<[Param]>) -> Self {
-        Self { sql, params, masked: Vec::new(), schema: None, permits: None }
+        Self { sql, params, confined: None, masked: Vec::new(), assumed: None, permits: None }
     }
+
+    pub(crate) fn sql_to_run(&self) -> &str {
+        self.confined.as_ref().map_or(&self.sql, |confined| &confined.sql)
+    }
+}
+
+/// The catalog that a statement was checked against, and the places of the tables in it that mattered.
+#[derive(Clone)]
+pub(crate) struct Assumptions {
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) tables: BTreeSet<usize>,
 }
 
 pub(crate) type Permits = Box<dyn Fn(&Read) -> bool + Send + Sync>;

@@ -215,6 +215,11 @@ impl Refusal {
         Self::new(RefusalKind::UnscopableSql, reason, "Write it in plainer SQL, and name each column with its table.")
     }
 
+    pub(crate) fn unscopable(reason: impl Into<String>) -> Self {
+        let remediation = "Write the query in plainer SQL, with ordinary joins, subqueries and named columns.";
+        Self::new(RefusalKind::UnscopableSql, reason, remediation)
+    }
+
     pub(crate) fn sql_too_large(reason: impl Into<String>) -> Self {
         let remediation = "Split it into smaller queries, nest less, and write long chains of OR as IN (…).";
         Self::exceeded(Limit::SqlSize, reason, remediation)

@@ -38,6 +38,10 @@ impl Rows {
         &self.columns
     }
 
+    pub(crate) fn names_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.columns.iter_mut().map(|column| &mut column.name)
+    }
+
     pub(crate) fn is_cut(&self) -> bool {
         self.cut.is_some()
     }

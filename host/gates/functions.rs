@@ -23,6 +23,7 @@ enum Reason {
     NestedSql,
     Server,
     Recon,
+    Tables,
 }
 
 impl Reason {
@@ -36,7 +37,7 @@ impl Reason {
             Self::Sleep => "it only spends time",
             Self::NestedSql => "it runs SQL that cannot be checked",
             Self::Server => "it changes or controls the server",
-            Self::Recon => return None,
+            Self::Recon | Self::Tables => return None,
         })
     }
 }
@@ -63,7 +64,11 @@ impl FunctionLists {
         reasons(dialect, name).find_map(Reason::effect).or(is_denied.then_some("the operator has forbidden it"))
     }
 
-    pub(super) fn is_recon(&self, dialect: Dialect, name: &str) -> bool {
+    pub(super) fn tells_about_tables(&self, dialect: Dialect, name: &str) -> bool {
+        reasons(dialect, name).any(|reason| reason == Reason::Tables)
+    }
+
+    pub(super) fn tells_about_server(&self, dialect: Dialect, name: &str) -> bool {
         name.starts_with("@@")
             || reasons(dialect, name).any(|reason| reason == Reason::Recon)
             || self.0.get(&dialect).is_some_and(|own| own.recon.iter().any(|pattern| matches(pattern, name)))
@@ -72,9 +77,13 @@ impl FunctionLists {
 
 fn reasons(dialect: Dialect, name: &str) -> impl Iterator<Item = Reason> {
     let lists = BUILT_IN.get(&dialect).into_iter().flatten();
-    lists
-        .filter(move |(_, list)| list.split_ascii_whitespace().any(|pattern| matches(pattern, name)))
-        .map(|(reason, _)| *reason)
+    lists.filter(move |(_, list)| is_listed(list, name)).map(|(reason, _)| *reason)
+}
+
+/// The first pattern that matches decides, and one that starts with `!` is an exception.
+fn is_listed(list: &str, name: &str) -> bool {
+    let first = list.split_ascii_whitespace().find(|pattern| matches(pattern.trim_start_matches('!'), name));
+    first.is_some_and(|pattern| !pattern.starts_with('!'))
 }
 
 /// A `*` at the end stands for any ending.

@@ -1,5 +1,6 @@
 //! Judges a statement before it runs. Gates give verdicts, and the policy decides.
 
+mod access;
 mod column_scope;
 mod functions;
 mod plugin;
@@ -11,10 +12,12 @@ mod scope;
 mod sensitive;
 mod star;
 mod table_scope;
+mod types;
 mod visibility;
 
 use std::sync::Arc;
 
+pub(crate) use access::Access;
 pub(crate) use functions::FunctionLists;
 pub use plugin::Plugin;
 pub(crate) use plugin::{Audience, CompiledGate, WasmGate};
@@ -107,6 +110,7 @@ const BUILT_IN: &[BuiltIn] = &[
     ("read-only", read_only::check),
     ("table-scope", table_scope::check),
     ("recon", recon::check),
+    ("table-scope", types::check),
     ("star", star::check),
     ("column-scope", column_scope::check),
     ("sensitive", sensitive::check),

@@ -11,6 +11,12 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
             "This datasource is read-only. Send one plain statement that only reads, such as a SELECT.",
         ));
     }
+    // These count the rows that the server's row security has removed.
+    let counts_rows =
+        ["analyze", "analyse", "estimate"].iter().any(|word| input.analysis.explain_options.contains(*word));
+    if counts_rows && !input.review.call.session.is_empty() {
+        return Some(refuse("EXPLAIN ANALYZE is not allowed on this datasource".to_owned(), "Use a plain EXPLAIN."));
+    }
     let mut names = input.analysis.functions.iter().chain(&input.analysis.attributes);
     let (name, effect) = names.find_map(|name| Some((name, input.review.functions.effect_of(input.dialect, name)?)))?;
     Some(refuse(format!("{name}() is not allowed: {effect}"), "Write the query without that function."))

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::{Action, BUILT_IN, Breakdown, FunctionLists, Gate, GateInput, Tier, Visibility, policy, table_scope};
-use crate::analysis::{self, Analysis, Unanalysable};
+use crate::analysis::{self, Analysis, Parsed, Unanalysable};
 use crate::call::{Call, Fault};
 use crate::consult::BoxError;
 use crate::dialect::Dialect;
@@ -25,10 +25,11 @@ pub(crate) struct Review {
     pub(crate) gates: Vec<Arc<dyn Gate>>,
 }
 
-/// A statement that may run.
+/// A statement that may run. Only a worker thread may drop it.
 pub(crate) struct Approval {
     pub(crate) sql: Arc<str>,
     pub(crate) analysis: Arc<Analysis>,
+    pub(crate) parsed: Parsed,
     pub(crate) masked: BTreeSet<usize>,
     warnings: Vec<Verdict>,
     rewrite: Option<Verdict>,
@@ -60,9 +61,11 @@ impl Review {
     }
 
     fn pass(&self, sql: Arc<str>) -> Result<Approval, Fault> {
-        let is_visible = |table: usize| self.visibility.as_ref().is_none_or(|visibility| visibility.shows_table(table));
+        let is_visible =
+            |table: usize| self.visibility.as_ref().is_none_or(|visibility| visibility.access(table).is_some());
         let analysed = analysis::analyse(&sql, self.dialect, &self.catalog, &is_visible, &self.call.stop);
-        let analysis = Arc::new(analysed.map_err(|cause| self.explain(cause))?);
+        let (analysis, parsed) = analysed.map_err(|cause| self.explain(cause))?;
+        let analysis = Arc::new(analysis);
         let (call, dialect, tier) = (&self.call, self.dialect, self.tier);
         let input = GateInput {
             sql: &sql,
@@ -95,7 +98,7 @@ impl Review {
         for gate in &self.gates {
             self.consult(&**gate, &input)?.into_iter().try_for_each(|verdict| judge(gate.name(), verdict))?;
         }
-        Ok(Approval { sql, analysis, masked, warnings, rewrite })
+        Ok(Approval { sql, analysis, parsed, masked, warnings, rewrite })
     }
 
     fn consult(&self, gate: &dyn Gate, input: &GateInput<'_>) -> Result<Vec<Verdict>, Fault> {

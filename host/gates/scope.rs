@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
+/// In `rows`, it stands for each table that is not named there.
+pub(super) const EVERY_OTHER_TABLE: &str = "*";
+
 /// Limits what callers may read. Names are written as in the schema, in any case, and a table's may
 /// start with its schema's.
 ///
@@ -11,7 +14,8 @@ use serde::Deserialize;
 /// let scope = sqlcordon::Scope::new()
 ///     .table("orders")
 ///     .columns("customers", ["id", "name", "email"])
-///     .sensitive("customers.email");
+///     .sensitive("customers.email")
+///     .rows("*", "tenant_id = {tenant_id}");
 /// ```
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -19,13 +23,14 @@ use serde::Deserialize;
 pub struct Scope {
     pub(crate) tables: Option<BTreeMap<String, Columns>>,
     pub(crate) sensitive: Vec<String>,
+    pub(crate) rows: Option<BTreeMap<String, String>>,
     pub(crate) deny_select_star: bool,
     pub(crate) deny_recon: bool,
 }
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { tables: None, sensitive: Vec::new(), deny_select_star: false, deny_recon: true }
+        Self { tables: None, sensitive: Vec::new(), rows: None, deny_select_star: false, deny_recon: true }
     }
 }
 
@@ -51,6 +56,16 @@ impl Scope {
     /// Masks the column `table.column`, and refuses any use that could reveal it. This does not follow views.
     pub fn sensitive(mut self, column: impl Into<String>) -> Self {
         self.sensitive.push(column.into());
+        self
+    }
+
+    /// Shows only those rows of `table` for which `filter` holds. `"*"` stands for each table that is not named,
+    /// and once there is any filter, a table without one cannot be read.
+    ///
+    /// The filter is a condition in the datasource's SQL, which can read what the caller cannot. In it, `{name}`
+    /// stands for the caller's [`Attribute`](crate::Attribute) of that name, and `{org}` for its organisation.
+    pub fn rows(mut self, table: impl Into<String>, filter: impl Into<String>) -> Self {
+        self.rows.get_or_insert_default().insert(table.into(), filter.into());
         self
     }
 

@@ -1,14 +1,14 @@
 //! What one organisation may see of one datasource: its scopes, bound to the current catalog.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::access::{Access, Accesses};
 use super::scope::{Columns, Scope};
 use crate::analysis::{ColumnName, TableUse};
 use crate::call::Fault;
-use crate::envelope::{Refusal, RefusalKind};
 use crate::schema::{Catalog, Table};
 
 /// How the names of engines' own tables start, with or without a schema.
@@ -26,24 +26,28 @@ const INTERNAL_PREFIXES: &[&str] = &[
     "system.",
 ];
 
+/// A datasource has a catalog for each role that its session can take.
+const MOST_KEPT_BINDINGS: usize = 16;
+
 /// A datasource's scope, an organisation's there, or both. A name must be in each.
 pub(crate) struct Scopes {
     layers: Vec<Scope>,
-    bound: Mutex<Option<Arc<Visibility>>>,
+    /// The newest first.
+    bound: Mutex<VecDeque<Arc<Visibility>>>,
 }
 
 pub(crate) struct Visibility {
     /// Without all that is hidden, so that anything may be shown from it.
     pub(crate) catalog: Catalog,
-    pub(super) lists_tables: bool,
+    pub(crate) whole: Arc<Catalog>,
+    /// Whether the names of tables can be secret.
+    pub(super) hides_tables: bool,
+    pub(crate) filters_rows: bool,
     pub(super) deny_select_star: bool,
-    pub(super) deny_recon: bool,
-    whole: Arc<Catalog>,
-    /// For each table of the whole catalog: None if it is out of scope.
-    access: Vec<Option<Columns>>,
-    /// Listed tables that the catalog lacks, such as `pragma_table_info`, in lower case.
-    uncatalogued: HashSet<String>,
-    sensitive: HashSet<(usize, Arc<str>)>,
+    pub(crate) deny_recon: bool,
+    accesses: Accesses,
+    /// The places of the tables whose filters the engine has compiled by themselves, against this catalog.
+    pub(crate) compiled_filters: Mutex<HashSet<usize>>,
 }
 
 impl Scopes {
@@ -52,169 +56,125 @@ impl Scopes {
         (!layers.is_empty()).then(|| Arc::new(Self { layers, bound: Mutex::default() }))
     }
 
+    pub(crate) fn filters_rows(&self) -> bool {
+        self.layers.iter().any(|scope| scope.rows.is_some())
+    }
+
     pub(crate) fn bind(&self, catalog: &Arc<Catalog>) -> Result<Arc<Visibility>, Fault> {
-        if let Some(bound) = self.bound.lock().clone().filter(|bound| Arc::ptr_eq(&bound.whole, catalog)) {
-            return Ok(bound);
+        if let Some(bound) = self.bound.lock().iter().find(|bound| Arc::ptr_eq(&bound.whole, catalog)) {
+            return Ok(bound.clone());
         }
-        let visibility = Arc::new(Visibility::new(&self.layers, catalog)?);
-        *self.bound.lock() = Some(visibility.clone());
+        let visibility = Arc::new(Visibility::new(self, catalog)?);
+        let mut bound = self.bound.lock();
+        // A catalog that its engine has let go of will not come again.
+        bound.retain(|earlier| Arc::strong_count(&earlier.whole) > 1);
+        bound.push_front(visibility.clone());
+        bound.truncate(MOST_KEPT_BINDINGS);
         Ok(visibility)
     }
 }
 
 impl Visibility {
-    fn new(scopes: &[Scope], whole: &Arc<Catalog>) -> Result<Self, Fault> {
-        let mut access: Vec<Option<Columns>> = vec![Some(Columns::All); whole.tables.len()];
-        let mut uncatalogued = HashSet::new();
-        for (layer, scope) in scopes.iter().enumerate() {
-            // Only the first layer can open what is closed by default.
-            let by_default =
-                |table: &Table| (scope.tables.is_none() && (layer > 0 || !table.is_internal)).then_some(Columns::All);
-            let mut own: Vec<Option<Columns>> = whole.tables.iter().map(by_default).collect();
-            let mut listed = HashSet::new();
-            for (name, columns) in scope.tables.iter().flatten() {
-                match whole.find(name) {
-                    Some(index) => own[index] = Some(spelled_as_in(&whole.tables[index], columns)),
-                    None if *columns == Columns::All => _ = listed.insert(name.to_lowercase()),
-                    None => {}
-                }
-            }
-            access = access.into_iter().zip(own).map(|(outer, own)| Some(outer?.intersect(own?))).collect();
-            if layer == 0 {
-                uncatalogued = listed;
-            } else if scope.tables.is_some() {
-                uncatalogued.retain(|name| listed.contains(name));
-            }
-        }
-
-        let sensitive = scopes
-            .iter()
-            .flat_map(|scope| &scope.sensitive)
-            .map(|name| find_column(whole, name).ok_or_else(|| unmatched(name)));
+    fn new(scopes: &Scopes, whole: &Arc<Catalog>) -> Result<Self, Fault> {
+        let any = |has: fn(&Scope) -> bool| scopes.layers.iter().any(has);
+        let accesses = Accesses::new(&scopes.layers, whole).map_err(|problem| {
+            Fault::misconfigured("a name in this datasource's scope matches nothing in its schema", problem)
+        })?;
         let mut visibility = Self {
             catalog: Catalog::default(),
-            lists_tables: scopes.iter().any(|scope| scope.tables.is_some()),
-            deny_select_star: scopes.iter().any(|scope| scope.deny_select_star),
-            deny_recon: scopes.iter().any(|scope| scope.deny_recon),
             whole: whole.clone(),
-            access,
-            uncatalogued,
-            sensitive: sensitive.collect::<Result<_, _>>()?,
+            hides_tables: any(|scope| scope.tables.is_some()) || scopes.filters_rows(),
+            filters_rows: scopes.filters_rows(),
+            deny_select_star: any(|scope| scope.deny_select_star),
+            deny_recon: any(|scope| scope.deny_recon),
+            accesses,
+            compiled_filters: Mutex::default(),
         };
         visibility.catalog =
             whole.with_tables((0..whole.tables.len()).filter_map(|index| visibility.redact(index)).collect());
         Ok(visibility)
     }
 
-    pub(super) fn shows_table(&self, index: usize) -> bool {
-        self.access[index].is_some()
+    /// None if the table at that place in the whole catalog is out of scope.
+    pub(crate) fn access(&self, index: usize) -> Option<&Access> {
+        self.accesses.tables[index].as_ref()
     }
 
-    pub(super) fn allows_table(&self, table: &TableUse) -> bool {
-        match table.index {
-            Some(index) => self.shows_table(index),
-            None => self.uncatalogued.contains(&table.written.to_lowercase()),
-        }
+    /// The same, for a table that the catalog lacks.
+    pub(crate) fn uncatalogued_access(&self, written: &str) -> Option<&Access> {
+        self.accesses.uncatalogued.get(&written.to_lowercase())
+    }
+
+    pub(crate) fn access_to(&self, table: &TableUse) -> Option<&Access> {
+        table.index.map_or_else(|| self.uncatalogued_access(&table.written), |index| self.access(index))
+    }
+
+    /// What `doctor` reports.
+    pub(crate) fn problems(&self) -> &[String] {
+        &self.accesses.problems
+    }
+
+    pub(crate) fn tables_with_sensitive_columns(&self) -> impl Iterator<Item = usize> {
+        self.accesses.with_sensitive_columns.iter().copied()
     }
 
     /// Whether the scope names this table's columns one by one.
     pub(super) fn lists_columns(&self, table: &TableUse) -> bool {
-        table.index.is_some_and(|index| self.access[index] != Some(Columns::All))
-    }
-
-    pub(super) fn allows_columns(&self, names: &[ColumnName]) -> bool {
-        names.iter().all(|name| self.allows_column(name))
+        self.access_to(table).is_none_or(|access| access.columns != Columns::All)
     }
 
     /// An uncatalogued table is in scope whole or not at all.
-    fn allows_column(&self, name: &ColumnName) -> bool {
-        name.index.is_none_or(|index| self.shows(index, &name.column))
+    pub(super) fn allows_columns(&self, names: &[ColumnName]) -> bool {
+        names.iter().all(|name| name.index.is_none_or(|index| self.shows(index, &name.column)))
     }
 
     pub(super) fn is_sensitive(&self, name: &ColumnName) -> bool {
-        name.index.is_some_and(|index| self.sensitive.contains(&(index, name.column.clone())))
+        name.index.and_then(|index| self.access(index)).is_some_and(|access| access.is_sensitive(&name.column))
     }
 
-    pub(crate) fn has_sensitive_columns(&self) -> bool {
-        !self.sensitive.is_empty()
+    pub(super) fn shows_type_of(&self, index: usize) -> bool {
+        self.access(index).is_some()
+            && self.whole.tables[index].info.columns.iter().all(|column| self.shows(index, &column.name))
     }
 
     pub(super) fn could_be_internal(&self, name: &str) -> bool {
         let name = name.to_lowercase();
         let mut endings = std::iter::successors(Some(&*name), |rest| Some(rest.split_once('.')?.1));
-        // Without a list of tables no table's name is a secret, so the catalog may be asked too.
+        // Where no table's name is a secret, the catalog may be asked too.
         endings.any(|ending| INTERNAL_PREFIXES.iter().any(|prefix| ending.starts_with(prefix)))
             || self.whole.find(&name).is_some()
     }
 
-    /// A second opinion on a column that the engine is about to read: it must be in scope, and if it is
-    /// sensitive the analysis must have seen it. Engines read their own tables at will.
-    pub(crate) fn permits_read(&self, table: &str, column: &str, seen: &HashSet<ColumnName>) -> bool {
-        let Some(index) = self.whole.find(table).filter(|index| !self.whole.tables[*index].is_internal) else {
-            return true;
-        };
-        let table = &self.whole.tables[index].info;
-        let name = ColumnName { table: table.name.as_str().into(), column: column.into(), index: Some(index) };
-        let is_declared = table.columns.iter().any(|known| known.name == column);
-        !is_declared || (self.allows_column(&name) && (!self.is_sensitive(&name) || seen.contains(&name)))
-    }
-
-    pub(crate) fn is_view(&self, name: &str) -> bool {
-        self.whole.find(name).is_some_and(|index| self.whole.tables[index].info.kind == crate::schema::TableKind::View)
+    /// A second opinion on a column that the engine is about to read. Engines read their own tables at will.
+    pub(crate) fn permits_read(&self, index: usize, column: &str) -> bool {
+        let table = &self.whole.tables[index];
+        table.is_internal || self.shows(index, column) || table.info.columns.iter().all(|known| known.name != column)
     }
 
     fn shows(&self, table: usize, column: &str) -> bool {
-        match &self.access[table] {
-            Some(Columns::All) => true,
-            Some(Columns::Only(names)) => names.contains(column),
-            None => false,
-        }
+        self.access(table).is_some_and(|access| access.shows(column))
     }
 
     fn redact(&self, index: usize) -> Option<Table> {
-        self.access[index].as_ref()?;
+        let access = self.access(index)?;
         let shows_all = |table: usize, columns: &[String]| columns.iter().all(|column| self.shows(table, column));
-        let mut table = Table { is_internal: false, ..self.whole.tables[index].clone() };
+        let mut table = Table { is_internal: false, ancestors: Vec::new(), ..self.whole.tables[index].clone() };
         let info = &mut table.info;
-        info.columns.retain(|column| self.shows(index, &column.name));
+        info.columns.retain(|column| access.shows(&column.name));
         for column in &mut info.columns {
-            column.sensitive = self.sensitive.contains(&(index, column.name.as_str().into()));
+            column.sensitive = access.is_sensitive(&column.name);
         }
         if !shows_all(index, &info.primary_key) {
             info.primary_key.clear();
         }
         info.indexes
             .iter_mut()
-            .for_each(|key| key.truncate(key.iter().take_while(|column| self.shows(index, column)).count()));
+            .for_each(|key| key.truncate(key.iter().take_while(|column| access.shows(column)).count()));
         info.indexes.retain(|key| !key.is_empty());
         info.foreign_keys.retain(|key| {
-            let target = self.whole.find(&key.table).filter(|target| self.access[*target].is_some());
+            let target = self.whole.find(&key.table).filter(|target| self.access(*target).is_some());
             shows_all(index, &key.columns) && target.is_some_and(|target| shows_all(target, &key.references))
         });
         Some(table)
     }
-}
-
-fn spelled_as_in(table: &Table, columns: &Columns) -> Columns {
-    let Columns::Only(names) = columns else { return Columns::All };
-    Columns::Only(names.iter().map(|name| table.column(name).unwrap_or(name).to_owned()).collect::<BTreeSet<_>>())
-}
-
-/// Either part of `table.column` can hold dots of its own.
-fn find_column(catalog: &Catalog, name: &str) -> Option<(usize, Arc<str>)> {
-    name.rmatch_indices('.').find_map(|(dot, _)| {
-        let index = catalog.find(&name[..dot])?;
-        Some((index, catalog.tables[index].column(&name[dot + 1..])?.into()))
-    })
-}
-
-/// The column may have been renamed, and would then be unprotected.
-fn unmatched(name: &str) -> Fault {
-    let problem = format!("the sensitive column {name} matches nothing; write it as table.column");
-    tracing::warn!("{problem}");
-    let reason = "a sensitive column in this datasource's scope matches nothing in its schema";
-    Fault::with_raw(
-        Refusal::new(RefusalKind::GateError, reason, "Ask the operator to correct `sensitive`; the log has the name."),
-        problem,
-    )
 }

@@ -1,7 +1,10 @@
 //! What a caller hands in, and the fixed bounds on it.
 
+mod attribute;
 mod param;
 
+pub use attribute::Attribute;
+pub(crate) use attribute::Attributes;
 pub use param::Param;
 
 use crate::envelope::Refusal;

@@ -11,7 +11,7 @@ use crate::envelope::{Refusal, RefusalKind};
 /// SQL Server takes about this many, and every other engine more.
 const MOST_PARAMS: usize = 2000;
 
-/// A value for one of a statement's placeholders. It travels beside the SQL, and never becomes part of it.
+/// A value for one of a statement's placeholders. It travels beside the SQL, and is never read as SQL.
 ///
 /// In JSON it is `null`, a boolean, a number, a string or `{"base64":"…"}`.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,8 +1,8 @@
 //! All of a datasource's tables, whoever may see them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::TableInfo;
+use super::{ColumnInfo, TableInfo};
 
 /// Differs whenever the schema does.
 pub(crate) type Fingerprint = [u8; 32];
@@ -15,6 +15,8 @@ pub(crate) struct Catalog {
     pub(crate) search_path: Vec<String>,
     /// The name that may stand before a schema's.
     pub(crate) database: Option<String>,
+    /// Where a table is also a type: the schemas and names of all types that are not.
+    pub(crate) types: HashSet<(String, String)>,
     by_lowercase_name: HashMap<String, Vec<usize>>,
 }
 
@@ -24,15 +26,31 @@ pub(crate) struct Table {
     pub(crate) info: TableInfo,
     /// The engine's own bookkeeping, which is described and in scope only on request.
     pub(crate) is_internal: bool,
-    /// Columns that a query can name, but that `*` leaves out.
+    /// A virtual table's own columns, which a query can name, but which are not described.
     pub(crate) implicit_columns: Vec<String>,
+    /// Described columns that `*` does not give, such as MySQL's INVISIBLE ones.
+    pub(crate) outside_star: Vec<String>,
+    /// The places of the tables that it is a partition or child of, however far up.
+    pub(crate) ancestors: Vec<usize>,
+    /// Its id on the server, and a text that differs whenever its name, columns or parents do.
+    pub(crate) version: Option<(i64, String)>,
     /// The column that SQLite's `rowid` reads: the integer primary key, or one of its own.
     pub(crate) rowid: Option<String>,
 }
 
 impl Table {
     pub(crate) fn new(schema: &str, info: TableInfo) -> Self {
-        Self { schema: schema.to_owned(), info, is_internal: false, implicit_columns: Vec::new(), rowid: None }
+        let (implicit_columns, outside_star, ancestors, version, rowid) = Default::default();
+        let schema = schema.to_owned();
+        Self { schema, info, is_internal: false, implicit_columns, outside_star, ancestors, version, rowid }
+    }
+
+    pub(crate) fn columns_of_star(&self) -> impl Iterator<Item = &ColumnInfo> {
+        self.info.columns.iter().filter(|column| !self.outside_star.contains(&column.name))
+    }
+
+    pub(crate) fn declared_type(&self, column: &str) -> Option<&str> {
+        self.info.columns.iter().find(|known| known.name == column)?.declared_type.as_deref()
     }
 
     /// How the table spells a column that a person wrote in any case.
@@ -55,12 +73,17 @@ impl Catalog {
             by_lowercase_name.entry(table.info.name.to_lowercase()).or_default().push(index);
         }
         let (search_path, database) = (self.search_path.clone(), self.database.clone());
-        Self { tables, fingerprint: self.fingerprint, search_path, database, by_lowercase_name }
+        Self { tables, fingerprint: self.fingerprint, search_path, database, types: HashSet::new(), by_lowercase_name }
     }
 
     /// The places of the tables of that name, in any case and schema.
     pub(crate) fn named<'a>(&'a self, name: &str) -> impl Iterator<Item = usize> + use<'a> {
         self.by_lowercase_name.get(&name.to_lowercase()).into_iter().flatten().copied()
+    }
+
+    /// The table with exactly these names.
+    pub(crate) fn place_of(&self, schema: &str, name: &str) -> Option<usize> {
+        self.named(name).find(|index| self.tables[*index].schema == schema && self.tables[*index].info.name == name)
     }
 
     /// The table that a person means by `table` or `schema.table`, outside SQL and so without quotes.

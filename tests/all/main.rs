@@ -5,6 +5,7 @@ mod authoring;
 mod cli;
 mod clients;
 mod config;
+mod confinement;
 mod corpus;
 #[cfg(target_os = "linux")]
 mod endurance;

@@ -3,11 +3,13 @@
 import sys
 from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from chdb.session import Session
 
-FOLDER = sys.argv[1]
+FOLDER = Path(sys.argv[1])
+STORE = f"{FOLDER}/data?config-file={FOLDER}/config.xml"
 TAG = "abcdefghijklmnop"
 
 
@@ -16,10 +18,11 @@ class Handler(BaseHTTPRequestHandler):
         sql = self.rfile.read(int(self.headers["Content-Length"])).decode()
         settings = dict(parse_qsl(urlsplit(self.path).query))
         output_format = settings.pop("default_format")
-        settings.pop("database")
+        database = settings.pop("database")
         settings.pop("query_id", None)
-        session = Session(FOLDER)
+        session = Session(STORE)
         try:
+            session.query(f"USE {database}")
             # The profile of the account `viewer`.
             if b64decode(self.headers["Authorization"].split()[1]).startswith(b"viewer:"):
                 session.query("SET readonly = 1")
@@ -47,8 +50,15 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+POLICY = "<default><notes><filter>tenant = getSetting('log_comment')</filter></notes></default>"
+(FOLDER / "config.xml").write_text(f"<clickhouse><users_config>{FOLDER}/users.xml</users_config></clickhouse>")
+(FOLDER / "users.xml").write_text(
+    "<clickhouse><profiles><default/></profiles><quotas><default/></quotas><users><default><password/>"
+    f"<profile>default</profile><databases>{POLICY}</databases></default></users></clickhouse>"
+)
+
 # While one session is open, the engine stays loaded.
-keeper = Session(FOLDER)
+keeper = Session(STORE)
 keeper.query("CREATE TABLE parts (id Int32, label String COMMENT 'What it is') ENGINE = MergeTree ORDER BY id")
 server = HTTPServer(("127.0.0.1", 0), Handler)
 print(server.server_port, flush=True)

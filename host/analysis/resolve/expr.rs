@@ -14,9 +14,16 @@ use super::{Resolved, Resolver, Sources};
 use crate::analysis::{Clause, Role, Unanalysable};
 use crate::dialect::Dialect;
 
-/// Functions that reach columns or tables through text or patterns.
-const INDIRECT_FUNCTIONS: &[&str] =
-    &["columns", "dictget", "dicthas", "globalin", "identifier", "in", "joinget", "notin", "unpack"];
+/// Whether a function reaches columns or tables through text, patterns or bare names.
+fn is_indirect(dialect: Dialect, name: &str) -> bool {
+    // ClickHouse has the IN operator as functions, from `in` to `globalNotNullInIgnoreSet`.
+    let operator = ["global", "not", "null"].iter().fold(name, |rest, word| rest.strip_prefix(word).unwrap_or(rest));
+    match dialect {
+        Dialect::Sqlite => false,
+        Dialect::Clickhouse if name.starts_with("dict") || name.starts_with("joinget") => true,
+        _ => matches!(operator, "in" | "inignoreset") || matches!(name, "columns" | "identifier" | "unpack"),
+    }
+}
 
 impl Resolver<'_> {
     /// An expression whose value is passed on. Only a column, or a subquery's column, stays a copy.
@@ -156,6 +163,13 @@ impl Walker<'_, '_> {
         }
         self.special
             .extend(chain.iter().filter_map(as_name).map(|(expr, _)| (ptr::from_ref(expr), Special::NotAColumn)));
+        if self.resolver.dialect == Dialect::Postgres {
+            // Where `x` has no such field, `(x).name` is the call `name(x)`.
+            let is_row = |expr: &Expr| matches!(expr, Expr::Identifier(_));
+            for (_, name) in chain.iter().skip(usize::from(is_row(root))).filter_map(as_name) {
+                self.resolver.analysis.note_implied_call(self.resolver.key(name));
+            }
+        }
         if let Expr::Identifier(first) = root {
             let name: Vec<Ident> =
                 [first].into_iter().chain(chain.iter().map_while(as_name).map(|(_, name)| name)).cloned().collect();
@@ -170,8 +184,7 @@ impl Walker<'_, '_> {
         let parts = resolver.parts(&function.name);
         let Some((name, qualifier)) = parts.split_last() else { return Ok(()) };
         let word = name.value.to_ascii_lowercase();
-        let is_indirect = |listed: &&str| word == *listed || (listed.ends_with("get") && word.starts_with(listed));
-        if resolver.dialect != Dialect::Sqlite && INDIRECT_FUNCTIONS.iter().any(is_indirect) {
+        if is_indirect(resolver.dialect, &word) {
             resolver.analysis.note_unresolved(format!("{word}()"));
         }
         // In DuckDB and T-SQL, `c.f()` can be a method of the column `c`.
@@ -203,6 +216,10 @@ impl Walker<'_, '_> {
                 && matches!(name, Expr::Identifier(_))
             {
                 self.special.insert(name, Special::NotAColumn);
+            }
+            // To DuckDB, `f(a = b)` is mostly a comparison.
+            if let FunctionArg::Named { name, operator: FunctionArgOperator::Equals, .. } = argument {
+                self.feeds.add(&resolver.possible_column(name, frame, clause)?.feeds);
             }
             match value {
                 FunctionArgExpr::Expr(column @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_))) if is_count => {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use sqlparser::ast::{self, Ident};
+use sqlparser::tokenizer::Location;
 
 use super::Sources;
 use crate::analysis::names;
@@ -91,6 +92,8 @@ pub(super) struct Relation {
     pub(super) is_open: bool,
     /// Its place among the analysis's tables, if it is one.
     pub(super) table: Option<usize>,
+    /// Where its name starts, if it is a table of the catalog.
+    pub(super) place: Option<Location>,
 }
 
 /// A layer of scope, inside the layers around it.

@@ -6,7 +6,7 @@ use sqlparser::ast::Ident;
 
 use super::frame::{Field, Frame, Layer, Names, Relation};
 use super::{Resolved, Resolver};
-use crate::analysis::{Clause, ColumnName, Mention, Role, names};
+use crate::analysis::{Clause, ColumnName, Mention, Origin, Role, names};
 use crate::dialect::Dialect::{Bigquery, Clickhouse, Duckdb, Mysql, Postgres, Sqlite, Trino};
 
 const ROWID_NAMES: &[&str] = &["rowid", "oid", "_rowid_"];
@@ -58,17 +58,28 @@ const DATE_PARTS: &[&str] = &[
 struct Binding {
     field: Field,
     is_found: bool,
+    /// One entry for each candidate. None is anything but a table's column.
+    origins: Vec<Option<Origin>>,
 }
 
 impl Binding {
     fn add<'a>(&mut self, fields: impl IntoIterator<Item = &'a Field>) -> bool {
-        let mut has_added = false;
-        for field in fields {
-            self.field.merge(field);
-            has_added = true;
+        let before = self.origins.len();
+        fields.into_iter().for_each(|field| self.add_from(None, field));
+        self.origins.len() > before
+    }
+
+    fn add_from(&mut self, origin: Option<Origin>, field: &Field) {
+        self.field.merge(field);
+        self.is_found = true;
+        self.origins.push(origin);
+    }
+
+    fn certain_origin(&self) -> Option<Origin> {
+        match &*self.origins {
+            [only] => only.clone(),
+            _ => None,
         }
-        self.is_found |= has_added;
-        has_added
     }
 }
 
@@ -102,10 +113,17 @@ impl Resolver<'_> {
         self.record(&binding.field, clause, role)?;
         let columns = (binding.is_found || is_optional).then(|| self.names_of(&binding.field.copies));
         self.analysis.mentions.push(Mention::Named(names::spell(name), columns));
+        self.note_binding(name, &binding);
 
         if let [bare] = name
-            && let Some(row) = self.whole_row(bare, frame)
+            && let Some(relations) = self.whole_row(bare, frame)
         {
+            if let [Relation { place: Some(table), .. }] = *relations
+                && !binding.is_found
+            {
+                self.bindings.rows.insert(bare.span.start, *table);
+            }
+            let row: Vec<Field> = relations.iter().flat_map(|relation| relation.fields.iter().cloned()).collect();
             // Without a column of that name it was the row all along.
             if let Some(Mention::Named(_, columns)) = self.analysis.mentions.last_mut() {
                 columns.get_or_insert_default();
@@ -113,6 +131,23 @@ impl Resolver<'_> {
             binding.field.feeds.add(&self.imply("a whole-row reference", &row, clause)?);
         }
         Ok(binding.field)
+    }
+
+    fn note_binding(&mut self, name: &[Ident], binding: &Binding) {
+        let (Some(first), Some(last)) = (name.first(), name.last()) else { return };
+        let (origins, origin) = (self.bindings.columns.entry(first.span.start).or_default(), binding.certain_origin());
+        if !origins.contains(&origin) {
+            origins.push(origin);
+        }
+        // Where `t` has no such column, `t.name` is the call `name(t)`.
+        if self.dialect == Postgres && name.len() > 1 && binding.origins.is_empty() {
+            self.analysis.note_implied_call(self.key(last));
+        }
+    }
+
+    fn origin(&self, relation: &Relation, field: &Field) -> Option<Origin> {
+        let column = self.columns[field.copies.iter().next()? as usize].column.clone();
+        Some(Origin { table: relation.place?, column })
     }
 
     fn has_other_meaning(&self, name: &Ident) -> bool {
@@ -162,7 +197,10 @@ impl Resolver<'_> {
             let Some(is_surely_meant) = self.qualifies(qualifier, relation) else { continue };
             let matching = || relation.fields.iter().filter(|field| field.is(&key));
             let is_sure = is_surely_meant && matching().any(|field| !field.may_be_renamed || !could_be_generated);
-            has_column |= binding.add(matching());
+            for field in matching() {
+                binding.add_from(self.origin(relation, field), field);
+                has_column = true;
+            }
             // Only these two go on outwards when the named table lacks the column.
             is_settled |=
                 is_sure || (is_surely_meant && !qualifier.is_empty() && !matches!(self.dialect, Sqlite | Mysql));
@@ -173,8 +211,10 @@ impl Resolver<'_> {
             if let Some(implicit) = relation.implicit.iter().find(|field| field.is(&key) || is_rowid(field, &key))
                 && matching().next().is_none()
             {
-                binding.add([implicit]);
-                if !implicit.is(ROWID_NAMES[0]) {
+                let origin = self.origin(relation, implicit);
+                self.bindings.implicit.extend(origin.clone().map(|origin| (column.clone(), origin)));
+                binding.add_from(origin, implicit);
+                if self.dialect == Sqlite && !implicit.is(ROWID_NAMES[0]) {
                     self.imply("a virtual table's own column", &relation.fields, clause)?;
                 }
             }
@@ -192,7 +232,11 @@ impl Resolver<'_> {
             let may_be_meant = |field: &&Field| {
                 field.is(&key) || (could_be_generated && field.key.is_none() && self.dialect != Sqlite)
             };
-            binding.add(names.aliases.iter().filter(may_be_meant));
+            // An alias for the very column that was found is no further candidate.
+            let found = binding.certain_origin().map(|_| binding.field.copies.clone());
+            let is_other =
+                |field: &&Field| found.as_ref().is_none_or(|found| field.copies != *found || field.feeds != *found);
+            binding.add(names.aliases.iter().filter(may_be_meant).filter(is_other));
         }
         // The server may ignore accents, and so find a column here that we do not.
         let may_match_loosely = names::depends_on_server(self.dialect) && !key.is_ascii();
@@ -210,8 +254,8 @@ impl Resolver<'_> {
         name.map(|name| schema.is_empty() && (name.value == written.value || !names::depends_on_server(self.dialect)))
     }
 
-    /// The fields of the relations that a bare name may stand for, in dialects where rows are values.
-    fn whole_row(&self, name: &Ident, frame: &Frame<'_>) -> Option<Vec<Field>> {
+    /// The relations that a bare name may stand for, in dialects where rows are values.
+    fn whole_row<'f>(&self, name: &Ident, frame: &'f Frame<'f>) -> Option<Vec<&'f Relation>> {
         if !matches!(self.dialect, Postgres | Duckdb | Bigquery) {
             return None;
         }
@@ -227,7 +271,7 @@ impl Resolver<'_> {
             for relation in
                 names.relations.iter().filter(|relation| self.qualifies(std::slice::from_ref(name), relation).is_some())
             {
-                rows.get_or_insert_with(Vec::new).extend_from_slice(&relation.fields);
+                rows.get_or_insert_with(Vec::new).push(relation);
             }
         }
         rows

@@ -14,13 +14,12 @@ mod show;
 mod sources;
 mod table;
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart, Statement};
 
-use super::{Analysis, Clause, ColumnName, ColumnUse, Mention, Output, Role, Unanalysable, names};
+use super::{Analysis, Bindings, Clause, ColumnName, ColumnUse, Mention, Output, Role, Unanalysable, names};
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::schema::Catalog;
@@ -39,6 +38,7 @@ struct Resolver<'a> {
     is_visible: &'a dyn Fn(usize) -> bool,
     stop: &'a Stop,
     analysis: &'a mut Analysis,
+    bindings: Bindings,
     spent: usize,
     /// How many queries are being resolved, one inside the other.
     depth: usize,
@@ -54,7 +54,6 @@ struct Resolver<'a> {
     all_fields: Vec<Rc<[Field]>>,
 }
 
-/// Gives back its workings, for the caller to free when it suits.
 pub(super) fn resolve(
     statement: &Statement,
     dialect: Dialect,
@@ -62,7 +61,7 @@ pub(super) fn resolve(
     is_visible: &dyn Fn(usize) -> bool,
     stop: &Stop,
     analysis: &mut Analysis,
-) -> Resolved<impl Any + use<>> {
+) -> Resolved<Bindings> {
     let (columns, stored, presumed, uses, free_names, all_fields) = Default::default();
     let mut resolver = Resolver {
         dialect,
@@ -70,6 +69,7 @@ pub(super) fn resolve(
         is_visible,
         stop,
         analysis,
+        bindings: Bindings::default(),
         spent: 0,
         depth: 0,
         columns,
@@ -84,7 +84,7 @@ pub(super) fn resolve(
     let to_use =
         |&(id, clause, role): &(u32, _, _)| ColumnUse { column: resolver.columns[id as usize].clone(), clause, role };
     resolver.analysis.columns = resolver.uses.iter().map(to_use).collect();
-    Ok((resolver.columns, resolver.stored, resolver.uses, resolver.all_fields))
+    Ok(resolver.bindings)
 }
 
 impl Resolver<'_> {

@@ -23,7 +23,6 @@ impl Resolver<'_> {
         let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
         let frame = outer.enter(Layer::With { ctes: &ctes, is_recursive });
         for (number, cte) in ctes.iter().enumerate() {
-            self.analysis.cte_names.insert(cte.definition.alias.name.value.to_lowercase());
             self.define(cte, number, &frame)?;
         }
         if !query.pipe_operators.is_empty() {

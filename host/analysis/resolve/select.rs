@@ -270,6 +270,16 @@ impl Resolver<'_> {
             Expr::Identifier(name) => names_output(name),
             other => ordinal(other).is_some(),
         };
+        if let Expr::Identifier(name) = term
+            && is_plain
+        {
+            // In every dialect a bare name means the result's column before a table's.
+            let key = self.key(name);
+            return outputs
+                .iter()
+                .filter(|field| field.is(&key))
+                .try_for_each(|field| self.record(field, Clause::OrderBy, Role::Evaluated));
+        }
         if is_compound && !is_plain && self.dialect == Sqlite {
             // SQLite matches the term against the select list of each arm, and reads nothing else.
             let reads_table = |expr: &Expr| match expr {

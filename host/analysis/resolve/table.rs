@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::tokenizer::Location;
 
 use super::frame::{Field, Frame, Relation, Shape};
 use super::{Resolved, Resolver};
-use crate::analysis::{Clause, ColumnName, TableUse, names};
+use crate::analysis::{Clause, ColumnName, TableUse, Target, names};
 use crate::dialect::Dialect::{self, Clickhouse, Duckdb, Postgres, Snowflake, Sqlite, Sqlserver, Trino};
 
 const JSON_WALK: (&str, &str) = ("key value type atom id parent fullkey path", "json root rowid");
@@ -43,12 +44,14 @@ impl Resolver<'_> {
         let mut parts = self.parts(name);
         let Some(own_name) = parts.last().cloned() else { return Ok(self.derived(Shape::UNKNOWN)) };
         let (word, written) = (own_name.value.to_ascii_lowercase(), names::spell(&parts));
+        let place = parts[0].span.start;
         // In SQLite a call can also name a CTE or a virtual table. In T-SQL it can be a table with a hint.
         let may_be_table = !is_call || matches!(self.dialect, Sqlite | Sqlserver);
         if parts.len() == 1
             && may_be_table
             && let Some(shape) = self.cte(&own_name, frame)?
         {
+            self.bind_table(place, Target::Cte);
             return Ok(Relation { name: Some(own_name), ..self.derived(shape) });
         }
         if self.dialect == Sqlite && word == "sqlite_master" {
@@ -60,13 +63,21 @@ impl Resolver<'_> {
         let relation = match index {
             Some(index) => self.catalogued(index, is_call)?,
             None if parts.len() == 1 && (is_call || self.dialect == Sqlite) && is_generator(self.dialect, &word) => {
+                self.bind_table(place, Target::Generator);
                 return Ok(Relation { name: Some(own_name), ..self.generator(&word) });
             }
             None => self.derived(Shape::UNKNOWN),
         };
         let name = index.map_or_else(|| own_name.value.clone(), |index| self.catalog.tables[index].info.name.clone());
         self.analysis.tables.push(TableUse { name, is_filtered, written, index });
-        Ok(Relation { name: Some(own_name), table: Some(self.analysis.tables.len() - 1), ..relation })
+        self.bind_table(place, index.map_or(Target::Unknown(parts), Target::Stored));
+        let table = Some(self.analysis.tables.len() - 1);
+        Ok(Relation { name: Some(own_name), table, place: index.map(|_| place), ..relation })
+    }
+
+    /// A recursive CTE is resolved several times, and only the first sees its first arm as the engine does.
+    fn bind_table(&mut self, place: Location, target: Target) {
+        self.bindings.tables.entry(place).or_insert(target);
     }
 
     fn catalogued(&mut self, index: usize, is_call: bool) -> Resolved<Relation> {
@@ -93,8 +104,9 @@ impl Resolver<'_> {
             let key = Some(if key == name { label.clone() } else { key.into() });
             Field { key, label: Some(label), copies: sources.clone(), is_stored: true, ..Field::computed(sources) }
         };
-        let fields: Rc<[Field]> = table.info.columns.iter().map(|column| field(&column.name)).collect();
-        let mut implicit: Vec<Field> = table.implicit_columns.iter().map(|name| field(name)).collect();
+        let fields: Rc<[Field]> = table.columns_of_star().map(|column| field(&column.name)).collect();
+        let mut implicit: Vec<Field> =
+            table.implicit_columns.iter().chain(&table.outside_star).map(|name| field(name)).collect();
         if let Some(column) = table.rowid.as_deref() {
             let known = fields.iter().chain(&implicit).find(|known| known.label.as_deref() == Some(column));
             implicit.push(known.cloned().unwrap_or_else(|| field(column)).named("rowid".to_owned(), "rowid"));

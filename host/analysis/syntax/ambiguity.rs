@@ -48,6 +48,11 @@ fn active_comment(text: &str, dialect: Dialect) -> Option<&'static str> {
             let hints = text.to_ascii_uppercase();
             SETTING_HINTS.iter().any(|hint| hints.contains(hint)).then_some("a hint that changes a setting or timeout")
         }
+        // The extension pg_hint_plan reads these.
+        Postgres if text.starts_with('+') => {
+            let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+            words.any(|word| word.eq_ignore_ascii_case("set")).then_some("a hint that changes a setting or timeout")
+        }
         _ => None,
     }
 }

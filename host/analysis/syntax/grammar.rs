@@ -4,7 +4,7 @@
 //! wraps one, counts the expressions that are begun, and passes everything else through.
 
 use std::any::TypeId;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::iter::Peekable;
 use std::str::Chars;
 
@@ -31,6 +31,8 @@ pub(super) struct Grammar {
     steps_left: Cell<usize>,
     /// The place of an operand that was just begun. The parser tries each as a type first, for `DATE '…'`.
     operand_at: Cell<Option<usize>>,
+    /// Where PostgreSQL's types are named. The syntax tree has no visitor for those.
+    types_at: RefCell<Vec<usize>>,
 }
 
 pub(super) fn stock(dialect: Dialect) -> &'static dyn stock::Dialect {
@@ -50,7 +52,18 @@ pub(super) fn stock(dialect: Dialect) -> &'static dyn stock::Dialect {
 impl Grammar {
     pub(super) fn new(dialect: Dialect, stop: &Stop) -> Self {
         let (steps_left, operand_at) = (Cell::new(SPARE_STEPS), Cell::new(None));
-        Self { dialect, stock: stock(dialect), stop: stop.clone(), steps_left, operand_at }
+        Self {
+            dialect,
+            stock: stock(dialect),
+            stop: stop.clone(),
+            steps_left,
+            operand_at,
+            types_at: RefCell::default(),
+        }
+    }
+
+    pub(super) fn places_of_types(&self) -> Vec<usize> {
+        self.types_at.take()
     }
 
     pub(super) fn allow_steps_for(&self, tokens: usize) {
@@ -86,6 +99,9 @@ impl stock::Dialect for Grammar {
 
     fn parse_data_type(&self, parser: &mut Parser) -> Parsed<DataType> {
         let is_operand = self.operand_at.take() == Some(parser.index());
+        if self.dialect == Dialect::Postgres && !is_operand {
+            self.types_at.borrow_mut().push(parser.index());
+        }
         match self.dialect {
             _ if self.is_exhausted() => self.step(),
             // SQLite has no such literals, and the parser would word an error only to drop it.

@@ -4,14 +4,13 @@ mod ambiguity;
 mod bounds;
 mod grammar;
 mod normalise;
-mod tokens;
+pub(crate) mod tokens;
 mod verbs;
 
-use sqlparser::ast::Statement;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer, TokenizerError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, TokenizerError};
 
-use super::{Analysis, Unanalysable, discard};
+use super::{Analysis, Bindings, Parsed, Unanalysable, names};
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::text::cut;
@@ -22,23 +21,19 @@ const PARSER_DEPTH: usize = 3 * bounds::MOST_NESTING;
 /// Those of a short statement, with its spaces.
 const USUAL_TOKENS: usize = 64;
 
-/// None if the tokens alone have settled what the statement is.
-pub(super) fn parse(
-    sql: &str,
-    dialect: Dialect,
-    stop: &Stop,
-    analysis: &mut Analysis,
-) -> Result<Option<Statement>, Unanalysable> {
+/// The result has no bindings yet.
+pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Analysis) -> Result<Parsed, Unanalysable> {
+    let with = |tokens, statement| Ok(Parsed { tokens, statement, bindings: Bindings::default() });
     let grammar = Grammar::new(dialect, stop);
     let mut tokens = Vec::with_capacity(USUAL_TOKENS);
     let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location_into_buf(&mut tokens);
     tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
     if let Some(ambiguity) = ambiguity::find(sql, &tokens, dialect) {
         analysis.note_side_effect(ambiguity);
-        return Ok(None);
+        return with(tokens, None);
     }
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    let is_code = |token: &sqlparser::tokenizer::TokenWithSpan| token.token != Token::SemiColon;
+    let is_code = |token: &TokenWithSpan| token.token != Token::SemiColon;
     tokens.truncate(tokens.iter().rposition(is_code).ok_or(Unanalysable::Empty)? + 1);
     tokens.drain(..tokens.iter().position(is_code).unwrap_or(0));
 
@@ -46,7 +41,7 @@ pub(super) fn parse(
     let hints = normalise::take_query_hints(&mut tokens, dialect);
     verbs::check_hints(&hints, analysis);
     if verbs::settle(&tokens, dialect, analysis) {
-        return Ok(None);
+        return with(tokens, None);
     }
     let normal = normalise::normalise(&tokens, dialect, analysis);
 
@@ -58,16 +53,21 @@ pub(super) fn parse(
     });
     stop.check()?;
     let suspicion = parsed.as_ref().err().and_then(|_| verbs::find_writing_phrase(&tokens, dialect));
-    discard((tokens, parser.into_tokens()), sql);
+    let normal = parser.into_tokens();
+    for name in
+        grammar.places_of_types().into_iter().map(|place| tokens::dotted_name(&normal[place.min(normal.len())..]))
+    {
+        analysis.types.extend((!name.is_empty()).then(|| name.iter().map(|part| names::key(dialect, part)).collect()));
+    }
     match (parsed, suspicion) {
         _ if grammar.is_exhausted() => Err(Unanalysable::TooLarge("the SQL takes too many steps to parse".into())),
-        (Ok(statement), _) => Ok(Some(statement)),
+        (Ok(statement), _) => with(tokens, Some(statement)),
         (Err(ParserError::RecursionLimitExceeded), _) => {
             Err(Unanalysable::TooLarge(format!("the SQL nests more than {} levels deep", bounds::MOST_NESTING)))
         }
         (Err(_), Some(phrase)) => {
             analysis.note_side_effect(format!("{phrase} is not allowed"));
-            Ok(None)
+            with(tokens, None)
         }
         (Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)), None) => {
             Err(Unanalysable::Unparsable(cut(&message, 512).to_owned()))
@@ -75,9 +75,14 @@ pub(super) fn parse(
     }
 }
 
+/// All tokens, with white space and comments.
+pub(crate) fn tokenize(sql: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>, TokenizerError> {
+    Tokenizer::new(grammar::stock(dialect), sql).tokenize_with_location()
+}
+
 /// Whether ORDER BY applies to the whole result. Tokens are enough for that, so the SQL need not parse.
 pub(crate) fn orders_its_result(sql: &str, dialect: Dialect) -> Result<bool, TokenizerError> {
-    let mut all = Tokenizer::new(grammar::stock(dialect), sql).tokenize_with_location()?;
+    let mut all = tokenize(sql, dialect)?;
     all.retain(|token| !matches!(token.token, Token::Whitespace(_) | Token::SemiColon));
     let mut inner = &*all;
     while tokens::is_one_group(inner) {

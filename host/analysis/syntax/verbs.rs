@@ -60,6 +60,8 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
         analysis.note_side_effect("more than one statement is not allowed");
     } else if tokens.windows(4).any(|four| takes_name_from_value(four, dialect)) {
         analysis.note_side_effect("taking a table's or column's name from a value is not allowed");
+    } else if dialect == Dialect::Clickhouse && tokens.windows(3).any(is_settings_clause) {
+        analysis.note_side_effect("a SETTINGS clause is not allowed");
     } else if starts_with(tokens, "pragma") {
         pragma(&tokens[1..], dialect, analysis);
     } else {
@@ -77,9 +79,18 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
             let name = |pair: &[TokenWithSpan]| pair[0].to_string().trim_matches(['"', '`']).to_lowercase();
             analysis.functions.extend(calls.map(name));
         }
+        if is_any(&tokens[0], "explain describe desc") {
+            let options = tokens[1..].iter().take_while(|token| !is_any(token, "select with values table from"));
+            let text = |token: &TokenWithSpan| token.to_string().trim_matches(['"', '`']).to_lowercase();
+            analysis.explain_options.extend(options.map(text));
+        }
         return false;
     }
     true
+}
+
+fn is_settings_clause(three: &[TokenWithSpan]) -> bool {
+    is_any(&three[0], "settings") && matches!(three[1].token, Token::Word(_)) && three[2].token == Token::Eq
 }
 
 /// A hint such as `MERGE JOIN` or `USE HINT` has a verb in it, and starts no statement.

@@ -68,7 +68,7 @@ impl Project {
         let mut job = self.job(task);
         job["configuration"]["dryRun"] = true.into();
         let reply = self.origin.exchange(terms(task), || self.request(Method::POST, &["jobs"]).json(&job)).await?;
-        reply::check(&reply, Phase::Compiling, task.sql)?;
+        reply::check(&reply, Phase::Compiling, task.written)?;
         reply.json()
     }
 
@@ -113,11 +113,8 @@ impl Driver for Project {
     const DIALECT: Dialect = Dialect::Bigquery;
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            columns: &self.columns_query,
-            search_path: SearchPath::Known { schema: self.dataset.clone(), database: self.id.clone() },
-            foreign_keys: None,
-        }
+        let search_path = SearchPath::Known { schema: self.dataset.clone(), database: self.id.clone() };
+        CatalogQueries::new(&self.columns_query, search_path)
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {
@@ -132,7 +129,7 @@ impl Driver for Project {
         let reply = self.insert(job, task).await?;
         // A conflict shows that an earlier attempt got through.
         if reply.status != StatusCode::CONFLICT {
-            if let Err(fault) = reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql) {
+            if let Err(fault) = reply::check(&reply, Phase::Running(self.max_bytes_billed), task.written) {
                 running.take_if(|_| reply.status.is_success());
                 return Err(fault);
             }
@@ -158,7 +155,7 @@ impl Driver for Project {
                 backoff.pause().await;
                 continue;
             } else if !reply.status.is_success() {
-                reply::check(&reply, Phase::Running(self.max_bytes_billed), task.sql)?;
+                reply::check(&reply, Phase::Running(self.max_bytes_billed), task.written)?;
             }
             let results: Results<'_> = reply.json()?;
             if !results.job_complete {

@@ -17,6 +17,8 @@ use crate::envelope::{Refusal, RefusalKind, Rows};
 use crate::limits::Ladder;
 
 const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
+/// It can remember a caller's condition that matched nothing as the row filter's beneath it, which then loses rows.
+const CONDITION_CACHE: &str = "use_query_condition_cache";
 /// Escaping can triple them, and a URL ends at 64 KiB.
 const MOST_PARAM_BYTES: usize = 20_000;
 const NOTHING_TO_KILL: &str = "785:";
@@ -33,6 +35,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("format_tsv_null_representation", "\\N"),
     ("date_time_output_format", "simple"),
     ("dialect", "clickhouse"),
+    (CONDITION_CACHE, "0"),
 ];
 
 const WRITING_GRANTS: &[&str] = &["ALL", "ALTER", "CREATE", "DROP", "INSERT", "TRUNCATE"];
@@ -94,12 +97,9 @@ impl Driver for Clickhouse {
     const DIALECT: Dialect = Dialect::Clickhouse;
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            // Rows come table by table. Old servers have no column to sort them by.
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked("SELECT currentDatabase(), ''"),
-            foreign_keys: None,
-        }
+        // Rows come table by table. Old servers have no column to sort them by.
+        let search_path = SearchPath::Asked("SELECT currentDatabase(), ''");
+        CatalogQueries::new(include_str!("columns.sql"), search_path)
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
@@ -121,10 +121,15 @@ impl Driver for Clickhouse {
     async fn run(&self, connection: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
         connection.query_id = uuid::Uuid::now_v7().to_string();
         let mut settings = vec![("query_id", connection.query_id.clone())];
+        // Also where the profile refuses settings: the call must then fail, and not run without these.
+        settings.extend(task.session.iter().map(|(name, value)| (name.as_str(), value.clone())));
         if connection.readonly != "1" {
             // In whole seconds: an old server reads a fraction as none.
             settings.push(("max_execution_time", task.ladder.until_native().as_secs_f64().ceil().to_string()));
-            settings.extend(connection.settings.iter().cloned());
+            let may_filter_rows = task.sql != task.written || !task.session.is_empty();
+            settings.extend(
+                connection.settings.iter().filter(|(name, _)| may_filter_rows || *name != CONDITION_CACHE).cloned(),
+            );
         }
         self.send(task, &settings).await.inspect(|rows| connection.was_sending = rows.is_cut())
     }

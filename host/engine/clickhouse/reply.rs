@@ -108,8 +108,8 @@ fn classify(body: &[u8], status: StatusCode, task: &Task<'_>) -> Fault {
     let (code, message) = (code.unwrap_or(status.as_u16().into()).to_string(), message.trim());
     // Old servers do not quote this name.
     match message.split_once("Unknown identifier: ") {
-        Some((_, rest)) => faults::classify_among(rest.split([',', ' ']).next(), cause, &code, message, task.sql),
-        None => faults::classify(cause, &code, message, task.sql),
+        Some((_, rest)) => faults::classify_among(rest.split([',', ' ']).next(), cause, &code, message, task.written),
+        None => faults::classify(cause, &code, message, task.written),
     }
 }
 

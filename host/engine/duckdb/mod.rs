@@ -3,6 +3,7 @@
 mod protocol;
 mod worker;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -14,11 +15,12 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::remote::faults::{self, Cause};
-use super::remote::{Task, read_catalog};
+use super::remote::{CatalogRows, Task};
 use super::{Engine, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{Refusal, RefusalKind, Rows, Value};
+use crate::input::Param;
 use crate::schema::Catalog;
 use protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
 
@@ -34,6 +36,29 @@ pub(super) struct Duckdb {
 impl Duckdb {
     pub(super) fn new(source: &Path) -> Self {
         Self { source: source.to_owned(), catalog: Mutex::default() }
+    }
+
+    /// DuckDB names an expression by printing it anew. It does the same here for the columns that confinement
+    /// has labelled with the caller's text. That only parses, and looks no name up.
+    async fn restore_names(&self, call: &Call, rows: &mut Rows, labels: &BTreeSet<String>) -> Result<(), Fault> {
+        let mut labelled: Vec<&mut String> = rows.names_mut().filter(|name| labels.contains(*name)).collect();
+        if labelled.is_empty() {
+            return Ok(());
+        }
+        let params: Vec<Param> = labelled.iter().map(|label| format!("SELECT {label}").into()).collect();
+        let sql =
+            format!("SELECT {}", vec!["json_deserialize_sql(json_serialize_sql(?::VARCHAR))"; params.len()].join(", "));
+        let task = Task { params: &params, ..Task::own(&sql, call.stop.ladder) };
+        // A library without the JSON extension leaves the labels as they are.
+        let printed = self.run(call, &task).await.and_then(|printed| Ok(printed.into_whole()?)).unwrap_or_default();
+        for (name, printed) in labelled.iter_mut().zip(printed.iter().flatten()) {
+            printed
+                .as_str()
+                .and_then(|sql| sql.strip_prefix("SELECT "))
+                .into_iter()
+                .for_each(|own| own.clone_into(name));
+        }
+        Ok(())
     }
 
     /// Returns once the worker has exited.
@@ -105,7 +130,7 @@ async fn converse(worker: &mut Child, job: &Job, task: &Task<'_>) -> Result<Rows
     Err(None)
 }
 
-fn classify(failure: Option<Failure>, call: &Call, &Task { sql, params, .. }: &Task<'_>) -> Fault {
+fn classify(failure: Option<Failure>, call: &Call, &Task { written: sql, params, .. }: &Task<'_>) -> Fault {
     let file = |reason: &str, remediation: &str| Refusal::new(RefusalKind::DatabaseFile, reason, remediation);
     match failure {
         // The usual end of a process that meets its memory limit where it cannot report that.
@@ -172,11 +197,19 @@ impl Engine for Duckdb {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        self.run(call, &Task::of(call, statement)).await.map(Some)
+        let mut rows = self.run(call, &Task::of(call, statement)).await?;
+        if let Some(confined) = &statement.confined {
+            self.restore_names(call, &mut rows, &confined.labels).await?;
+        }
+        Ok(Some(rows))
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
         let columns = self.run(call, &Task::own(COLUMNS, call.stop.ladder)).await?.into_whole()?;
-        Ok(read_catalog([columns, vec![vec![Value::Text("main".to_owned())]], Vec::new()], &self.catalog).await)
+        let rows =
+            CatalogRows { columns, search_path: vec![vec![Value::Text("main".to_owned())]], ..Default::default() };
+        let last = self.catalog.lock().clone();
+        let catalog = rows.into_catalog(last).await;
+        Ok(self.catalog.lock().insert(catalog).clone())
     }
 }

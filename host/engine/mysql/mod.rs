@@ -104,10 +104,10 @@ impl Driver for Mysql {
     const DIALECT: Dialect = Dialect::Mysql;
 
     fn catalog(&self) -> CatalogQueries<'_> {
+        let search_path = SearchPath::Asked("SELECT DATABASE(), NULL");
         CatalogQueries {
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked("SELECT DATABASE(), NULL"),
             foreign_keys: Some(include_str!("foreign_keys.sql")),
+            ..CatalogQueries::new(include_str!("columns.sql"), search_path)
         }
     }
 
@@ -144,7 +144,7 @@ impl Driver for Mysql {
     }
 
     async fn run(&self, Connection { conn, .. }: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
-        let (sql, fail) = (task.sql, |error| classify(error, task.sql));
+        let (sql, fail) = (task.sql, |error| classify(error, task.written));
         let prepared = conn.prep(sql).await.map_err(fail)?;
         task.expect_params(prepared.num_params().into())?;
         if task.params.is_empty() {

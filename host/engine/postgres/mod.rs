@@ -4,6 +4,7 @@
 //! runs on the simple protocol, where every type arrives as text, also an extension's. That protocol
 //! has no parameters, so a statement with some is bound to a cursor, which is then read that way.
 
+mod catalog;
 mod connector;
 mod link;
 mod params;
@@ -14,15 +15,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use tokio_postgres::types::Type;
-use tokio_postgres::{Error, SimpleQueryMessage};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
 use connector::{Connection, Connector};
 pub(crate) use link::Link;
 
 use super::remote::faults::{self, Cause};
-use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
-use super::{Engine, Server};
+use super::remote::{CatalogQueries, Driver, Remote, Task, probe_for_writes};
+use super::{Engine, Server, session};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
@@ -54,13 +55,13 @@ impl Driver for Connector {
     /// With whether it has looked up a type, which leaves prepared statements in the driver.
     type Connection = (Connection, bool);
     const DIALECT: Dialect = Dialect::Postgres;
+    const BYPASSES_ROW_SECURITY: Option<&str> = Some(
+        "SELECT 1 FROM pg_catalog.pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)
+         UNION ALL SELECT 1 FROM pg_catalog.pg_class WHERE relrowsecurity AND NOT row_security_active(oid) LIMIT 1",
+    );
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked("SELECT unnest(current_schemas(false)), current_database()"),
-            foreign_keys: Some(include_str!("foreign_keys.sql")),
-        }
+        catalog::queries()
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {
@@ -76,12 +77,21 @@ impl Driver for Connector {
     }
 
     async fn run(&self, (connection, knows_types): &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
-        let (client, fail) = (&connection.client, |error: Error| classify(&error, task.sql));
+        let (client, fail) = (&connection.client, |error: Error| classify(&error, task.written));
         connection.meter.allow(task.largest_transfer());
         let param_types: Vec<Type> = task.params.iter().map(params::type_of).collect();
-        let prepared = client.prepare_typed(task.sql, &param_types).await.map_err(fail)?;
+        set_up_session(client, task.session).await?;
+        // The server takes these in order. Preparing locks the tables, so they stay as the check finds them.
+        let (prepared, is_current) = futures_util::join!(
+            client.prepare_typed(task.sql, &param_types),
+            catalog::are_current(client, &task.assumed)
+        );
+        let prepared = prepared.map_err(fail)?;
         let types: Vec<&Type> = prepared.columns().iter().map(|column| column.type_()).collect();
         *knows_types |= types.iter().copied().chain(prepared.params()).any(|kind| Type::from_oid(kind.oid()).is_none());
+        if !is_current.map_err(fail)? {
+            return Err(Fault::outdated());
+        }
         task.expect_params(prepared.params().len())?;
         let mut rows = task
             .rows(prepared.columns().iter().map(|column| (column.name().to_owned(), values::name_of(column.type_()))));
@@ -117,6 +127,25 @@ impl Driver for Connector {
     async fn concerns(&self, connection: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
         probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
     }
+}
+
+/// The settings end with the transaction, and so never reach another client of a pooler.
+async fn set_up_session(client: &Client, settings: &[(String, String)]) -> Result<(), Fault> {
+    if settings.is_empty() {
+        return Ok(());
+    }
+    let calls: Vec<String> =
+        (0..settings.len()).map(|n| format!("pg_catalog.set_config(${}, ${}, true)", 2 * n + 1, 2 * n + 2)).collect();
+    let values: Vec<(&(dyn ToSql + Sync), Type)> =
+        settings.iter().flat_map(|(name, value)| [(name as _, Type::TEXT), (value as _, Type::TEXT)]).collect();
+    client.query_typed(&format!("SELECT {}", calls.join(", ")), &values).await.map(drop).map_err(|error| {
+        match error.as_db_error() {
+            Some(refused) if matches!(refused.code().code().get(..2), Some("22" | "42" | "55")) => {
+                session::failure(refused.message().to_owned())
+            }
+            _ => classify(&error, ""),
+        }
+    })
 }
 
 /// Adds what `sql` gives to `rows` until those are cut, and counts it.

@@ -1,8 +1,8 @@
 //! Builds a catalog from rows that have the same form on every engine.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::envelope::Value;
@@ -11,11 +11,24 @@ use crate::threads::WORKERS;
 
 pub(in crate::engine) struct CatalogQueries<'a> {
     /// Schema, table, whether that is a view, its comment; column, type, whether NOT NULL, comment,
-    /// whether in the primary key. A table's columns come together and in order.
+    /// whether in the primary key, whether `*` does not give it. A table's columns come together and in order.
     pub(in crate::engine) columns: &'a str,
     pub(in crate::engine) search_path: SearchPath,
     /// Schema, table, place in the key from 1, column; the table and column referred to.
     pub(in crate::engine) foreign_keys: Option<&'static str>,
+    /// Schema, table, its id, its version, and the ids of its ancestors. A driver that has this must notice
+    /// when a task's tables are no longer of their versions.
+    pub(in crate::engine) tables: Option<&'static str>,
+    /// Schema and name of each type that is not a table's.
+    pub(in crate::engine) types: Option<&'static str>,
+    /// While any of these gives the same rows as before, so would the others. The cheapest comes first.
+    pub(in crate::engine) versions: &'static [&'static str],
+}
+
+impl<'a> CatalogQueries<'a> {
+    pub(in crate::engine) fn new(columns: &'a str, search_path: SearchPath) -> Self {
+        Self { columns, search_path, foreign_keys: None, tables: None, types: None, versions: &[] }
+    }
 }
 
 pub(in crate::engine) enum SearchPath {
@@ -27,57 +40,92 @@ pub(in crate::engine) enum SearchPath {
     },
 }
 
-/// Takes the rows of the three queries, and gives the catalog in `kept` if they are still the same.
-pub(in crate::engine) async fn read_catalog(
-    rows: [Vec<Vec<Value>>; 3],
-    kept: &Mutex<Option<Arc<Catalog>>>,
-) -> Arc<Catalog> {
-    let last = kept.lock().clone();
-    let catalog = WORKERS.run(move || {
-        let fingerprint = Sha256::digest(serde_json::to_vec(&rows).unwrap_or_default()).into();
-        last.filter(|last| last.fingerprint == fingerprint).unwrap_or_else(|| Arc::new(build(&rows, fingerprint)))
-    });
-    let catalog = catalog.await;
-    kept.lock().insert(catalog).clone()
+/// What the queries of those names gave.
+#[derive(Default, serde::Serialize)]
+pub(in crate::engine) struct CatalogRows {
+    pub(in crate::engine) tables: Vec<Vec<Value>>,
+    pub(in crate::engine) columns: Vec<Vec<Value>>,
+    pub(in crate::engine) search_path: Vec<Vec<Value>>,
+    pub(in crate::engine) foreign_keys: Vec<Vec<Value>>,
+    pub(in crate::engine) types: Vec<Vec<Value>>,
 }
 
-fn build([columns, path, foreign_keys]: &[Vec<Vec<Value>>; 3], fingerprint: [u8; 32]) -> Catalog {
-    let search_path: Vec<String> = path.iter().filter_map(|row| text(row, 0)).collect();
-    let to_table = |rows: &[Vec<Value>]| {
-        let (schema, name) = (text(&rows[0], 0).unwrap_or_default(), text(&rows[0], 1).unwrap_or_default());
-        let mut info = TableInfo::new(name, if is_set(&rows[0], 2) { TableKind::View } else { TableKind::Table });
-        info.schema = Some(schema.clone()).filter(|schema| search_path.first() != Some(schema));
-        info.comment = text(&rows[0], 3);
-        for row in rows {
-            let column = ColumnInfo::new(text(row, 4).unwrap_or_default());
-            info.primary_key.extend(is_set(row, 8).then(|| column.name.clone()));
-            info.columns.push(ColumnInfo {
-                declared_type: text(row, 5),
-                not_null: is_set(row, 6),
-                comment: text(row, 7),
-                ..column
-            });
-        }
-        Table::new(&schema, info)
-    };
-    let tables = columns.chunk_by(|one, other| one.get(..2) == other.get(..2)).map(to_table).collect();
-    let mut catalog = Catalog::new(tables, search_path.clone(), fingerprint);
-    catalog.database = path.first().and_then(|row| text(row, 1));
+impl CatalogRows {
+    /// Gives `last` if that was built from the same rows.
+    pub(in crate::engine) async fn into_catalog(self, last: Option<Arc<Catalog>>) -> Arc<Catalog> {
+        let building = WORKERS.run(move || {
+            let fingerprint = Sha256::digest(serde_json::to_vec(&self).unwrap_or_default()).into();
+            last.filter(|last| last.fingerprint == fingerprint).unwrap_or_else(|| Arc::new(self.build(fingerprint)))
+        });
+        building.await
+    }
 
-    for row in foreign_keys {
-        let [schema, table, _, column, target, reference] =
-            [0, 1, 2, 3, 4, 5].map(|place| text(row, place).unwrap_or_default());
-        let Some(index) = catalog.find(&format!("{schema}.{table}")) else { continue };
-        let keys = &mut catalog.tables[index].info.foreign_keys;
-        if row.get(2) == Some(&Value::Integer(1)) {
-            keys.push(ForeignKey { columns: Vec::new(), table: target, references: Vec::new() });
-        }
-        if let Some(key) = keys.last_mut() {
-            key.columns.push(column);
-            key.references.push(reference);
+    fn build(&self, fingerprint: [u8; 32]) -> Catalog {
+        let search_path: Vec<String> = self.search_path.iter().filter_map(|row| text(row, 0)).collect();
+        let tables = self.columns.chunk_by(|one, other| one.get(..2) == other.get(..2));
+        let tables = tables.map(|rows| table_of(rows, search_path.first())).collect();
+        let mut catalog = Catalog::new(tables, search_path, fingerprint);
+        catalog.database = self.search_path.first().and_then(|row| text(row, 1));
+        catalog.types = self.types.iter().filter_map(|row| text(row, 0).zip(text(row, 1))).collect();
+        self.add_foreign_keys(&mut catalog);
+        self.add_versions_and_ancestors(&mut catalog);
+        catalog
+    }
+
+    fn add_foreign_keys(&self, catalog: &mut Catalog) {
+        for row in &self.foreign_keys {
+            let Some(index) = place_of(row, catalog) else { continue };
+            let [column, target, reference] = [3, 4, 5].map(|place| text(row, place).unwrap_or_default());
+            let keys = &mut catalog.tables[index].info.foreign_keys;
+            if row.get(2) == Some(&Value::Integer(1)) {
+                keys.push(ForeignKey { columns: Vec::new(), table: target, references: Vec::new() });
+            }
+            if let Some(key) = keys.last_mut() {
+                key.columns.push(column);
+                key.references.push(reference);
+            }
         }
     }
-    catalog
+
+    fn add_versions_and_ancestors(&self, catalog: &mut Catalog) {
+        let id = |row: &[Value]| row.get(2)?.as_i64();
+        let places: HashMap<i64, usize> =
+            self.tables.iter().filter_map(|row| id(row).zip(place_of(row, catalog))).collect();
+        for row in &self.tables {
+            let Some(table) = id(row).and_then(|id| places.get(&id)).map(|index| &mut catalog.tables[*index]) else {
+                continue;
+            };
+            table.version = id(row).zip(text(row, 3));
+            if let Some(Value::Array(ids)) = row.get(4) {
+                table.ancestors = ids.iter().filter_map(|id| places.get(&id.as_i64()?).copied()).collect();
+            }
+        }
+    }
+}
+
+fn table_of(rows: &[Vec<Value>], default_schema: Option<&String>) -> Table {
+    let (schema, name) = (text(&rows[0], 0).unwrap_or_default(), text(&rows[0], 1).unwrap_or_default());
+    let kind = if is_set(&rows[0], 2) { TableKind::View } else { TableKind::Table };
+    let mut table = Table::new(&schema, TableInfo::new(name, kind));
+    table.info.schema = Some(schema).filter(|schema| default_schema != Some(schema));
+    table.info.comment = text(&rows[0], 3);
+    for row in rows {
+        let column = ColumnInfo::new(text(row, 4).unwrap_or_default());
+        table.info.primary_key.extend(is_set(row, 8).then(|| column.name.clone()));
+        table.outside_star.extend(is_set(row, 9).then(|| column.name.clone()));
+        table.info.columns.push(ColumnInfo {
+            declared_type: text(row, 5),
+            not_null: is_set(row, 6),
+            comment: text(row, 7),
+            ..column
+        });
+    }
+    table
+}
+
+/// For a row that starts with a schema and a table.
+fn place_of(row: &[Value], catalog: &Catalog) -> Option<usize> {
+    catalog.place_of(&text(row, 0)?, &text(row, 1)?)
 }
 
 fn text(row: &[Value], place: usize) -> Option<String> {

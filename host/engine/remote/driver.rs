@@ -7,6 +7,7 @@ use crate::engine::Statement;
 use crate::envelope::{Column, Refusal, RefusalKind, Rows};
 use crate::input::Param;
 use crate::limits::{Ladder, Limits};
+use crate::schema::Table;
 
 pub(in crate::engine) const CAN_WRITE: &str = "its account can write, so only the gates and the engine's read-only \
     mode, if it has one, stand in the way; use an account that can only read";
@@ -20,6 +21,8 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     /// Over HTTP, only what is known about the account and the current statement.
     type Connection: Send;
     const DIALECT: Dialect;
+    /// It gives a row if the server's row security does not apply to the session's role.
+    const BYPASSES_ROW_SECURITY: Option<&str> = None;
 
     fn catalog(&self) -> CatalogQueries<'_>;
 
@@ -30,7 +33,8 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Returns as soon as the rows are cut, and may then leave the statement running.
+    /// Returns as soon as the rows are cut, and may then leave the statement running. It gives
+    /// [`Fault::outdated`] if it can tell that the task's tables have changed.
     fn run(&self, _: &mut Self::Connection, _: &Task<'_>) -> impl Future<Output = Result<Rows, Fault>> + Send;
 
     /// Sends the native cancel. True once the server has shown that nothing is running.
@@ -48,22 +52,52 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
 /// One statement, with its bounds.
 pub(in crate::engine) struct Task<'a> {
     pub(in crate::engine) sql: &'a str,
+    /// The SQL as the caller knows it. A refusal may quote only this.
+    pub(in crate::engine) written: &'a str,
     pub(in crate::engine) params: &'a [Param],
     pub(in crate::engine) limits: Limits,
     pub(in crate::engine) ladder: Ladder,
     /// Whether we wrote it, and not the caller.
     pub(in crate::engine) is_own: bool,
     pub(in crate::engine) masked: &'a [usize],
+    pub(in crate::engine) session: &'a [(String, String)],
+    /// The tables as the statement was checked against them.
+    pub(in crate::engine) assumed: Vec<&'a Table>,
 }
 
 impl<'a> Task<'a> {
-    pub(in crate::engine) fn of(call: &Call, Statement { sql, params, masked, .. }: &'a Statement) -> Self {
-        Self { sql, params, limits: call.limits.clone(), ladder: call.stop.ladder, is_own: false, masked }
+    pub(in crate::engine) fn of(call: &'a Call, statement: &'a Statement) -> Self {
+        let assumed = statement
+            .assumed
+            .iter()
+            .flat_map(|assumed| assumed.tables.iter().map(|index| &assumed.catalog.tables[*index]));
+        Self {
+            sql: statement.sql_to_run(),
+            written: &statement.sql,
+            params: &statement.params,
+            limits: call.limits.clone(),
+            ladder: call.stop.ladder,
+            is_own: false,
+            masked: &statement.masked,
+            session: &call.session,
+            assumed: assumed.collect(),
+        }
     }
 
     /// The caller's caps do not apply to it.
     pub(in crate::engine) fn own(sql: &'a str, ladder: Ladder) -> Self {
-        Self { sql, params: &[], limits: Limits::for_catalogs(), ladder, is_own: true, masked: &[] }
+        let (params, masked, session, assumed) = Default::default();
+        Self {
+            sql,
+            written: sql,
+            params,
+            limits: Limits::for_catalogs(),
+            ladder,
+            is_own: true,
+            masked,
+            session,
+            assumed,
+        }
     }
 
     /// For an engine that tells how many placeholders it found.

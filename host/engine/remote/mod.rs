@@ -10,6 +10,7 @@ mod metered;
 pub(super) mod time;
 mod url_parts;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,13 +18,14 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 pub(super) use backoff::Backoff;
-pub(super) use catalog::{CatalogQueries, SearchPath, read_catalog};
+pub(super) use catalog::{CatalogQueries, CatalogRows, SearchPath};
 #[cfg(test)]
 pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
 pub(super) use url_parts::UrlParts;
 
+use super::session::catalog_key;
 use super::{Engine, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
@@ -34,17 +36,28 @@ const MOST_IDLE_CONNECTIONS: usize = 8;
 /// Firewalls drop idle connections without a word, and a call on one would wait for its deadline.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const TIME_FOR_LAST_CANCELS: Duration = Duration::from_secs(2);
+/// There is one for each role and search path that sessions have.
+const MOST_CATALOGS: usize = 256;
+const BYPASSES_ROW_SECURITY: &str = "its session's role is a superuser, has BYPASSRLS or owns a table without FORCE \
+    ROW LEVEL SECURITY, so policies do not hold for it";
 const CONNECTING: &str = "The database's server was slow to answer. Try again later, or tell the operator.";
 
 pub(super) struct Remote<D: Driver> {
     driver: Arc<D>,
     idle: Mutex<Vec<(D::Connection, Instant)>>,
-    catalog: Mutex<Option<Arc<Catalog>>>,
+    catalogs: Mutex<HashMap<Vec<String>, Kept>>,
+}
+
+/// A catalog, with what the queries for its versions gave just before it was read.
+#[derive(Clone)]
+struct Kept {
+    catalog: Arc<Catalog>,
+    versions: Vec<Vec<Vec<Value>>>,
 }
 
 impl<D: Driver> Remote<D> {
     pub(super) fn engine(driver: D) -> Arc<dyn Engine> {
-        Arc::new(Self { driver: Arc::new(driver), idle: Mutex::default(), catalog: Mutex::default() })
+        Arc::new(Self { driver: Arc::new(driver), idle: Mutex::default(), catalogs: Mutex::default() })
     }
 
     async fn execute(&self, call: &Call, task: &Task<'_>) -> Result<Rows, Fault> {
@@ -91,8 +104,32 @@ impl<D: Driver> Remote<D> {
         }
     }
 
-    async fn ask(&self, call: &Call, sql: &str) -> Result<Vec<Vec<Value>>, Fault> {
-        Ok(self.execute(call, &Task::own(sql, call.stop.ladder)).await?.into_whole()?)
+    async fn ask(&self, call: &Call, sql: Option<&str>) -> Result<Vec<Vec<Value>>, Fault> {
+        let Some(sql) = sql else { return Ok(Vec::new()) };
+        let task = Task { session: &call.session, ..Task::own(sql, call.stop.ladder) };
+        Ok(self.execute(call, &task).await?.into_whole()?)
+    }
+
+    /// The tables' versions are read before their columns, so that a change in between shows as one.
+    async fn read_catalog(&self, call: &Call, queries: CatalogQueries<'_>) -> Result<CatalogRows, Fault> {
+        Ok(CatalogRows {
+            tables: self.ask(call, queries.tables).await?,
+            columns: self.ask(call, Some(queries.columns)).await?,
+            search_path: match queries.search_path {
+                SearchPath::Asked(sql) => self.ask(call, Some(sql)).await?,
+                SearchPath::Known { schema, database } => vec![vec![Value::Text(schema), Value::Text(database)]],
+            },
+            foreign_keys: self.ask(call, queries.foreign_keys).await?,
+            types: self.ask(call, queries.types).await?,
+        })
+    }
+
+    fn keep_catalog(&self, key: Vec<String>, kept: Kept) -> Arc<Catalog> {
+        let mut catalogs = self.catalogs.lock();
+        if let Some(other) = catalogs.keys().next().filter(|_| catalogs.len() >= MOST_CATALOGS).cloned() {
+            catalogs.remove(&other);
+        }
+        catalogs.entry(key).insert_entry(kept).get().catalog.clone()
     }
 }
 
@@ -116,21 +153,32 @@ impl<D: Driver> Engine for Remote<D> {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        self.execute(call, &Task::of(call, statement)).await.map(Some)
+        match self.execute(call, &Task::of(call, statement)).await {
+            Err(fault) if fault.is_outdated => {
+                self.catalogs.lock().remove(&catalog_key(&call.session));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        let queries = self.driver.catalog();
-        let columns = self.ask(call, queries.columns).await?;
-        let search_path = match queries.search_path {
-            SearchPath::Asked(sql) => self.ask(call, sql).await?,
-            SearchPath::Known { schema, database } => vec![vec![Value::Text(schema), Value::Text(database)]],
-        };
-        let foreign_keys = match queries.foreign_keys {
-            Some(sql) => self.ask(call, sql).await?,
-            None => Vec::new(),
-        };
-        Ok(read_catalog([columns, search_path, foreign_keys], &self.catalog).await)
+        let (queries, key) = (self.driver.catalog(), catalog_key(&call.session));
+        let (last, mut versions) = (self.catalogs.lock().get(&key).cloned(), Vec::new());
+        for (place, sql) in queries.versions.iter().enumerate() {
+            versions.push(self.ask(call, Some(sql)).await?);
+            if let Some(last) = last.as_ref().filter(|last| last.versions[place] == versions[place]) {
+                versions.extend_from_slice(&last.versions[place + 1..]);
+                return Ok(self.keep_catalog(key, Kept { catalog: last.catalog.clone(), versions }));
+            }
+        }
+        let catalog = self.read_catalog(call, queries).await?.into_catalog(last.map(|last| last.catalog)).await;
+        Ok(self.keep_catalog(key, Kept { catalog, versions }))
+    }
+
+    fn last_catalog(&self, call: &Call) -> Option<Arc<Catalog>> {
+        self.driver.catalog().tables?;
+        Some(self.catalogs.lock().get(&catalog_key(&call.session))?.catalog.clone())
     }
 
     async fn concerns(&self, call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
@@ -140,6 +188,9 @@ impl<D: Driver> Engine for Remote<D> {
             self.keep(connection).await;
             Ok(concerns)
         };
-        call.wait_for(examining, CONNECTING).await?
+        let mut concerns = call.wait_for::<Result<_, Fault>>(examining, CONNECTING).await??;
+        let bypassing = self.ask(call, D::BYPASSES_ROW_SECURITY.filter(|_| !call.session.is_empty())).await?;
+        concerns.extend(bypassing.first().map(|_| BYPASSES_ROW_SECURITY));
+        Ok(concerns)
     }
 }

@@ -85,7 +85,7 @@ impl Account {
             }
             let request = || self.request(Method::GET, &[&result.statement_handle]).query(&[("partition", partition)]);
             match self.origin.exchange(Exchange { is_under_way: true, ..Exchange::for_task(task) }, request).await? {
-                reply if reply.status != StatusCode::OK => return Err(reply::classify(&reply, task.sql)),
+                reply if reply.status != StatusCode::OK => return Err(reply::classify(&reply, task.written)),
                 reply if reply.is_oversized => rows.overflow(),
                 reply => reply::add_to(&mut rows, &reply.json::<Partition<'_>>()?.data, columns)?,
             }
@@ -124,14 +124,11 @@ impl Driver for Account {
     const DIALECT: Dialect = Dialect::Snowflake;
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked(
-                "SELECT SUBSTR(value::STRING, LENGTH(CURRENT_DATABASE()) + 2), CURRENT_DATABASE()
+        let search_path = SearchPath::Asked(
+            "SELECT SUBSTR(value::STRING, LENGTH(CURRENT_DATABASE()) + 2), CURRENT_DATABASE()
                 FROM TABLE(FLATTEN(PARSE_JSON(CURRENT_SCHEMAS()))) ORDER BY index",
-            ),
-            foreign_keys: None,
-        }
+        );
+        CatalogQueries::new(include_str!("columns.sql"), search_path)
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {
@@ -168,7 +165,7 @@ impl Driver for Account {
         running.take_if(|_| has_ended(&reply));
         match reply.status {
             StatusCode::OK => self.fetch(&reply, task).await,
-            _ => Err(reply::classify(&reply, task.sql)),
+            _ => Err(reply::classify(&reply, task.written)),
         }
     }
 

@@ -6,6 +6,8 @@ use super::bindings::exports::sqlcordon::engine::connection::{self as wit, Sqlit
 use super::scratch::ScratchError;
 use super::snapshot::SnapshotError;
 use crate::call::{Call, Fault};
+use crate::confine::CTE_PREFIX;
+use crate::engine::Statement;
 use crate::envelope::{Limit, Refusal, RefusalKind};
 use crate::sandbox::{Halt, STACK_BYTES};
 use crate::schema::{Missing, is_written_in};
@@ -82,6 +84,15 @@ impl From<SnapshotError> for Failure {
 impl Failure {
     pub(super) fn is_out_of_memory(&self) -> bool {
         matches!(self, Self::Halted(Halt::Memory))
+    }
+
+    /// Puts an error in the terms of the caller's SQL, where another ran in its place.
+    pub(super) fn in_callers_terms(mut self, statement: &Statement) -> Self {
+        if let (Self::Compiling(wit::Failure::Sqlite(error)), Some(confined)) = (&mut self, &statement.confined) {
+            error.message = error.message.replace(CTE_PREFIX, "");
+            error.offset = error.offset.and_then(|offset| confined.offset_as_written(offset as usize)?.try_into().ok());
+        }
+        self
     }
 
     pub(super) fn classify(self, call: &Call, sql: &str, params: usize) -> Fault {

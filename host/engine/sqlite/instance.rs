@@ -157,12 +157,12 @@ impl Session<'_> {
 
     /// None if the schema is not the one that `statement` was checked against.
     pub(super) fn run(&mut self, statement: &Statement, limits: &Limits) -> Result<Option<Rows>, Failure> {
-        if let Some(expected) = statement.schema
-            && self.fingerprint()? != expected
+        if let Some(assumed) = &statement.assumed
+            && self.fingerprint()? != assumed.catalog.fingerprint
         {
             return Ok(None);
         }
-        let columns = self.prepare(&statement.sql, &statement.params, statement.permits.is_some())?;
+        let columns = self.prepare(statement.sql_to_run(), &statement.params, statement.permits.is_some())?;
         if let Some(permits) = &statement.permits {
             let reads = self.connection.call_reads(&mut *self.store)?.into_iter();
             let mut reads = reads.map(|wit::Read { table, column, within }| Read { table, column, within });

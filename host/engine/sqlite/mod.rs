@@ -82,7 +82,9 @@ impl Engine for Sqlite {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        self.run(call, statement).map_err(|failure| failure.classify(call, &statement.sql, statement.params.len()))
+        self.run(call, statement).map_err(|failure| {
+            failure.in_callers_terms(statement).classify(call, &statement.sql, statement.params.len())
+        })
     }
 
     fn plan(&self, call: &Call, statement: &Statement) -> Option<Plan> {
@@ -90,7 +92,7 @@ impl Engine for Sqlite {
         look(&mut instance, call, snapshot, call.limits.max_fuel(), |session| plan::read(session, statement)).ok()
     }
 
-    fn last_catalog(&self) -> Option<Arc<Catalog>> {
+    fn last_catalog(&self, _call: &Call) -> Option<Arc<Catalog>> {
         self.catalog.latest()
     }
 
@@ -106,7 +108,8 @@ impl Sqlite {
         // Cached pages must not be why a query fails, so it gets a second try without them.
         let mut frugal = false;
         // PRAGMAs, also as tables, are how a statement can reach the state of its connection.
-        let reaches_state = statement.sql.as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
+        let reaches_state =
+            statement.sql_to_run().as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
         loop {
             let snapshot = self.pin(call)?;
             let is_single_use = frugal || reaches_state;

@@ -37,7 +37,7 @@ pub(super) fn read(session: &mut Session<'_>, statement: &Statement) -> Result<P
             program.tables_by_root.insert(*root, table.clone());
         }
     })?;
-    session.for_each_row(&format!("EXPLAIN {}", statement.sql), &statement.params, |row| program.take(row))?;
+    session.for_each_row(&format!("EXPLAIN {}", statement.sql_to_run()), &statement.params, |row| program.take(row))?;
     Ok(Plan {
         heaviest_loops: program.heaviest_loops(),
         is_recursive: program.is_recursive,

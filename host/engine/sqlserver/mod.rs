@@ -77,13 +77,13 @@ impl Driver for Sqlserver {
     const DIALECT: Dialect = Dialect::Sqlserver;
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked(
-                "SELECT name, DB_NAME()
+        let search_path = SearchPath::Asked(
+            "SELECT name, DB_NAME()
                 FROM (VALUES (1, SCHEMA_NAME()), (2, N'dbo')) p (place, name) ORDER BY place",
-            ),
+        );
+        CatalogQueries {
             foreign_keys: Some(include_str!("foreign_keys.sql")),
+            ..CatalogQueries::new(include_str!("columns.sql"), search_path)
         }
     }
 
@@ -104,7 +104,7 @@ impl Driver for Sqlserver {
         let params: Vec<&dyn ToSql> = task.params.iter().map(values::encode).collect();
         let started =
             if params.is_empty() { client.simple_query(task.sql).await } else { client.query(task.sql, &params).await };
-        let mut items = started.map_err(|error| classify(error, task.sql))?;
+        let mut items = started.map_err(|error| classify(error, task.written))?;
         let mut rows = task.rows([]);
         while !rows.is_cut() {
             match items.try_next().await {
@@ -123,7 +123,7 @@ impl Driver for Sqlserver {
                 }
                 Ok(None) => break,
                 Err(_) if meter.left() == 0 => rows.overflow(),
-                Err(error) => return Err(classify(error, task.sql)),
+                Err(error) => return Err(classify(error, task.written)),
             }
         }
         Ok(rows)

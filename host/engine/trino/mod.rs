@@ -95,11 +95,8 @@ impl Driver for Trino {
     const DIALECT: Dialect = Dialect::Trino;
 
     fn catalog(&self) -> CatalogQueries<'_> {
-        CatalogQueries {
-            columns: include_str!("columns.sql"),
-            search_path: SearchPath::Asked("SELECT current_schema, current_catalog"),
-            foreign_keys: None,
-        }
+        let search_path = SearchPath::Asked("SELECT current_schema, current_catalog");
+        CatalogQueries::new(include_str!("columns.sql"), search_path)
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {

@@ -41,7 +41,7 @@ struct Failure {
 impl Page<'_> {
     pub(super) fn add_to(&self, rows: &mut Rows, task: &Task<'_>) -> Result<(), Fault> {
         if let Some(error) = &self.error {
-            return Err(error.classify(task.sql));
+            return Err(error.classify(task.written));
         }
         if rows.columns().is_empty() {
             *rows = task.rows(self.columns.iter().map(|column| (column.name.clone(), column.declared_type.clone())));

@@ -11,9 +11,11 @@ mod warehouses;
 /// These need what `scripts/servers` installs.
 mod installed {
     mod clickhouse;
+    mod confinement;
     mod duckdb;
     mod mysql;
     mod postgres;
+    mod row_security;
     mod server;
     mod trino;
 }

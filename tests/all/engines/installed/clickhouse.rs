@@ -1,17 +1,13 @@
 //! ClickHouse: an old server for the transport, and the current engine for its settings and formats.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-
 use serde_json::json;
 use sqlcordon::{Overrides, RefusalKind, Request, SchemaFilter};
 
-use super::server::{Server, tool};
+use super::server::{Chdb, Server};
 use crate::engines::conformance::{self, has_none_of_the_reported_faults, tls_follows_the_url};
 use crate::engines::connect;
 use crate::engines::dialects::Sql;
 use crate::engines::subject::*;
-use crate::support::server::Process;
 use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -25,18 +21,11 @@ async fn conforms() {
     conformance::in_full(server).await;
 }
 
-/// chdb has no server, so its HTTP interface is a stand-in.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the servers"]
 async fn the_current_engine_takes_the_settings_and_gives_exact_values() {
-    let mut command = Command::new(tool("chdb/bin/python"));
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand_ins/chdb_http.py"));
-    let folder = tempfile::TempDir::new().unwrap();
-    let mut engine = Process(command.arg(folder.path()).stdout(Stdio::piped()).spawn().unwrap());
-    let port = BufReader::new(engine.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let url_for = |user: &serde_json::Value| {
-        format!("clickhouse://{}@127.0.0.1:{port}/default", user.as_str().unwrap_or("default"))
-    };
+    let engine = Chdb::start();
+    let url_for = |user: &serde_json::Value| engine.url(user.as_str().unwrap_or("default"), "default");
     has_none_of_the_reported_faults("clickhouse", url_for, |_| {});
 
     let (cordon, common) = (connect(&url_for(&json!(null)), Overrides::new()), Sql::of(Kind::Clickhouse).values);
@@ -53,17 +42,7 @@ async fn the_current_engine_takes_the_settings_and_gives_exact_values() {
         'timeout_overflow_mode') ORDER BY name";
     assert_eq!(rows(&cordon, in_force).await, json!([["35"], ["1"], ["throw"]]));
 
-    let insert = format!("http://127.0.0.1:{port}/?default_format=CSV&database=default");
-    reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .post(insert)
-        .basic_auth("default", Some(""))
-        .body(PARTS)
-        .send()
-        .await
-        .unwrap();
+    engine.admin("default", PARTS);
     conformance::binds_parameters(&url_for(&json!(null)), Sql::of(Kind::Clickhouse).bound).await;
 
     let parts = &cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap().tables[0];

@@ -106,16 +106,8 @@ async fn the_public_queries_give_the_servers_own_answers() {
     let mut hosts = std::collections::BTreeMap::new();
     for case in &cases {
         let (name, sql) = (case["db"].as_str().unwrap(), case["sql"].as_str().unwrap().trim_end_matches(';'));
-        let cordon = hosts.entry(name).or_insert_with(|| {
-            server.admin(&format!("CREATE DATABASE {name}"));
-            server
-                .psql(name)
-                .args(["-v", "ON_ERROR_STOP=0", "-f"])
-                .arg(corpus::path(&format!("defog/postgres/{name}.sql")))
-                .output()
-                .unwrap();
-            connect(&format!("{}/{name}", server.url().rsplit_once('/').unwrap().0), Overrides::new())
-        });
+        let cordon =
+            hosts.entry(name).or_insert_with(|| connect(&server.load_public_database(name, name), Overrides::new()));
         let ours = query(cordon, sql).await.into_result().unwrap_or_else(|refusal| panic!("{sql}: {refusal}"));
         let theirs = Run::of(server.psql(name).args([
             "-F",

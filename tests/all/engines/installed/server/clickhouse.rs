@@ -53,8 +53,12 @@ impl Program for Clickhouse {
         server.admin(PARTS);
     }
 
-    fn admin(&self, server: &Server, sql: &str) -> String {
-        curl(&[&format!("http://127.0.0.1:{}/", server.port), "--data-binary", sql])
+    fn admin(&self, server: &Server, database: Option<&str>, sql: &str) -> String {
+        curl(&[
+            &format!("http://127.0.0.1:{}/?database={}", server.port, database.unwrap_or("default")),
+            "--data-binary",
+            sql,
+        ])
     }
 
     fn url(&self, port: u16) -> String {

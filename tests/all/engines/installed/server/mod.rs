@@ -1,5 +1,6 @@
 //! Real servers on loopback, each in a folder of its own. `scripts/servers` installs them.
 
+mod chdb;
 mod clickhouse;
 mod mysql;
 mod postgres;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+pub use chdb::Chdb;
 pub use programs::tool;
 
 use crate::engines::certificates;
@@ -44,7 +46,8 @@ trait Program {
     /// Creates again what a restart has lost.
     fn restore(&self, _: &Server) {}
 
-    fn admin(&self, server: &Server, sql: &str) -> String;
+    /// In the database of that name, or else in the one that has `parts`.
+    fn admin(&self, server: &Server, database: Option<&str>, sql: &str) -> String;
 
     fn url(&self, port: u16) -> String;
 
@@ -91,7 +94,11 @@ impl Server {
 
     /// Runs SQL through the server's own client or plain HTTP, and so without any code of ours.
     pub fn admin(&self, sql: &str) -> String {
-        self.program().admin(self, sql).trim().to_owned()
+        self.program().admin(self, None, sql).trim().to_owned()
+    }
+
+    pub fn admin_in(&self, database: &str, sql: &str) -> String {
+        self.program().admin(self, Some(database), sql).trim().to_owned()
     }
 
     fn program(&self) -> &'static dyn Program {

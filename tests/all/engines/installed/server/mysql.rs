@@ -18,6 +18,8 @@ fn either(server: &Server, mysql: &str, mariadb: &str) -> Command {
 fn on_data(server: &Server, mariadb: &str) -> Command {
     let mut command = either(server, "mysql/bin/mysqld", mariadb);
     command.arg(format!("--datadir={}", server.path("data")));
+    // At its start, a server deletes the temporary tables of any other in the same folder.
+    command.arg(format!("--tmpdir={}", server.folder.path().display()));
     command.args((server.kind == Kind::Mariadb).then(|| format!("--basedir={}", tool("debian/usr").display())));
     command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
     command
@@ -59,8 +61,9 @@ impl Program for Mysql {
         server.admin(&format!("CREATE USER viewer@'%' IDENTIFIED BY '{PASSWORD}'; GRANT SELECT ON db.* TO viewer@'%'"));
     }
 
-    fn admin(&self, server: &Server, sql: &str) -> String {
-        let sql = if sql.starts_with("CREATE DATABASE") { sql.to_owned() } else { format!("USE db; {sql}") };
+    fn admin(&self, server: &Server, database: Option<&str>, sql: &str) -> String {
+        let database = database.unwrap_or("db");
+        let sql = if sql.starts_with("CREATE DATABASE") { sql.to_owned() } else { format!("USE {database}; {sql}") };
         let mut client = either(server, "mysql/bin/mysql", "usr/bin/mariadb");
         succeed(client.args(["-uroot", "-h127.0.0.1", "-P", &server.port.to_string(), "-Nse", &sql]))
     }

@@ -39,8 +39,8 @@ impl Program for Postgres {
         server.admin(&format!("CREATE ROLE viewer LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON parts TO viewer"));
     }
 
-    fn admin(&self, server: &Server, sql: &str) -> String {
-        succeed(server.psql("postgres").args(["-c", sql]))
+    fn admin(&self, server: &Server, database: Option<&str>, sql: &str) -> String {
+        succeed(server.psql(database.unwrap_or("postgres")).args(["-c", sql]))
     }
 
     fn url(&self, port: u16) -> String {
@@ -59,6 +59,14 @@ impl Server {
         psql.args("-XAtq -v ON_ERROR_STOP=1 -h 127.0.0.1 -U admin".split(' '));
         psql.args(["-p", &self.port.to_string(), "-d", database]);
         psql
+    }
+
+    /// Makes `database` from the corpus's script of that name, and gives its URL.
+    pub fn load_public_database(&self, script: &str, database: &str) -> String {
+        self.admin(&format!("CREATE DATABASE {database}"));
+        let script = crate::corpus::path(&format!("defog/postgres/{script}.sql"));
+        self.psql(database).args(["-v", "ON_ERROR_STOP=0", "-f"]).arg(script).output().unwrap();
+        format!("{}/{database}", self.url().rsplit_once('/').unwrap().0)
     }
 
     /// PgBouncer in front of this server, with one connection that all its clients take turns on.

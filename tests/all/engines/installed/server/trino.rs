@@ -72,7 +72,7 @@ impl Program for Trino {
         // Just after its start it can be without nodes for a moment, even once it has answered.
         let mut last_failure = Instant::now();
         eventually("Trino answers steadily", || {
-            if ask(server, "SELECT max(name) FROM tpch.tiny.nation").is_err() {
+            if ask(server, "default", "SELECT max(name) FROM tpch.tiny.nation").is_err() {
                 last_failure = Instant::now();
             }
             std::thread::sleep(Duration::from_millis(500));
@@ -86,8 +86,8 @@ impl Program for Trino {
         self.set_up(server);
     }
 
-    fn admin(&self, server: &Server, sql: &str) -> String {
-        ask(server, sql).unwrap_or_else(|message| panic!("{sql}: {message}"))
+    fn admin(&self, server: &Server, database: Option<&str>, sql: &str) -> String {
+        ask(server, database.unwrap_or("default"), sql).unwrap_or_else(|message| panic!("{sql}: {message}"))
     }
 
     fn url(&self, port: u16) -> String {
@@ -102,8 +102,9 @@ impl Program for Trino {
     }
 }
 
-fn ask(server: &Server, sql: &str) -> Result<String, String> {
-    let mut page = curl(&[&format!("http://127.0.0.1:{}/v1/statement", server.port), "--data-binary", sql]);
+fn ask(server: &Server, schema: &str, sql: &str) -> Result<String, String> {
+    let (url, schema) = (format!("http://127.0.0.1:{}/v1/statement", server.port), format!("X-Trino-Schema: {schema}"));
+    let mut page = curl(&[&url, "-H", "X-Trino-Catalog: memory", "-H", &schema, "--data-binary", sql]);
     let mut rows = String::new();
     loop {
         let reply: serde_json::Value = serde_json::from_str(&page).unwrap();

@@ -1,0 +1,66 @@
+//! What `doctor` finds out about a datasource, as one organisation has it.
+
+use super::gatekeeper::Gatekeeper;
+use super::journal::Outcome;
+use super::work::Work;
+use crate::call::Fault;
+use crate::config::OPERATOR;
+use crate::confine::{Probe, has_proven_barrier};
+use crate::envelope::RefusalKind;
+
+const UNPROVEN_BARRIER: &str = "on this engine it is not proven that an error cannot tell about rows that a filter \
+    hides; use the server's own row security too, or a database for each tenant";
+
+/// For the operator's eyes only: these name hidden tables.
+#[derive(Default)]
+pub(crate) struct Report {
+    /// What makes calls fail.
+    pub(crate) problems: Vec<String>,
+    pub(crate) warnings: Vec<&'static str>,
+}
+
+pub(super) struct Examine;
+
+impl Work for Examine {
+    type Output = Report;
+    const TOOL: &str = "doctor";
+    const NEEDS_SESSION: bool = false;
+
+    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Report> {
+        let mut report = Report::default();
+        let outcome = report.fill(keeper).await;
+        report.note(outcome)?;
+        Ok(report.into())
+    }
+}
+
+impl Report {
+    async fn fill(&mut self, keeper: &Gatekeeper) -> Result<(), Fault> {
+        let Gatekeeper { source, call, .. } = keeper;
+        // The operator has no attributes, and its calls can still get them from an embedder.
+        let attributes = Some(&call.attributes).filter(|_| *call.org != *OPERATOR);
+        attributes.map(|attributes| source.settings.session.filled_with(attributes)).transpose()?;
+
+        let (view, dialect) = (keeper.view().await?, source.engine.dialect());
+        self.warnings = source.engine.concerns(call).await?;
+        let Some(visibility) = view.visibility else { return Ok(()) };
+        self.problems.extend_from_slice(visibility.problems());
+        self.warnings.extend((visibility.filters_rows && !has_proven_barrier(dialect)).then_some(UNPROVEN_BARRIER));
+        for probe in Probe::all(&visibility, dialect, attributes) {
+            let outcome = async { keeper.compile(&probe?, None).await.map(drop) };
+            self.note(outcome.await)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps a fault of the settings, and passes any other on.
+    fn note(&mut self, outcome: Result<(), Fault>) -> Result<(), Fault> {
+        match outcome {
+            Err(Fault { refusal, raw: Some(problem), .. }) if refusal.kind == RefusalKind::GateError => {
+                self.problems.push(problem);
+                Ok(())
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The suite for confinement, on each real engine.
+
+use std::process::Command;
+
+use sqlcordon::{Dialect, RefusalKind, Scope};
+use tempfile::TempDir;
+
+use super::server::{Chdb, Server, tool};
+use crate::confinement::*;
+use crate::engines::subject::{Kind, Subject};
+use crate::support::*;
+
+impl Engine for Server {
+    fn dialect(&self) -> Dialect {
+        match self.kind {
+            Kind::Postgres => Dialect::Postgres,
+            Kind::Trino => Dialect::Trino,
+            _ => Dialect::Mysql,
+        }
+    }
+
+    fn create_named(&self, name: &str, statements: &[&str]) -> String {
+        self.admin(&if self.kind == Kind::Trino {
+            format!("CREATE SCHEMA memory.{name}")
+        } else {
+            format!("CREATE DATABASE {name}")
+        });
+        statements.iter().for_each(|sql| _ = self.admin_in(name, sql));
+        format!("{}/{name}", self.url().rsplit_once('/').unwrap().0)
+    }
+}
+
+impl Engine for Chdb {
+    fn dialect(&self) -> Dialect {
+        Dialect::Clickhouse
+    }
+
+    fn create_named(&self, name: &str, statements: &[&str]) -> String {
+        self.admin("default", &format!("CREATE DATABASE {name}"));
+        statements.iter().for_each(|sql| _ = self.admin(name, sql));
+        self.url("default", name)
+    }
+}
+
+struct Duckdb(TempDir);
+
+impl Engine for Duckdb {
+    fn dialect(&self) -> Dialect {
+        Dialect::Duckdb
+    }
+
+    fn create_named(&self, name: &str, statements: &[&str]) -> String {
+        let path = self.0.path().join(format!("{name}.duckdb"));
+        let run = Run::of(Command::new(tool("duckdb/bin/duckdb")).arg(&path).arg(statements.join(";\n")));
+        assert_eq!(run.code, Some(0), "{}", run.stderr);
+        format!("duckdb:{}", path.display())
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_postgres() {
+    let server = Server::start(Kind::Postgres);
+    no_case_gets_past_a_scope(&server).await;
+    the_cases_give_what_a_copy_gives(&server).await;
+    holds(&server, 600).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_mysql() {
+    let server = Server::start(Kind::Mysql);
+    no_case_gets_past_a_scope(&server).await;
+    holds(&server, 300).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_mariadb() {
+    let server = Server::start(Kind::Mariadb);
+    no_case_gets_past_a_scope(&server).await;
+    holds(&server, 300).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_duckdb() {
+    let engine = Duckdb(TempDir::new().unwrap());
+    no_case_gets_past_a_scope(&engine).await;
+    holds(&engine, 150).await;
+
+    // DuckDB applies a function to a whole dictionary if it takes that function to be unable to fail.
+    let url = engine.create(
+        "CREATE TABLE t AS SELECT range % 2 AS tenant_id, ['theirs', '5'][range % 2 + 1] AS n FROM range(100000)",
+    );
+    let sql = "SELECT max(hamming(n, '1')) FROM t";
+    let by_hand = query(&scoped_host(&url, None), &format!("{sql} WHERE tenant_id = 1")).await;
+    assert_eq!(by_hand.refusal.unwrap().kind, RefusalKind::Evaluation);
+    let filtered = scoped_host(&url, Some(Scope::new().rows("t", "tenant_id = 1")));
+    assert_eq!(rows(&filtered, sql).await, serde_json::json!([[1]]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_clickhouse() {
+    let engine = Chdb::start();
+    no_case_gets_past_a_scope(&engine).await;
+    holds(&engine, 150).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_trino() {
+    let server = Server::start(Kind::Trino);
+    no_case_gets_past_a_scope(&server).await;
+    holds(&server, 60).await;
+}
