@@ -1,6 +1,6 @@
 //! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
 //!
-//! `cargo bench` runs every part but `growth` and `peers`, and `cargo bench -- tpch` one part.
+//! `cargo bench` runs every part but `scopes`, `growth` and `peers`, and `cargo bench -- tpch` one part.
 
 mod chart;
 mod fairness;
@@ -9,6 +9,8 @@ mod growth;
 mod lateness;
 mod lookup;
 mod peers;
+mod postgres;
+mod scopes;
 mod tpch;
 mod tpch_data;
 mod tpch_queries;
@@ -48,6 +50,9 @@ async fn main() {
     }
     if runs("lateness") {
         lateness::run(&database).await;
+    }
+    if is_named("scopes") {
+        scopes::run().await;
     }
     if is_named("growth") {
         growth::run(&database).await;

@@ -84,7 +84,8 @@ async fn each_dialect_gets_a_sub_select_with_its_barrier() {
     let sql = "SELECT id FROM people WHERE id = 7 AND 1 / id > 0";
     for (dialect, expected) in DIALECTS.into_iter().zip(expected) {
         let confined = WORKERS.run(move || confined(dialect, sql)).await;
-        assert_eq!(confined, Ok(sql.replace("people", &format!("{expected} AS people"))));
+        let alias = if dialect == Bigquery { "`people`" } else { "people" };
+        assert_eq!(confined, Ok(sql.replace("people", &format!("{expected} AS {alias}"))));
     }
 }
 

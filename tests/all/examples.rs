@@ -73,3 +73,14 @@ fn the_example_cases_score_as_the_manual_shows() {
         run.stdout
     );
 }
+
+#[test]
+fn two_tenants_get_their_own_rows_as_the_readme_shows() {
+    let sql = "SELECT id, name FROM customers";
+    for org in ["acme", "zenith"] {
+        let flags = format!("--config examples/tenants.toml --org {org} --format csv");
+        let run = Run::of(command(&["query", "app", sql]).args(flags.split(' ')));
+        let shown = format!("$ sqlcordon query app {sql:?} {flags}\n{}", run.stdout);
+        assert!(run.stdout.lines().count() > 2 && include_str!("../../README.md").contains(&shown), "{shown}");
+    }
+}

@@ -138,9 +138,9 @@ impl Resolver<'_> {
         let parts = name.0.iter().filter_map(ObjectNamePart::as_ident);
         match self.dialect {
             // One pair of backticks can hold a whole path.
-            Dialect::Bigquery => {
-                parts.flat_map(|part| part.value.split('.').map(|text| Ident::with_quote('`', text))).collect()
-            }
+            Dialect::Bigquery => parts
+                .flat_map(|part| part.value.split('.').map(|text| Ident::with_quote_and_span('`', part.span, text)))
+                .collect(),
             _ => parts.cloned().collect(),
         }
     }

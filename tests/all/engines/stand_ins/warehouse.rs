@@ -95,7 +95,10 @@ impl Job {
 impl Warehouse {
     pub fn new(kind: Kind) -> Self {
         let data = Connection::open_in_memory().unwrap();
-        data.execute_batch(&format!("CREATE TABLE parts(id INTEGER, label TEXT); {PARTS}")).unwrap();
+        let schema = if kind == Kind::Bigquery { "db" } else { "public" };
+        let setup =
+            format!("ATTACH ':memory:' AS {schema}; CREATE TABLE {schema}.parts(id INTEGER, label TEXT); {PARTS}");
+        data.execute_batch(&setup).unwrap();
         let (jobs, troubles, requests, tokens) = Default::default();
         Self { kind, jobs, troubles, requests, tokens, data: Mutex::new(data) }
     }
