@@ -37,7 +37,7 @@ pub struct Analysis {
     pub(crate) mentions: Vec<Mention>,
     /// Whether a star covers a table whose columns are unknown.
     pub(crate) has_unknown_outputs: bool,
-    /// Whether SQLite's MATCH operator appears.
+    /// Whether MATCH appears, which is a full-text search in SQLite and MySQL.
     pub(crate) has_match: bool,
 }
 
@@ -54,7 +54,8 @@ impl Analysis {
     /// The type of an array, whose name starts with `_`, can be called like a function.
     pub(super) fn note_implied_call(&mut self, name: String) {
         self.types.extend(name.starts_with('_').then(|| vec![name.clone()]));
-        self.implied_calls.insert(name);
+        // What it gives is a `regtype`, which turns other values into the names of types.
+        self.implied_calls.insert(if name == "pg_typeof" { "regtype".to_owned() } else { name });
     }
 
     pub(super) fn note_unresolved(&mut self, what: impl Into<String>) {

@@ -210,6 +210,7 @@ impl Visitor for Surveyor<'_> {
         }
         match expr {
             Expr::Function(function) => self.call(&function.name),
+            Expr::MatchAgainst { .. } => self.analysis.has_match = true,
             Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(name),
             Expr::BinaryOp { op: BinaryOperator::Assignment, .. } => self.forbid(true, "assigning a variable"),
             Expr::Identifier(name) if name.quote_style.is_none() => {

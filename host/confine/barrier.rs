@@ -11,15 +11,16 @@ use std::ops::{ControlFlow, Range};
 use sqlparser::ast::{
     BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, Statement, TableFactor, Visit, Visitor,
 };
-use sqlparser::tokenizer::Location;
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::comparison::{Column, Comparer, Comparison, Kind};
 use super::filter::Filter;
 use super::select::{FromClause, constraint_of, place_of};
 use super::{Input, has_proven_barrier, syntax};
-use crate::analysis::names;
+use crate::analysis::tokens::{is_any, outermost};
+use crate::analysis::{names, tokenize};
 use crate::call::Fault;
-use crate::dialect::Dialect::{Clickhouse, Postgres, Sqlite};
+use crate::dialect::Dialect::{self, Clickhouse, Mysql, Postgres, Sqlite};
 
 /// Each step repeats the conditions of the one before.
 const LONGEST_CHAIN_OF_JOINS: usize = 3;
@@ -172,7 +173,9 @@ impl Comparer<'_> {
         if from.factors.iter().any(is_modifier) {
             return None;
         }
-        let within = |condition: &'q Expr| conjuncts(condition).into_iter().filter_map(|expr| self.comparison(expr));
+        let within = |condition: &'q Expr| {
+            conjuncts(condition, self.input.dialect).into_iter().filter_map(|expr| self.comparison(expr))
+        };
         let mut all: Vec<_> =
             select.selection.iter().flat_map(within).map(|comparison| (comparison, 0..from.factors.len())).collect();
         for &(operator, [first, middle, end]) in &from.joins {
@@ -198,15 +201,29 @@ impl Comparer<'_> {
     }
 }
 
-/// The conditions that are joined by AND.
-fn conjuncts(condition: &Expr) -> Vec<&Expr> {
-    let (mut found, mut pending) = (Vec::new(), vec![condition]);
+/// The conditions that are joined by AND, as far as the engine is sure to group them as the parser did.
+fn conjuncts(condition: &Expr, dialect: Dialect) -> Vec<&Expr> {
+    let (mut operands, mut pending) = (Vec::new(), vec![condition]);
     while let Some(expr) = pending.pop() {
         match expr {
-            Expr::Nested(inner) => pending.push(inner),
             Expr::BinaryOp { left, op: BinaryOperator::And, right } => pending.extend([&**right, &**left]),
-            other => found.push(other),
+            other => operands.push(other),
         }
     }
-    found
+    if operands.len() > 1 && operands.iter().any(|operand| may_hold_an_or(operand, dialect)) {
+        return Vec::new();
+    }
+    let nested = operands.into_iter().flat_map(|operand| match operand {
+        Expr::Nested(inner) => conjuncts(inner, dialect),
+        other => vec![other],
+    });
+    nested.collect()
+}
+
+/// Whether an operator that binds less tightly than AND stands outside its parentheses.
+fn may_hold_an_or(operand: &Expr, dialect: Dialect) -> bool {
+    let is_or =
+        |token: &TokenWithSpan| is_any(token, "or xor") || (dialect == Mysql && token.token == Token::StringConcat);
+    !matches!(operand, Expr::Nested(_))
+        && tokenize(&operand.to_string(), dialect).ok().is_none_or(|tokens| outermost(&tokens).any(is_or))
 }

@@ -101,12 +101,12 @@ impl<'a> Comparer<'a> {
         self.column_at(self.input.origin_of(expr)?)
     }
 
-    /// A view's column, or one outside `*`, may be an expression that fails.
+    /// A view's column, or a computed one, may be an expression that fails.
     fn column_at(&self, Origin { table: place, column }: &Origin) -> Option<Column> {
         let (table, access) = self.input.stored(*place)?;
         let is_stored = table.info.kind == TableKind::Table
             && table.implicit_columns.is_empty()
-            && !table.outside_star.iter().any(|name| **name == **column);
+            && !table.outside_star.iter().chain(&table.computed).any(|name| **name == **column);
         let kind = Kind::of(table, column, self.input.dialect);
         let is_comparable = kind.is_some() || self.input.dialect == Sqlite;
         (is_stored && is_comparable && access.shows(column) && !access.is_sensitive(column)).then(|| Column {
@@ -171,10 +171,12 @@ impl<'a> Comparer<'a> {
         self.between([(self.column_at(left)?, None), (self.column_at(right)?, None)], true)
     }
 
-    /// No comparison fails in SQLite. Elsewhere, one of a float with a decimal can.
+    /// No comparison fails in SQLite. Elsewhere, one of a float with a decimal can, or of two collations.
     fn between<'q>(&self, sides: [(Column, Option<&'q Expr>); 2], is_equality: bool) -> Option<Comparison<'q>> {
         let (one, other) = (sides[0].0.kind, sides[1].0.kind);
-        (self.input.dialect == Sqlite || (one == other && one != Some(Kind::Number)))
+        let collation = |column: &Column| self.input.stored(column.table)?.0.collations.get(&*column.name);
+        let has_conflict = collation(&sides[0].0).zip(collation(&sides[1].0)).is_some_and(|(one, other)| one != other);
+        (self.input.dialect == Sqlite || (one == other && one != Some(Kind::Number) && !has_conflict))
             .then_some(Comparison::WithColumn { sides, is_equality })
     }
 

@@ -36,14 +36,10 @@ impl Confiner<'_> {
             return if is_edited { Err(unconfinable("this select list")) } else { Ok(()) };
         }
         for (item, tokens) in select.projection.iter().zip(items) {
-            let label = match item {
-                SelectItem::UnnamedExpr(expr @ Expr::Identifier(name)) => {
-                    self.label_of_column(expr, name, names_result)
-                }
-                SelectItem::UnnamedExpr(expr @ Expr::CompoundIdentifier(parts)) => {
-                    parts.last().and_then(|name| self.label_of_column(expr, name, names_result))
-                }
-                SelectItem::UnnamedExpr(_) if self.editor.is_edited(tokens.clone()) => {
+            let SelectItem::UnnamedExpr(expr) = item else { continue };
+            let label = match name_of_column(expr) {
+                Some(name) => self.label_of_column(expr, name, names_result),
+                None if self.editor.is_edited(tokens.clone()) => {
                     let (text, longest) =
                         (self.editor.written(tokens.clone()), LONGEST_IN_MYSQL[usize::from(names_result)]);
                     match dialect {
@@ -73,6 +69,15 @@ impl Confiner<'_> {
             Mysql if name.value != *origin.column => Some(name.value.clone()),
             _ => None,
         }
+    }
+}
+
+fn name_of_column(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Identifier(name) => Some(name),
+        Expr::CompoundIdentifier(parts) => parts.last(),
+        Expr::Nested(inner) => name_of_column(inner),
+        _ => None,
     }
 }
 

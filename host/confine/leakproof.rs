@@ -21,7 +21,9 @@ impl Comparer<'_> {
         let from = FromClause::of(select);
         let is_table = |factor: &&TableFactor| {
             let stored = place_of(factor).and_then(|place| self.input.stored(place));
-            stored.is_some_and(|(table, _)| table.info.kind == TableKind::Table && table.implicit_columns.is_empty())
+            stored.is_some_and(|(table, _)| {
+                table.info.kind == TableKind::Table && table.implicit_columns.is_empty() && table.computed.is_empty()
+            })
         };
         let is_plain_join = |(operator, _): &(&JoinOperator, _)| match constraint_of(operator) {
             Some(JoinConstraint::On(condition)) => self.cannot_fail(condition),

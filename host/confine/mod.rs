@@ -32,6 +32,7 @@ use sqlparser::tokenizer::Location;
 pub(crate) use filter::Probe;
 pub(crate) use syntax::{CTE_PREFIX, has_proven_barrier};
 
+use crate::analysis::tokens::is_any;
 use crate::analysis::{Analysis, Bindings, Parsed, Target};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -82,6 +83,8 @@ pub(crate) fn confine(input: &Input<'_>) -> Result<Confined, Fault> {
         input,
         editor: Editor::new(input.sql, &input.parsed.tokens),
         barrier: Barrier::new(&Comparer::new(input)),
+        has_json_table: input.dialect == Dialect::Mysql
+            && input.parsed.tokens.iter().any(|token| is_any(token, "json_table")),
         replaced: BTreeSet::new(),
         renamed: BTreeSet::new(),
         aliases: BTreeMap::new(),
@@ -126,6 +129,7 @@ struct Confiner<'a> {
     input: &'a Input<'a>,
     editor: Editor<'a>,
     barrier: Barrier,
+    has_json_table: bool,
     /// The places of the tables' names that have been dealt with.
     replaced: BTreeSet<Location>,
     /// Those whose sub-select is named with its schema, since another table beside it has its name.

@@ -17,7 +17,8 @@ use crate::call::Fault;
 use crate::dialect::Dialect;
 
 /// PostgreSQL cannot group by these.
-const WITHOUT_EQUALITY: &[&str] = &["box", "circle", "json", "line", "lseg", "path", "point", "polygon", "xml"];
+const WITHOUT_EQUALITY: &[&str] =
+    &["box", "circle", "json", "jsonpath", "line", "lseg", "path", "point", "polygon", "xml"];
 
 /// The items of a FROM clause and the joins between them, with parentheses taken away.
 #[derive(Default)]
@@ -231,11 +232,14 @@ impl Confiner<'_> {
     /// The groups are the same with those columns among the terms.
     fn group_by_dependent_columns(&mut self, select: &Select, from: &FromClause<'_>) -> Result<(), Fault> {
         let (input, GroupByExpr::Expressions(terms, _)) = (self.input, &select.group_by) else { return Ok(()) };
-        let origins: Vec<_> = terms
-            .iter()
-            .filter(|term| !matches!(term, Expr::Nested(_)))
-            .filter_map(|term| Some((term, input.origin_of(input.meaning_of(term, select)?)?)))
-            .collect();
+        let with_origin = |term| Some((term, input.origin_of(input.meaning_of(term, select)?)?));
+        let origins: Vec<_> = terms.iter().flat_map(without_parentheses).filter_map(with_origin).collect();
+        // A column in a grouping set is NULL in some groups, which it would no longer be as a term of its own.
+        let sets = terms.iter().flat_map(|term| match term {
+            Expr::GroupingSets(sets) | Expr::Rollup(sets) | Expr::Cube(sets) => &sets[..],
+            _ => &[],
+        });
+        let in_sets: Vec<_> = sets.flatten().flat_map(without_parentheses).filter_map(with_origin).collect();
         for factor in &from.factors {
             let (Some(place), Some(name)) = (place_of(factor), self.exposed_name(factor)) else { continue };
             let Some((table, _)) = input.replaced_by_subselect(place) else { continue };
@@ -249,7 +253,8 @@ impl Confiner<'_> {
             let mut list = String::new();
             for (number, column) in subselect::visible_columns(input, place).enumerate() {
                 let kind = column.declared_type.as_deref().unwrap_or_default().trim_end_matches("[]");
-                if term_for(&column.name).is_none()
+                let mut grouped = origins.iter().chain(&in_sets);
+                if !grouped.any(|(_, origin)| origin.table == place && *origin.column == *column.name)
                     && !WITHOUT_EQUALITY.contains(&kind)
                     && subselect::has_use(input, place, &column.name, None)
                 {
@@ -263,5 +268,14 @@ impl Confiner<'_> {
             self.editor.append(end, &list);
         }
         Ok(())
+    }
+}
+
+/// In GROUP BY, `(a, b)` means the same as `a, b`.
+fn without_parentheses(term: &Expr) -> Vec<&Expr> {
+    match term {
+        Expr::Nested(inner) => without_parentheses(inner),
+        Expr::Tuple(terms) => terms.iter().flat_map(without_parentheses).collect(),
+        other => vec![other],
     }
 }

@@ -13,12 +13,31 @@ use crate::schema::{ColumnInfo, Table};
 
 /// How ClickHouse wraps a type whose values are kept in a dictionary.
 const LOW_CARDINALITY: &str = "LowCardinality(";
+/// Beside a value of one of these PostgreSQL types, any number or text is looked up in the catalog.
+const OBJECT_IDENTIFIERS: &[&str] = &[
+    "regclass",
+    "regcollation",
+    "regnamespace",
+    "regoper",
+    "regoperator",
+    "regproc",
+    "regprocedure",
+    "regrole",
+    "regtype",
+];
 
 /// A full-text search needs the table itself, which SQLite may be handed if all of its columns are listed.
 /// It runs a statement only on the schema that the statement was checked against.
 pub(super) fn is_needed(table: &Table, access: &Access, input: &Input<'_>) -> bool {
     let is_virtual = input.dialect == Sqlite && !table.implicit_columns.is_empty();
-    !(access.is_whole() || (is_virtual && access.filters.is_empty() && access.shows_all_of(table)))
+    let shows_all = access.is_whole() || (is_virtual && access.filters.is_empty() && access.shows_all_of(table));
+    !shows_all || table.info.columns.iter().any(|column| becomes_text(input, column.declared_type.as_deref()))
+}
+
+fn becomes_text(input: &Input<'_>, declared: Option<&str>) -> bool {
+    input.dialect == Postgres
+        && (input.visibility.deny_recon || input.visibility.filters_rows)
+        && declared.is_some_and(|name| OBJECT_IDENTIFIERS.contains(&name.trim_end_matches("[]")))
 }
 
 /// The visible columns outside `*` that the caller names, such as `rowid`: the caller's names, and the table's.
@@ -54,6 +73,7 @@ pub(super) fn write(
         } else {
             syntax::name(dialect, column)
         };
+        let value = if becomes_text(input, table.declared_type(column)) { format!("({value})::text") } else { value };
         let label = syntax::name(dialect, label);
         if value == label { value } else { format!("{value} AS {label}") }
     };

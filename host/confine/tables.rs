@@ -10,7 +10,7 @@ use super::{CTE_PREFIX, Confiner, subselect, syntax, unconfinable};
 use crate::analysis::tokens::{closing, is_any, is_at, starts_with};
 use crate::analysis::{Target, names};
 use crate::call::Fault;
-use crate::dialect::Dialect::{self, Bigquery, Clickhouse, Postgres, Sqlite, Sqlserver};
+use crate::dialect::Dialect::{self, Bigquery, Clickhouse, Mysql, Postgres, Sqlite, Sqlserver};
 use crate::envelope::Refusal;
 use crate::gates::Access;
 use crate::schema::Table;
@@ -120,9 +120,9 @@ impl Confiner<'_> {
             Some(TableFactor::Table { args: None, .. }) | None => {}
             Some(_) => return Err(unconfinable("a table with arguments")),
         }
-        if input.analysis.has_match
-            && input.stored(site.place).is_some_and(|(table, _)| !table.implicit_columns.is_empty())
-        {
+        // MySQL scores a row by the words of all rows. SQLite can search only the table itself.
+        let is_virtual = input.stored(site.place).is_some_and(|(table, _)| !table.implicit_columns.is_empty());
+        if input.analysis.has_match && (is_virtual || (is_filtered && input.dialect == Mysql)) {
             return Err(unconfinable("a full-text search in this table"));
         }
 
@@ -146,7 +146,8 @@ impl Confiner<'_> {
             }
             condition = Some(filter.condition + &self.barrier.conditions_on(site.place, input)?);
         }
-        let has_barrier = is_filtered && self.barrier.is_needed;
+        // MySQL's JSON_TABLE cannot read a sub-select that was merged into the query.
+        let has_barrier = (is_filtered && self.barrier.is_needed) || self.has_json_table;
         let mut text = subselect::write(input, site.place, &from, condition.as_deref(), has_barrier);
         let is_statement =
             tokens.start().checked_sub(1).is_some_and(|before| is_any(&self.editor.tokens[before], "table"));

@@ -30,6 +30,10 @@ pub(crate) struct Table {
     pub(crate) implicit_columns: Vec<String>,
     /// Described columns that `*` does not give, such as MySQL's INVISIBLE ones.
     pub(crate) outside_star: Vec<String>,
+    /// Columns that the engine may compute as it reads a row, which can fail.
+    pub(crate) computed: Vec<String>,
+    /// By column, where that has a collation of its own. PostgreSQL fails on a row if two of them meet.
+    pub(crate) collations: HashMap<String, String>,
     /// The places of the tables that it is a partition or child of, however far up.
     pub(crate) ancestors: Vec<usize>,
     /// Its id on the server, and a text that differs whenever its name, columns or parents do.
@@ -40,9 +44,18 @@ pub(crate) struct Table {
 
 impl Table {
     pub(crate) fn new(schema: &str, info: TableInfo) -> Self {
-        let (implicit_columns, outside_star, ancestors, version, rowid) = Default::default();
-        let schema = schema.to_owned();
-        Self { schema, info, is_internal: false, implicit_columns, outside_star, ancestors, version, rowid }
+        Self {
+            schema: schema.to_owned(),
+            info,
+            is_internal: false,
+            implicit_columns: Vec::new(),
+            outside_star: Vec::new(),
+            computed: Vec::new(),
+            collations: HashMap::new(),
+            ancestors: Vec::new(),
+            version: None,
+            rowid: None,
+        }
     }
 
     pub(crate) fn columns_of_star(&self) -> impl Iterator<Item = &ColumnInfo> {

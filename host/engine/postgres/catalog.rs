@@ -10,7 +10,7 @@ use crate::schema::Table;
 macro_rules! version_of_c {
     () => {
         "concat(c.oid::regclass, c.relnamespace::regnamespace,
-           ARRAY(SELECT (attname, atttypid, attacl) FROM pg_catalog.pg_attribute
+           ARRAY(SELECT (attname, atttypid, attcollation, attacl) FROM pg_catalog.pg_attribute
                  WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
            ARRAY(SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno))"
     };

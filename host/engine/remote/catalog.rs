@@ -11,7 +11,8 @@ use crate::threads::WORKERS;
 
 pub(in crate::engine) struct CatalogQueries<'a> {
     /// Schema, table, whether that is a view, its comment; column, type, whether NOT NULL, comment,
-    /// whether in the primary key, whether `*` does not give it. A table's columns come together and in order.
+    /// whether in the primary key, whether `*` does not give it, whether it is computed when read, its own
+    /// collation. The last ones may be left off. A table's columns come together and in order.
     pub(in crate::engine) columns: &'a str,
     pub(in crate::engine) search_path: SearchPath,
     /// Schema, table, place in the key from 1, column; the table and column referred to.
@@ -113,6 +114,8 @@ fn table_of(rows: &[Vec<Value>], default_schema: Option<&String>) -> Table {
         let column = ColumnInfo::new(text(row, 4).unwrap_or_default());
         table.info.primary_key.extend(is_set(row, 8).then(|| column.name.clone()));
         table.outside_star.extend(is_set(row, 9).then(|| column.name.clone()));
+        table.computed.extend(is_set(row, 10).then(|| column.name.clone()));
+        table.collations.extend(text(row, 11).map(|collation| (column.name.clone(), collation)));
         table.info.columns.push(ColumnInfo {
             declared_type: text(row, 5),
             not_null: is_set(row, 6),

@@ -109,6 +109,7 @@ fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
 
 fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {
     const HIDDEN_IN_VIRTUAL_TABLE: i64 = 1;
+    const GENERATED_WHEN_READ: i64 = 2;
     let is_rtree = definition.starts_with("CREATE VIRTUAL") && definition.to_ascii_lowercase().contains("rtree");
     // A view's comments are about its query, and may tell of what it hides.
     let mut comments = if table.info.kind == TableKind::View { Comments::default() } else { Comments::of(definition) };
@@ -119,6 +120,7 @@ fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) 
         if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
             return table.implicit_columns.push(name);
         }
+        table.computed.extend((number(row, 6) == GENERATED_WHEN_READ).then(|| name.clone()));
         if number(row, 5) > 0 {
             key.push((number(row, 5), name.clone()));
         }

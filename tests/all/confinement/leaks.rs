@@ -25,3 +25,19 @@ pub async fn no_case_gets_past_a_scope(engine: &impl Engine) {
     }
     assert_none(&wrong);
 }
+
+/// `column` defines `unit`, which fails for the hidden row.
+pub async fn no_computed_column_fails_on_a_hidden_row(engine: &impl Engine, column: &str) {
+    let url = engine.create(&format!(
+        "CREATE TABLE orders (id int, tenant_id int);
+         CREATE TABLE lines (order_id int, sku text, qty int);
+         INSERT INTO orders VALUES (1, 1), (2, 2);
+         INSERT INTO lines VALUES (1, '1', 1), (2, 'theirs', 0);
+         ALTER TABLE lines ADD COLUMN {column}"
+    ));
+    let filter = "EXISTS (SELECT 1 FROM orders WHERE orders.id = order_id AND tenant_id = 1)";
+    let host = scoped_host(&url, Some(Scope::new().rows("lines", filter)));
+    for condition in ["sku = 'theirs' AND unit = 5", "sku = 'theirs' AND unit = 5 AND abs(qty) >= 0", "unit = 5"] {
+        assert_eq!(rows(&host, &format!("SELECT sku FROM lines WHERE {condition}")).await, serde_json::json!([]));
+    }
+}

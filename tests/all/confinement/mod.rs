@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 use sqlcordon::{Cordon, Datasource, Dialect, Org, Overrides, Request, Scope};
 
-pub use leaks::no_case_gets_past_a_scope;
+pub use leaks::{no_case_gets_past_a_scope, no_computed_column_fails_on_a_hidden_row};
 pub use rows::{difference_from_a_copy, keep_most_rows};
 pub use same::{answers_stay_as_they_are, the_cases_give_what_a_copy_gives};
 
@@ -82,4 +82,5 @@ pub async fn holds(engine: &impl Engine, count: u64) {
 async fn it_holds_on_sqlite() {
     holds(&Sqlite::default(), 600).await;
     the_cases_give_what_a_copy_gives(&Sqlite::default()).await;
+    no_computed_column_fails_on_a_hidden_row(&Sqlite::default(), "unit int AS (json(sku))").await;
 }

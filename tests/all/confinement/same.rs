@@ -20,8 +20,10 @@ pub async fn answers_stay_as_they_are(engine: &impl Engine) {
         Some(name) => scope.table(name).rows(name, "true"),
         None => scope,
     };
-    let scope =
-        setups.iter().fold(generator::scope(), add).columns("kinds", ["id", "body", "stamp", "a", "b", "c", "d", "e"]);
+    let scope = setups
+        .iter()
+        .fold(generator::scope(), add)
+        .columns("kinds", ["id", "body", "stamp", "j", "a", "b", "c", "d", "e"]);
     let scope =
         ["a", "b", "c", "d", "e"].iter().fold(scope, |scope, column| scope.sensitive(format!("kinds.{column}")));
     let (confined, copy) = (scoped_host(&shared, Some(scope)), scoped_host(&copy, None));

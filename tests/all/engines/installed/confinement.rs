@@ -63,7 +63,20 @@ async fn on_postgres() {
     let server = Server::start(Kind::Postgres);
     no_case_gets_past_a_scope(&server).await;
     the_cases_give_what_a_copy_gives(&server).await;
+    no_computed_column_fails_on_a_hidden_row(&server, "unit int GENERATED ALWAYS AS (5 / qty - 1) VIRTUAL").await;
     holds(&server, 600).await;
+
+    let url = server.create(
+        r#"CREATE TABLE orders AS SELECT n AS id, n AS tenant_id FROM generate_series(1, 2) n;
+           CREATE TABLE lines (order_id int, a text COLLATE "C", b text COLLATE "POSIX");
+           INSERT INTO lines VALUES (1, NULL, NULL), (2, 'a', 'b');
+           CREATE TABLE links AS SELECT 'lines'::regclass AS target"#,
+    );
+    let filter = "order_id IN (SELECT id FROM orders WHERE tenant_id = 1)";
+    let host = scoped_host(&url, Some(Scope::new().rows("lines", filter).rows("links", "true")));
+    assert_eq!(rows(&host, "SELECT a FROM lines WHERE a = b").await, serde_json::json!([]));
+    let looked_up = rows(&host, "SELECT target FROM links UNION ALL SELECT 'no_such_table'").await;
+    assert_eq!(looked_up, serde_json::json!([["lines"], ["no_such_table"]]));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -72,6 +85,11 @@ async fn on_mysql() {
     let server = Server::start(Kind::Mysql);
     no_case_gets_past_a_scope(&server).await;
     holds(&server, 300).await;
+
+    let url = server.create("CREATE TABLE t (tenant_id int, body text, FULLTEXT (body))");
+    let host = scoped_host(&url, Some(Scope::new().rows("t", "tenant_id = 1")));
+    let search = query(&host, "SELECT MATCH (body) AGAINST ('theirs' WITH QUERY EXPANSION) FROM t").await;
+    assert_eq!(search.refusal.unwrap().kind, RefusalKind::UnscopableSql);
 }
 
 #[tokio::test(flavor = "multi_thread")]
