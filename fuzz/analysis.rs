@@ -8,6 +8,8 @@
 
 #[path = "../host/analysis/mod.rs"]
 mod analysis;
+#[path = "../host/callback.rs"]
+mod callback;
 #[path = "../host/dialect.rs"]
 mod dialect;
 #[path = "../host/envelope/mod.rs"]
@@ -18,14 +20,14 @@ mod limits;
 mod schema;
 #[path = "../host/text.rs"]
 mod text;
-#[path = "../host/threads/mod.rs"]
+#[path = "../host/threads.rs"]
 mod threads;
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use dialect::Dialect::{self, *};
-use limits::{Ladder, Stop};
+use limits::{Deadline, Stop};
 use schema::{Catalog, ColumnInfo, Table, TableInfo, TableKind};
 
 const DIALECTS: [Dialect; 9] = [Sqlite, Duckdb, Postgres, Mysql, Clickhouse, Trino, Sqlserver, Snowflake, Bigquery];
@@ -43,7 +45,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((choice, sql)) = bytes.split_first() else { return };
     let (dialect, sql) = (DIALECTS[usize::from(*choice) % DIALECTS.len()], String::from_utf8_lossy(sql));
-    let stop = Stop { ladder: Ladder::starting_now(Duration::from_secs(3600)), cancel: Default::default() };
+    let stop = Stop { deadline: Deadline::after(Duration::from_secs(3600)), cancel: Default::default() };
     if let Ok((analysis, _)) = analysis::analyse(&sql, dialect, &CATALOG, &|_| true, &stop) {
         assert!(analysis.side_effect.is_some() || analysis.kind != analysis::StatementKind::Other);
     }

@@ -2,27 +2,33 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
+use futures_util::poll;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use crate::admission::Resources;
+use crate::caller::Caller;
 use crate::envelope::{Applied, Refusal, RefusalKind, Usage, Verdict};
-use crate::input::Attributes;
 use crate::limits::{Limits, Stop, Stopped};
 use crate::schema::Missing;
+use crate::semaphore::{FairSemaphore, Load, Permit};
 
-#[derive(Debug)]
+pub(crate) const BEHIND_OWN_CALLS: &str =
+    "The call spent much of its time behind your organisation's other calls. Let those finish, then retry.";
+const BEHIND_OTHERS: &str =
+    "The call spent much of its time waiting, because the host is busy with other organisations. Wait, then retry.";
+
 pub(crate) struct Call {
-    pub(crate) org: Arc<str>,
-    pub(crate) attributes: Attributes,
+    pub(crate) caller: Caller,
     /// The settings that the server is given for this call, as names and values.
     pub(crate) session: Vec<(String, String)>,
     pub(crate) limits: Limits,
     pub(crate) stop: Stop,
+    pub(crate) resources: Arc<Resources>,
     pub(crate) progress: Mutex<Progress>,
-    /// Cancels that are still to be confirmed. They hold the call's slot, and not its answer.
+    /// Cancels that a server has yet to confirm. The call keeps its slot until then, but is answered before.
     pub(crate) cancels: Mutex<JoinSet<()>>,
 }
 
@@ -31,9 +37,11 @@ pub(crate) struct Call {
 pub(crate) struct Progress {
     pub(crate) usage: Usage,
     pub(crate) findings: Findings,
-    /// What a timeout should advise, where the query itself is not to blame.
+    /// The advice for a timeout, if the call waited long for something other than its query.
     pub(crate) delayed_by: Option<&'static str>,
-    /// What it should advise otherwise, once the query has been looked into.
+    /// How long its guest was paused for other guests, and whose those were.
+    pub(crate) paused: Option<(Duration, Load)>,
+    /// The advice for a timeout that the query itself caused.
     pub(crate) diagnosis: Option<String>,
 }
 
@@ -47,15 +55,22 @@ pub(crate) struct Findings {
 }
 
 impl Call {
-    pub(crate) fn new(org: Arc<str>, limits: Limits, stop: Stop) -> Self {
-        let (attributes, session, progress, cancels) = Default::default();
-        Self { org, attributes, session, limits, stop, progress, cancels }
+    pub(crate) fn new(caller: Caller, limits: Limits, stop: Stop, resources: Arc<Resources>) -> Self {
+        let (session, progress, cancels) = Default::default();
+        Self { caller, session, limits, stop, resources, progress, cancels }
     }
 
-    /// Waits for something other than the query. If that is to blame for a timeout, `advice` is given.
+    /// One on a host of its own.
+    #[cfg(test)]
+    pub(crate) fn for_tests(org: &str, timeout: Duration) -> Self {
+        let caller = Caller::new(org.into(), crate::caller::Surface::Library);
+        Self::new(caller, Limits::recommended(), Stop::after(timeout), Arc::new(Resources::new(Default::default())))
+    }
+
+    /// Waits for something other than the query. If that wait causes a timeout, the refusal gives `advice`.
     pub(crate) async fn wait_for<T>(&self, future: impl Future<Output = T>, advice: &'static str) -> Result<T, Fault> {
         let mut future = pin!(future);
-        if let Some(output) = future.as_mut().now_or_never() {
+        if let std::task::Poll::Ready(output) = poll!(&mut future) {
             return Ok(output);
         }
         let wait = self.begin_wait(advice);
@@ -64,19 +79,40 @@ impl Call {
         outcome.map_err(|stopped| self.stopped(stopped))
     }
 
-    /// The same, until the result is dropped.
+    /// Waits for a share of something that all organisations use.
+    pub(crate) async fn acquire(&self, semaphore: &FairSemaphore, amount: u64) -> Result<Permit, Fault> {
+        let org = &self.caller.org;
+        self.wait_for(semaphore.acquire(org, amount), advice_on(semaphore.load_on(org))).await
+    }
+
+    /// Like [`Self::wait_for`], for a wait that lasts until the result is dropped.
     pub(crate) fn begin_wait(&self, advice: &'static str) -> Wait<'_> {
         Wait { call: self, advice, began: Instant::now() }
     }
 
+    /// The refusal for a call whose stop has fired.
     pub(crate) fn stopped(&self, stopped: Stopped) -> Fault {
         let progress = self.progress.lock();
-        match (stopped, progress.delayed_by) {
-            (Stopped::Cancelled, _) => Refusal::cancelled(),
-            (Stopped::Deadline, Some(advice)) => Refusal::out_of_time(&self.limits, Some(advice)).retryable(),
-            (Stopped::Deadline, None) => Refusal::out_of_time(&self.limits, progress.diagnosis.as_deref()),
-        }
-        .into()
+        let long_pause = progress.paused.filter(|(time, _)| *time > self.limits.timeout() / 2);
+        let out_of_time = |advice: Option<&str>| Refusal::out_of_time(&self.limits, advice);
+        let refusal = match (stopped, progress.delayed_by, long_pause) {
+            (Stopped::Cancelled, ..) => Refusal::cancelled(),
+            (Stopped::Deadline, Some(advice), _) => out_of_time(Some(advice)).retryable(),
+            // The query ran all the while, so it may also be too slow by itself.
+            (Stopped::Deadline, None, Some((_, load))) => {
+                let advice: Vec<&str> = progress.diagnosis.as_deref().into_iter().chain([advice_on(load)]).collect();
+                out_of_time(Some(&advice.join(" "))).retryable()
+            }
+            (Stopped::Deadline, None, None) => out_of_time(progress.diagnosis.as_deref()),
+        };
+        refusal.into()
+    }
+}
+
+fn advice_on(load: Load) -> &'static str {
+    match load {
+        Load::Own => BEHIND_OWN_CALLS,
+        Load::Host => BEHIND_OTHERS,
     }
 }
 
@@ -89,7 +125,7 @@ pub(crate) struct Wait<'a> {
 impl Drop for Wait<'_> {
     fn drop(&mut self) {
         let now = Instant::now();
-        if now >= self.call.stop.ladder.deadline || now - self.began > self.call.limits.timeout() / 4 {
+        if now >= self.call.stop.deadline.at || now - self.began > self.call.limits.timeout() / 4 {
             self.call.progress.lock().delayed_by = Some(self.advice);
         }
     }

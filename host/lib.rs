@@ -47,10 +47,12 @@ mod gates;
 
 mod analysis;
 
-mod admission;
-
 // What the stages share.
 mod call;
+
+mod admission;
+
+mod caller;
 
 mod schema;
 
@@ -62,19 +64,23 @@ mod sandbox;
 
 mod limits;
 
-mod consult;
+mod callback;
 mod dialect;
 #[cfg(test)]
-mod mutants;
+mod fuzzing;
+#[cfg(test)]
+mod layering;
+mod os;
 mod secure_url;
+mod semaphore;
 mod text;
 mod threads;
 
 pub use admission::Capacity;
 pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
+pub use callback::BoxError;
 pub use config::{ConfigError, Datasource, Org};
-pub use consult::BoxError;
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use envelope::{
@@ -84,15 +90,3 @@ pub use gates::{Action, Gate, GateInput, Plugin, Scope, Tier, policy};
 pub use input::{Attribute, Param};
 pub use limits::{Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};
-
-#[test]
-fn a_module_uses_only_those_that_are_listed_after_it() {
-    let declarations = include_str!("lib.rs").lines().map(|line| line.trim_start_matches("pub "));
-    let modules: Vec<&str> = declarations.filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
-    assert!(modules.len() > 10);
-    for (place, module) in modules.iter().enumerate() {
-        let code = text::source_of(module);
-        let earlier = modules[..place].iter().find(|earlier| code.contains(&format!("crate::{earlier}::")));
-        assert_eq!(earlier, None, "{module} uses it");
-    }
-}

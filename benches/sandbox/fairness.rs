@@ -1,4 +1,4 @@
-//! One organisation's look-ups over HTTP, while another keeps 64 runaways pending on the real binary.
+//! One organisation's calls over HTTP, while others keep runaways pending on the real binary.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -11,16 +11,20 @@ use tokio::task::JoinSet;
 
 use crate::{milliseconds, percentile, verdict};
 
-const RUNAWAYS: usize = 64;
 const PHASE: Duration = Duration::from_secs(8);
 const ENDLESS: &str = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT count(*) FROM c";
+const NOISY_ORGS: usize = 50;
 
 pub async fn run(database: &Path) {
     let folder = tempfile::tempdir().expect("a folder");
     let mut config = format!("audit.url = 'audit.sqlite'\ndatasources.db.url = {database:?}\nlimits.timeout = 3\n");
-    for org in ["noisy", "quiet"] {
-        let digest = hex::encode(Sha256::digest(org));
-        config += &format!("orgs.{org} = {{ tokens = ['sha256:{digest}'], datasources = ['db'] }}\n");
+    config += "capacity.max_guest_memory = '1GiB'\n";
+    for org in (0..NOISY_ORGS).map(|number| format!("noisy{number}")).chain(["quiet".into(), "large".into()]) {
+        let digest = hex::encode(Sha256::digest(&org));
+        let limits = if org == "large" { "max_memory = '4GiB'" } else { "" };
+        config += &format!(
+            "orgs.{org} = {{ tokens = ['sha256:{digest}'], datasources = ['db'], limits = {{ {limits} }} }}\n"
+        );
     }
     std::fs::write(folder.path().join("c.toml"), config).expect("a config file");
     let mut command = Command::new(env!("CARGO_BIN_EXE_sqlcordon"));
@@ -31,17 +35,50 @@ pub async fn run(database: &Path) {
     std::thread::spawn(move || log.count());
 
     let client = Client { http: reqwest::Client::builder().no_proxy().build().expect("a client"), url };
-    println!("\nAnother organisation's look-ups over HTTP, in ms\n{:<20}{:>8}{:>8}{:>8}", "", "p50", "p95", "p99");
+    println!("\nAnother organisation's look-ups over HTTP, in ms\n{:<44}{:>8}{:>8}{:>8}", "", "p50", "p95", "p99");
     look_ups(&client, "alone").await;
-    let mut runaways = JoinSet::new();
-    for client in std::iter::repeat_n(client.clone(), RUNAWAYS) {
-        runaways.spawn(async move { while client.execute("noisy", ENDLESS).await["refusal"]["limit"] == "timeout" {} });
+    let one_org = |count| vec!["noisy0".to_owned(); count];
+    let many_orgs = (0..4 * NOISY_ORGS).map(|number| format!("noisy{}", number % NOISY_ORGS)).collect();
+    // The host has memory for only one of these at a time, so the others wait.
+    let hungry = ENDLESS.replacen("SELECT 1", "SELECT length(zeroblob(300000000) || '')", 1);
+    for (label, orgs, sql) in [
+        ("beside one organisation's 64 runaways", one_org(64), ENDLESS),
+        ("beside 50 organisations with 4 each", many_orgs, ENDLESS),
+        ("beside a 4 GiB one that waits for memory", vec!["large".to_owned(); 4], &hungry),
+    ] {
+        let p95 = beside(&client, orgs, sql, look_ups(&client, label)).await;
+        println!("  p95: {}", verdict(p95, 25.0));
     }
-    let p95 = look_ups(&client, "beside 64 runaways").await;
-    assert!(runaways.try_join_next().is_none(), "every runaway was kept pending");
-    println!("p95 beside the runaways: {}", verdict(p95, 25.0));
-    runaways.shutdown().await;
+
+    let mut rows = 100_000.0;
+    rows *= 300.0 / count_to(&client, rows).await;
+    let (alone, loaded) =
+        (count_to(&client, rows).await, beside(&client, one_org(8), ENDLESS, count_to(&client, rows)).await);
+    println!("A query of {alone:.0} ms beside 8 runaways, as a multiple of that: {}", verdict(loaded / alone, 2.0));
     server.kill().and_then(|()| server.wait()).expect("the server to end");
+}
+
+/// Measures while each of `orgs` keeps `sql` pending.
+async fn beside(client: &Client, orgs: Vec<String>, sql: &str, measure: impl Future<Output = f64>) -> f64 {
+    let mut runaways = JoinSet::new();
+    for org in orgs {
+        let (client, sql) = (client.clone(), sql.to_owned());
+        runaways.spawn(async move { while client.execute(&org, &sql).await["refusal"]["limit"] == "timeout" {} });
+    }
+    let figure = measure.await;
+    assert!(runaways.try_join_next().is_none(), "every runaway was kept pending");
+    runaways.shutdown().await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    figure
+}
+
+/// The median of nine, in ms.
+async fn count_to(client: &Client, rows: f64) -> f64 {
+    let (sql, mut samples) = (ENDLESS.replace("FROM c)", &format!("FROM c LIMIT {rows:.0})")), Vec::new());
+    for _ in 0..9 {
+        samples.push(milliseconds(async { assert_eq!(client.execute("quiet", &sql).await["status"], "ok") }).await);
+    }
+    percentile(&mut samples, 50)
 }
 
 async fn look_ups(client: &Client, label: &str) -> f64 {
@@ -54,7 +91,7 @@ async fn look_ups(client: &Client, label: &str) -> f64 {
         );
     }
     let [p50, p95, p99] = [50, 95, 99].map(|percent| percentile(&mut samples, percent));
-    println!("{label:<20}{p50:>8.2}{p95:>8.2}{p99:>8.2}");
+    println!("{label:<44}{p50:>8.2}{p95:>8.2}{p99:>8.2}");
     p95
 }
 

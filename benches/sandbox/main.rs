@@ -22,10 +22,6 @@ use std::time::Instant;
 use rusqlite::{Connection, OpenFlags};
 use sqlcordon::{Audit, Builder, Cordon, Datasource, Overrides};
 
-/// That of the `sqlcordon` command.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -1,9 +1,17 @@
 //! What the whole host may run at once.
 
 use std::num::NonZero;
-use std::ops::{Add, Sub};
+
+use bytesize::MIB;
 
 use crate::limits::Limits;
+use crate::sandbox::Scheduler;
+use crate::semaphore::FairSemaphore;
+
+/// Each has a thread, and most of them are paused.
+const DEFAULT_GUESTS: u64 = 1024;
+/// Enough for a few look-ups. An organisation that needs no more may use the last of the host's memory.
+const LITTLE_MEMORY: u64 = 32 * MIB;
 
 /// Bounds on the whole host, over all organisations.
 ///
@@ -12,25 +20,25 @@ use crate::limits::Limits;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Capacity {
-    max_guests: u64,
+    max_guests: Option<u64>,
     max_guest_memory: Option<u64>,
-    pub(super) max_queued: usize,
+    pub(crate) max_queued: usize,
 }
 
 impl Default for Capacity {
     fn default() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
-        Self { max_guests: (4 * cores).max(16), max_guest_memory: None, max_queued: 64 }
+        Self { max_guests: None, max_guest_memory: None, max_queued: 64 }
     }
 }
 
 impl Capacity {
-    /// Queries running in embedded engines. By default four for each core, and at least 16.
+    /// Queries running in embedded engines. By default 1,024, of which DuckDB may have four for each core, and at
+    /// least 16.
     pub fn max_guests(self, guests: NonZero<u32>) -> Self {
-        Self { max_guests: guests.get().into(), ..self }
+        Self { max_guests: Some(guests.get().into()), ..self }
     }
 
-    /// The sum of their `max_memory`, in bytes. By default 256 MiB times `max_guests`.
+    /// The memory that they hold together, in bytes. By default 256 MiB for each query that DuckDB may run.
     pub fn max_guest_memory(self, bytes: NonZero<u64>) -> Self {
         Self { max_guest_memory: Some(bytes.get()), ..self }
     }
@@ -39,46 +47,36 @@ impl Capacity {
     pub fn max_queued(self, calls: NonZero<u32>) -> Self {
         Self { max_queued: calls.get() as usize, ..self }
     }
+}
 
-    fn memory(&self) -> u64 {
-        self.max_guest_memory.unwrap_or_else(|| self.max_guests * Limits::recommended().max_memory())
+/// What the embedded engines of one host share.
+pub(crate) struct Resources {
+    pub(crate) cores: Scheduler,
+    /// One for each running query.
+    pub(crate) guests: FairSemaphore,
+    /// One more for each query that runs in a process, since the scheduler cannot pause that.
+    pub(crate) processes: FairSemaphore,
+    /// In bytes.
+    pub(crate) memory: FairSemaphore,
+}
+
+impl Resources {
+    pub(crate) fn new(capacity: Capacity) -> Self {
+        let [guests, processes, memory] = [0; 3].map(FairSemaphore::new);
+        let resources = Self { cores: Scheduler::new(cores()), guests, processes, memory };
+        resources.resize(capacity);
+        resources
     }
 
-    /// A call that is allowed more than the host has takes all of it, and so runs alone.
-    pub(super) fn load_of(&self, guest_memory: Option<u64>) -> Load {
-        guest_memory.map_or_else(Load::default, |bytes| Load { guests: 1, memory: bytes.min(self.memory()) })
-    }
-
-    pub(super) fn admits(&self, load: Load, is_tenants_first: bool) -> bool {
-        let share = |whole: u64| if is_tenants_first { whole } else { whole - whole.div_ceil(4) };
-        load.guests <= share(self.max_guests) && load.memory <= share(self.memory())
+    pub(crate) fn resize(&self, capacity: Capacity) {
+        let processes = capacity.max_guests.unwrap_or((4 * cores() as u64).max(16));
+        let memory = capacity.max_guest_memory.unwrap_or(processes * Limits::recommended().max_memory());
+        self.guests.resize(capacity.max_guests.unwrap_or(DEFAULT_GUESTS), 0);
+        self.processes.resize(processes, 0);
+        self.memory.resize(memory, LITTLE_MEMORY.min(memory / 4));
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Load {
-    guests: u64,
-    memory: u64,
-}
-
-impl Load {
-    pub(super) fn is_none(self) -> bool {
-        self.guests == 0
-    }
-}
-
-impl Add for Load {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { guests: self.guests + other.guests, memory: self.memory + other.memory }
-    }
-}
-
-impl Sub for Load {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self { guests: self.guests - other.guests, memory: self.memory - other.memory }
-    }
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
 }

@@ -4,7 +4,7 @@ mod bindings;
 mod facts;
 pub(crate) mod names;
 mod resolve;
-mod survey;
+mod scan;
 mod syntax;
 
 pub(crate) use bindings::{Bindings, Origin, Parsed, Target};
@@ -12,15 +12,9 @@ pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, Statement
 pub(crate) use facts::{Mention, Star};
 pub(crate) use syntax::{orders_its_result, tokenize, tokens};
 
-use std::any::Any;
-
 use crate::dialect::Dialect;
 use crate::limits::{Stop, Stopped};
 use crate::schema::Catalog;
-use crate::threads;
-
-/// What is made from a longer statement is too large to hold, and freeing it would delay the worker's next job.
-const SHORT_SQL_BYTES: usize = 1024;
 
 /// Why there is no analysis.
 #[derive(Debug, PartialEq)]
@@ -50,17 +44,10 @@ pub(crate) fn analyse(
     let mut analysis = Analysis::default();
     let mut parsed = syntax::parse(sql, dialect, stop, &mut analysis)?;
     if let Some(statement) = &parsed.statement {
-        survey::survey(statement, dialect, &mut analysis);
+        scan::scan(statement, dialect, &mut analysis);
         if analysis.side_effect.is_none() {
             parsed.bindings = resolve::resolve(statement, dialect, catalog, is_visible, stop, &mut analysis)?;
         }
     }
     Ok((analysis, parsed))
-}
-
-/// Frees something that was made from `sql`: if that is short, only once the caller has its answer.
-pub(crate) fn discard(made: impl Any, sql: &str) {
-    if sql.len() <= SHORT_SQL_BYTES {
-        threads::free_after_job(made);
-    }
 }

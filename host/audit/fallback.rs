@@ -1,8 +1,6 @@
 //! A JSON Lines file for the rows that the store does not take.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -44,5 +42,5 @@ impl Fallback {
 /// One appending write, so that lines of several processes do not interleave.
 fn append(path: &Path, lines: &str) -> io::Result<()> {
     create_private_parent(path)?;
-    File::options().append(true).create(true).mode(0o600).open(path)?.write_all(lines.as_bytes())
+    crate::os::private_file().append(true).create(true).open(path)?.write_all(lines.as_bytes())
 }

@@ -15,11 +15,10 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 pub use record::AuditRecord;
-pub(crate) use record::{Draft, Surface};
 pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use trail::Trail;
 
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::Server;
 
 /// A place of one's own for audit records.
@@ -108,7 +107,5 @@ fn in_state_folder(name: &str) -> Option<PathBuf> {
 
 /// Creates the folders above `path`, so that only this user can enter the new ones.
 fn create_private_parent(path: &std::path::Path) -> std::io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-
-    path.parent().map_or(Ok(()), |folder| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))
+    path.parent().map_or(Ok(()), crate::os::create_private_folders)
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::{PostgresLink, Server};
 
 /// Each batch also takes some rows that are past the retention with it.

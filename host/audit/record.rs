@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use crate::limits::Limits;
+use crate::envelope::json_length;
 
 /// What one call asked for, and how it ended. It holds no result values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,46 +54,11 @@ impl AuditRecord {
     pub(crate) fn format_time(time: Timestamp) -> String {
         format!("{time:.3}")
     }
-}
-
-/// A record whose time and limits are still to be written out, which need not delay the call.
-#[derive(Clone, Default)]
-pub(crate) struct Draft {
-    pub(crate) record: AuditRecord,
-    pub(crate) time: Timestamp,
-    pub(crate) limits: Option<Limits>,
-}
-
-impl Draft {
-    pub(super) fn finish(self) -> AuditRecord {
-        AuditRecord { time: AuditRecord::format_time(self.time), limits: json!(self.limits), ..self.record }
-    }
 
     /// Roughly what it takes in memory.
-    pub(super) fn weight(&self) -> usize {
-        let record = &self.record;
-        let texts = [&record.sql, &record.reason, &record.engine_error];
-        let findings = crate::envelope::json_length(&[&record.params, &record.verdicts, &record.applied]) as usize;
+    pub(super) fn memory_bytes(&self) -> usize {
+        let texts = [&self.sql, &self.reason, &self.engine_error];
+        let findings = json_length(&[&self.params, &self.verdicts, &self.applied]) as usize;
         2048 + findings + texts.into_iter().flatten().map(String::len).sum::<usize>()
-    }
-}
-
-/// The way by which a call came in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Surface {
-    Library,
-    Cli,
-    McpStdio,
-    McpHttp,
-}
-
-impl Surface {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Library => "library",
-            Self::Cli => "cli",
-            Self::McpStdio => "mcp_stdio",
-            Self::McpHttp => "mcp_http",
-        }
     }
 }

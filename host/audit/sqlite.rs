@@ -1,7 +1,5 @@
 //! The trail as a SQLite file, which several processes can share.
 
-use std::fs::File;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -11,8 +9,9 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, named_params, params};
 
 use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store, create_private_parent};
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::share_with_native_sqlite;
+use crate::os::{self, FileId};
 
 /// "SQCD", in the file's header.
 const APPLICATION_ID: i32 = 0x5351_4344;
@@ -39,7 +38,7 @@ pub(super) struct TrailFile {
 struct Writer {
     connection: Connection,
     /// Of the file that it has open.
-    identity: Option<(u64, u64)>,
+    identity: Option<FileId>,
     next_prune: Instant,
 }
 
@@ -72,15 +71,15 @@ impl TrailFile {
         Ok(self.path.as_deref().ok_or("this user has no home folder; set [audit] url")?)
     }
 
-    fn identity(&self) -> Option<(u64, u64)> {
-        self.path.as_deref()?.metadata().ok().map(|file| (file.dev(), file.ino()))
+    fn identity(&self) -> Option<FileId> {
+        self.path.as_deref()?.metadata().ok().map(|file| os::id_of(&file))
     }
 
     fn connect(&self) -> Result<Connection, BoxError> {
         let path = self.path()?;
         create_private_parent(path)?;
         // SQLite would make it readable by all. Its other files copy this one's mode.
-        match File::options().write(true).create_new(true).mode(0o600).open(path) {
+        match os::private_file().write(true).create_new(true).open(path) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }

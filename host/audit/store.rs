@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{AuditRecord, AuditSink};
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 
 pub(crate) trait Store: AuditSink {
     /// Where it is, without any secret.

@@ -6,11 +6,14 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
+use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::fallback::Fallback;
-use super::{Audit, AuditRecord, AuditSink, Draft};
+use super::{Audit, AuditRecord, AuditSink};
+use crate::threads::BACKGROUND;
 
 /// About 8,000 ordinary records. Past it they go straight to the fallback file.
 const BUFFER_BYTES: usize = 16 * 1024 * 1024;
@@ -38,7 +41,7 @@ struct Buffer {
 
 #[derive(Default)]
 struct Batch {
-    records: Vec<Draft>,
+    records: Vec<AuditRecord>,
     bytes: usize,
     /// Each is told whether the sink took the batch.
     waiting: Vec<oneshot::Sender<bool>>,
@@ -57,22 +60,32 @@ impl Trail {
         Ok(Self { shared, writer: Some(writer), settings })
     }
 
-    pub(crate) fn record(&self, record: Draft) {
-        self.shared.push(Some(record), None);
+    /// Takes the record at once. The future is ready unless the buffer was full, and then waits for the fallback file.
+    pub(crate) fn record(&self, record: AuditRecord) -> impl Future<Output = ()> + use<> {
+        self.push(record, None)
     }
 
     /// Whether the sink has stored `record`.
-    pub(crate) async fn record_durably(&self, record: Draft) -> bool {
+    pub(crate) async fn record_durably(&self, record: AuditRecord) -> bool {
         let (waiter, stored) = oneshot::channel();
-        self.shared.push(Some(record), Some(waiter));
+        self.push(record, Some(waiter)).await;
         stored.await.unwrap_or(false)
     }
 
     /// Waits until all earlier records are in the sink or the fallback file.
     pub(crate) async fn flush(&self) {
         let (waiter, done) = oneshot::channel();
-        self.shared.push(None, Some(waiter));
+        self.shared.buffer.lock().batch.waiting.push(waiter);
+        self.shared.changed.notify_one();
         _ = done.await;
+    }
+
+    fn push(&self, record: AuditRecord, waiter: Option<oneshot::Sender<bool>>) -> impl Future<Output = ()> + use<> {
+        let overflow = self.shared.try_push(record, waiter).map(|record| {
+            let shared = self.shared.clone();
+            BACKGROUND.spawn(move || shared.fallback.write(&[record], "it does not keep up"))
+        });
+        OptionFuture::from(overflow).map(drop)
     }
 }
 
@@ -85,24 +98,23 @@ impl Drop for Trail {
 }
 
 impl Shared {
-    fn push(&self, record: Option<Draft>, waiter: Option<oneshot::Sender<bool>>) {
-        let mut buffer = self.buffer.lock();
-        let batch = &mut buffer.batch;
-        if record.is_some() && batch.bytes >= BUFFER_BYTES {
-            drop(buffer);
-            return self.fallback.write(record.map(Draft::finish).as_slice(), "it does not keep up");
+    /// Gives the record back if the buffer is full.
+    fn try_push(&self, record: AuditRecord, waiter: Option<oneshot::Sender<bool>>) -> Option<AuditRecord> {
+        let batch = &mut self.buffer.lock().batch;
+        if batch.bytes >= BUFFER_BYTES {
+            return Some(record);
         }
         if batch.records.is_empty() || waiter.is_some() {
             self.changed.notify_one();
         }
-        batch.bytes += record.as_ref().map_or(0, Draft::weight);
-        batch.records.extend(record);
+        batch.bytes += record.memory_bytes();
+        batch.records.push(record);
         batch.waiting.extend(waiter);
+        None
     }
 
     fn drain_into(&self, sink: &dyn AuditSink) {
         while let Some(Batch { records, waiting, .. }) = self.next_batch() {
-            let records: Vec<AuditRecord> = records.into_iter().map(Draft::finish).collect();
             let is_stored = records.is_empty() || self.write(sink, &records);
             waiting.into_iter().for_each(|waiter| _ = waiter.send(is_stored));
         }

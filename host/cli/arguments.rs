@@ -53,6 +53,11 @@ pub(super) enum Verb {
     #[command(after_help = "Example:
   sqlcordon doctor --config sqlcordon.toml")]
     Doctor,
+    /// Compile SQLite and the config file's gates now, so that no later start has to
+    #[command(after_help = "Examples:
+  sqlcordon precompile
+  SQLCORDON_CACHE_DIR=/var/cache/sqlcordon sqlcordon precompile --config sqlcordon.toml")]
+    Precompile,
     /// Write, inspect and test wasm gates
     #[command(subcommand)]
     #[command(after_help = "Examples:

@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
-use crate::audit::Surface;
+use crate::caller::Surface;
 use crate::config::OPERATOR;
-use crate::cordon::Source;
+use crate::cordon::LoadedDatasource;
 use crate::{Cordon, Org, Request, Value};
 
 #[derive(Serialize)]
@@ -34,7 +34,7 @@ impl Finding {
 pub(super) async fn run(options: &Options) -> Result<bool> {
     let mut builder = options.builder(None);
     // The config may be a draft, with a retention that nobody meant.
-    builder.recipe.keeps_all_rows = true;
+    builder.inputs.keeps_all_rows = true;
     let cordon = options.build(builder)?;
     let deployment = cordon.deployment();
     let config = match &options.config {
@@ -54,12 +54,12 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 
     let org = options.org();
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
-    let checks = deployment.sources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
+    let checks = deployment.datasources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
     findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
     let tenants = deployment.orgs.values().filter(|_| org == OPERATOR);
-    let pairs =
-        tenants.flat_map(|tenant| deployment.sources_of(&tenant.name).into_iter().map(move |source| (tenant, source)));
-    let differs = |(tenant, source): &(&Org, &Arc<Source>)| {
+    let pairs = tenants
+        .flat_map(|tenant| deployment.datasources_of(&tenant.name).into_iter().map(move |source| (tenant, source)));
+    let differs = |(tenant, source): &(&Org, &Arc<LoadedDatasource>)| {
         tenant.scopes.contains_key(&*source.name)
             || !source.settings.session.is_empty()
             || source.scopes_of(&tenant.name).is_some_and(|scopes| scopes.filters_rows())
@@ -91,7 +91,7 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 async fn check_datasource(cordon: &Cordon, org: &str, name: &str) -> Finding {
     let (subject, request) =
         (format!("datasource {name}"), Request::with(()).org(org).datasource(name).through(Surface::Cli));
-    match cordon.examine(request.caller).await.into_result() {
+    match cordon.examine(request).await.into_result() {
         Ok(report) if !report.problems.is_empty() => {
             let (shown, others) = report.problems.split_at(report.problems.len().min(MOST_PROBLEMS));
             let more = (!others.is_empty()).then(|| format!("; and {} more", others.len()));

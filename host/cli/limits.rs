@@ -25,7 +25,7 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     let names_datasource = arguments.database.is_some();
     let session = Session::open(options, arguments.database)?;
     let (deployment, pinned) = (session.cordon.deployment(), session.cordon.pin(options.org()).await);
-    let limits = match names_datasource.then(|| deployment.source(options.org(), session.datasource().as_deref())) {
+    let limits = match names_datasource.then(|| deployment.datasource(options.org(), session.datasource().as_deref())) {
         None => pinned.limits(),
         Some(Ok(source)) => pinned.on(&source.settings.limits),
         Some(Err(refusal)) => {

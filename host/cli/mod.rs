@@ -9,6 +9,7 @@ mod gate;
 mod limits;
 mod logging;
 mod output;
+mod precompile;
 mod query;
 mod schema;
 #[cfg(feature = "mcp")]
@@ -60,6 +61,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Gate(verb) => gate::run(&cli.options, verb).await,
             Verb::Eval(arguments) => eval::run(&cli.options, arguments).await,
             Verb::Completions { shell } => print_completions(shell),
+            Verb::Precompile => precompile::run(&cli.options),
             Verb::Token => token::run(&cli.options),
             Verb::Doctor => doctor::run(&cli.options).await,
         }

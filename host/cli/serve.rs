@@ -1,19 +1,18 @@
 //! `sqlcordon serve`.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
 use super::arguments::Options;
 use super::session::shut_down_on_signal;
 use crate::Cordon;
 use crate::mcp::Server;
+use crate::os::{self, Stamp};
 use crate::threads::WORKERS;
 
 /// One `stat` this often costs nothing measurable, and works for every file system and editor.
@@ -37,15 +36,15 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     ensure!(has_something, "there is nothing to serve: name a database, or a file with --config");
     let in_force = options.config.as_deref().and_then(stamp);
     let mut builder = options.builder(None);
-    builder.recipe.only = arguments.database;
+    builder.inputs.only = arguments.database;
+    builder.inputs.loads_in_background = true;
     let cordon = options.build(builder)?;
     shut_down_on_signal(&cordon)?;
     if let Some(path) = &options.config {
         tokio::spawn(reload_on_change(cordon.clone(), path.clone(), in_force));
     }
     // Each connection, snapshot and scratch file takes one, and the usual soft limit is 1,024.
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    os::raise_limit_on_open_files();
 
     let server = Server::new(cordon);
     match arguments.http {
@@ -58,13 +57,11 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     Ok(true)
 }
 
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+fn stamp(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(Stamp::from)
 }
 
-async fn reload_on_change(cordon: Cordon, path: PathBuf, mut tried: Stamp) {
+async fn reload_on_change(cordon: Cordon, path: PathBuf, mut tried: Option<Stamp>) {
     let mut seen = tried;
     loop {
         tokio::time::sleep(CONFIG_POLL).await;

@@ -6,12 +6,11 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments::Options;
-use crate::audit::Surface;
+use crate::caller::Surface;
 use crate::config::OPERATOR;
-use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request};
+use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request, os};
 
 /// A call that ends sooner than this shows no clock.
 const CLOCK_APPEARS_AFTER: Duration = Duration::from_millis(500);
@@ -26,15 +25,15 @@ impl Options {
     /// With `--org`, `database` can only be a name, which the call itself looks up.
     pub(super) fn builder(&self, database: Option<&OsStr>) -> Builder {
         let mut builder = Cordon::builder().limits(self.limits.overrides());
-        builder.recipe.file = self.config.clone();
-        builder.recipe.only = database.filter(|_| self.org() == OPERATOR).map(OsStr::to_owned);
+        builder.inputs.file = self.config.clone();
+        builder.inputs.only = database.filter(|_| self.org() == OPERATOR).map(OsStr::to_owned);
         builder
     }
 
     /// For a command that ends by itself, where the flags that were typed cap every other source of limits.
     pub(super) fn one_shot_builder(&self, database: Option<&OsStr>) -> Builder {
         let mut builder = self.builder(database);
-        builder.recipe.limits_are_ceiling = true;
+        builder.inputs.limits_are_ceiling = true;
         builder
     }
 
@@ -49,13 +48,9 @@ impl Options {
 
 /// On Ctrl-C or SIGTERM.
 pub(super) fn shut_down_on_signal(cordon: &Cordon) -> io::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let cordon = cordon.clone();
+    let (signal, cordon) = (os::termination_signal()?, cordon.clone());
     tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        signal.await;
         cordon.shutdown().await;
     });
     Ok(())
@@ -123,7 +118,7 @@ impl Session {
         }
         self.cordon.shutdown().await;
 
-        let is_ad_hoc = self.cordon.deployment().sources.values().any(|source| source.is_ad_hoc);
+        let is_ad_hoc = self.cordon.deployment().datasources.values().any(|source| source.is_ad_hoc);
         if let (Some(refusal), Some(typed)) = (&mut envelope.refusal, &self.database)
             && refusal.kind == RefusalKind::DatabaseFile
             && is_ad_hoc

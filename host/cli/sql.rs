@@ -4,9 +4,14 @@ use std::convert::Infallible;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
+use bytesize::MIB;
 
 use super::output;
+use crate::text::read_at_most;
 use crate::{Param, Value};
+
+/// Well above the longest SQL, so that a statement which is merely too long gets its refusal and its audit record.
+const LONGEST_INPUT: u64 = 16 * MIB;
 
 /// SQL may start with a `--` comment, which then ends in a line break. A mistyped flag has none.
 pub(super) fn sql_argument(text: &str) -> Result<String, &'static str> {
@@ -27,6 +32,6 @@ pub(super) fn read_sql(argument: Option<String>) -> Result<String> {
     if io::stdin().is_terminal() {
         output::note("Type the SQL, then Ctrl-D.");
     }
-    let sql = io::read_to_string(io::stdin()).context("cannot read SQL from standard input")?;
+    let sql = read_at_most(io::stdin(), LONGEST_INPUT).context("cannot read SQL from standard input")?;
     Ok(sql.trim_start_matches('\u{feff}').to_owned())
 }

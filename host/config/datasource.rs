@@ -1,6 +1,7 @@
 //! A database that callers can name.
 
 use std::ffi::OsStr;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use crate::dialect::Dialect;
@@ -18,6 +19,7 @@ pub struct Datasource {
     pub(crate) limits: Overrides,
     pub(crate) scope: Option<Scope>,
     pub(crate) session: Session,
+    pub(crate) max_connections: Option<NonZero<u32>>,
 }
 
 impl Datasource {
@@ -50,6 +52,11 @@ impl Datasource {
         self
     }
 
+    /// Bounds its connections to its server, which all organisations share.
+    pub fn max_connections(self, connections: NonZero<u32>) -> Self {
+        Self { max_connections: Some(connections), ..self }
+    }
+
     /// Tells callers what it holds.
     pub fn description(self, text: impl Into<String>) -> Self {
         Self { description: Some(text.into()), ..self }
@@ -72,10 +79,23 @@ impl Datasource {
                 .filter(|key| self.limits.get(**key).is_some())
                 .map(move |key| explain(location, *key))
                 .chain(self.session.problems(location.dialect()))
+                .chain(
+                    self.max_connections
+                        .filter(|_| !matches!(location, Location::Server(_)))
+                        .map(|_| format!("{} has no server to connect to; remove max_connections", location.dialect())),
+                )
         })
     }
 
     pub(crate) fn at(name: String, location: Result<Location, String>) -> Self {
-        Self { name, location, description: None, limits: Overrides::new(), scope: None, session: Session::default() }
+        Self {
+            name,
+            location,
+            description: None,
+            limits: Overrides::new(),
+            scope: None,
+            session: Session::default(),
+            max_connections: None,
+        }
     }
 }

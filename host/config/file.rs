@@ -1,10 +1,11 @@
 //! Reads the config file, and reports its problems by line.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::num::NonZero;
 use std::path::Path;
 
-use bytesize::ByteSize;
+use bytesize::{ByteSize, MIB};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toml::Spanned;
@@ -21,6 +22,10 @@ use crate::engine::{Location, Server, Session};
 use crate::gates::{Audience, FunctionLists, Plugin, Scope, Tier};
 use crate::input::Attributes;
 use crate::limits::{Key, Overrides};
+use crate::text::read_at_most;
+
+/// Enough for tens of thousands of organisations.
+const LARGEST_FILE: u64 = 16 * MIB;
 
 type LimitsSection = BTreeMap<String, Spanned<toml::Value>>;
 
@@ -92,6 +97,7 @@ struct DatasourceSection {
     scope: Option<Scope>,
     #[serde(default)]
     session: Session,
+    max_connections: Option<NonZero<u32>>,
     #[serde(default)]
     limits: LimitsSection,
 }
@@ -113,7 +119,8 @@ struct OrgSection {
 }
 
 pub(super) fn load(path: &Path) -> Result<Config, ConfigError> {
-    let text = std::fs::read_to_string(path)
+    let text = File::open(path)
+        .and_then(|file| read_at_most(file, LARGEST_FILE))
         .map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))?;
     let mut reader = Reader { path, text: &text, problems: Vec::new(), tokens: HashSet::new() };
     let config = reader.parse().map(|document| reader.config(document)).unwrap_or_default();
@@ -228,6 +235,7 @@ impl Reader<'_> {
             limits,
             scope: section.scope,
             session: section.session,
+            max_connections: section.max_connections,
             ..Datasource::at(name, location)
         };
         datasource.problems().for_each(|problem| self.report(section.url.span().start, problem));

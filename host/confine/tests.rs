@@ -97,7 +97,7 @@ fn fuzz_statements() {
         "SELECT x.* FROM people x WITH (NOLOCK) LEFT JOIN (people JOIN people y USING (id)) ON x.id IN (1, -2) WHERE 5 < y.id",
     ];
     let feeding = WORKERS.spawn(move || {
-        crate::mutants::feed_text(&samples, |sql| {
+        crate::fuzzing::feed_text(&samples, |sql| {
             for confined in DIALECTS.into_iter().filter_map(|dialect| confined(dialect, sql).ok()) {
                 let confined = confined.to_lowercase();
                 assert!(sql.to_lowercase().contains("salary") || !confined.contains("salary"), "{sql}: {confined}");

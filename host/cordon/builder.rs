@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::deployment::{Deployment, Recipe};
+use super::deployment::{Deployment, Inputs};
 use super::{Cordon, Host};
-use crate::admission::{Admission, Capacity};
+use crate::admission::{Capacity, Resources};
 use crate::audit::{Audit, Trail};
 use crate::config::{ConfigError, Datasource, Org};
 use crate::gates::{Gate, Plugin, Tier};
@@ -17,32 +17,32 @@ use crate::limits::{LimitsProvider, Overrides, Provider};
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
-    pub(crate) recipe: Recipe,
+    pub(crate) inputs: Inputs,
     provider: Option<Provider>,
 }
 
 impl Builder {
     /// Reads a config file. What the other methods set is added to it, and wins over it.
     pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.recipe.file = Some(path.into());
+        self.inputs.file = Some(path.into());
         self
     }
 
     /// Adds a datasource. It is not opened before its first call.
     pub fn datasource(mut self, datasource: Datasource) -> Self {
-        self.recipe.code.datasources.push(datasource);
+        self.inputs.code.datasources.push(datasource);
         self
     }
 
     /// Adds an organisation.
     pub fn org(mut self, org: Org) -> Self {
-        self.recipe.code.orgs.push(org);
+        self.inputs.code.orgs.push(org);
         self
     }
 
     /// Sets the deployment's limits. Like flags, they win over `SQLCORDON_TIMEOUT` and the like.
     pub fn limits(mut self, limits: Overrides) -> Self {
-        self.recipe.code.limits = limits;
+        self.inputs.code.limits = limits;
         self
     }
 
@@ -54,31 +54,31 @@ impl Builder {
 
     /// Sets the deployment's tier.
     pub fn tier(mut self, tier: Tier) -> Self {
-        self.recipe.code.tier = Some(tier);
+        self.inputs.code.tier = Some(tier);
         self
     }
 
     /// Adds a gate in a wasm file. It runs after the built-in gates and those of the config file.
     pub fn plugin(mut self, plugin: Plugin) -> Self {
-        self.recipe.code.plugins.push(plugin);
+        self.inputs.code.plugins.push(plugin);
         self
     }
 
     /// Adds a gate, which runs after the built-in ones, all plugins, and those added before it.
     pub fn gate(mut self, gate: impl Gate) -> Self {
-        self.recipe.gates.push(Arc::new(gate));
+        self.inputs.gates.push(Arc::new(gate));
         self
     }
 
     /// Sets the bounds on the whole host.
     pub fn capacity(mut self, capacity: Capacity) -> Self {
-        self.recipe.code.capacity = Some(capacity);
+        self.inputs.code.capacity = Some(capacity);
         self
     }
 
     /// Says where the audit trail goes.
     pub fn audit(mut self, audit: Audit) -> Self {
-        self.recipe.code.audit = Some(audit);
+        self.inputs.code.audit = Some(audit);
         self
     }
 
@@ -87,7 +87,7 @@ impl Builder {
     /// This blocks: for a few seconds the first time on a machine, and for milliseconds once the
     /// guests' machine code is cached.
     pub fn build(self) -> Result<Cordon, ConfigError> {
-        let deployment = Deployment::new(&self.recipe, None)?;
+        let deployment = Deployment::new(&self.inputs, None)?;
         let provider = match (self.provider, &deployment.org_limits) {
             #[cfg(feature = "postgres")]
             (None, Some(server)) => {
@@ -97,19 +97,19 @@ impl Builder {
             (None, Some(_)) => return Err(ConfigError::new("[org_limits] needs a build with the feature postgres")),
             (provider, _) => provider,
         };
-        let admission = Admission::default();
-        admission.set_capacity(deployment.capacity);
         let trail = Trail::start(deployment.audit.clone())
             .map_err(|error| ConfigError::new(format!("cannot start the audit trail: {error}")))?;
         Ok(Cordon(Arc::new(Host {
-            recipe: self.recipe,
+            inputs: self.inputs,
+            resources: Arc::new(Resources::new(deployment.capacity)),
             deployment: RwLock::new(Arc::new(deployment)),
             provider,
-            admission,
+            admission: Default::default(),
+            live_calls: Default::default(),
             trail,
             metrics: Default::default(),
             closing: Default::default(),
-            calls: Default::default(),
+            tasks: Default::default(),
         })))
     }
 }

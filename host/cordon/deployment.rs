@@ -5,18 +5,20 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::LoadedDatasource;
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::config::{Config, ConfigError, Datasource, Http, NAME_IS_RESERVED, OPERATOR, Oidc, Org, TokenDigest};
-use crate::engine::{self, Engine, Location, Server};
+use crate::engine::{Location, Server};
 use crate::envelope::{Refusal, RefusalKind};
-use crate::gates::{Audience, FunctionLists, Gate, Plugin, Scopes, Tier, WasmGate};
+use crate::gates::{Audience, FunctionLists, Gate, Plugin, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
 use crate::text::{LONGEST_NAME, cut};
+use crate::threads::BACKGROUND;
 
 /// Where a deployment's settings come from.
 #[derive(Default)]
-pub(crate) struct Recipe {
+pub(crate) struct Inputs {
     pub(crate) file: Option<PathBuf>,
     pub(crate) code: Config,
     pub(crate) gates: Vec<Arc<dyn Gate>>,
@@ -24,6 +26,8 @@ pub(crate) struct Recipe {
     pub(crate) limits_are_ceiling: bool,
     /// Whether the audit trail's retention is ignored, so that no row is deleted.
     pub(crate) keeps_all_rows: bool,
+    /// Whether engines are loaded in the background, so that a server can answer its client meanwhile.
+    pub(crate) loads_in_background: bool,
     /// Keeps one datasource: the one of this name, or else a new one at this path or URL.
     pub(crate) only: Option<OsString>,
 }
@@ -32,7 +36,7 @@ pub(crate) struct Deployment {
     pub(crate) limits: Limits,
     pub(crate) ceiling: Overrides,
     pub(crate) capacity: Capacity,
-    pub(crate) sources: BTreeMap<String, Arc<Source>>,
+    pub(crate) datasources: BTreeMap<String, Arc<LoadedDatasource>>,
     pub(crate) orgs: BTreeMap<String, Org>,
     tier: Tier,
     pub(crate) functions: Arc<FunctionLists>,
@@ -41,7 +45,7 @@ pub(crate) struct Deployment {
     pub(crate) tokens: HashMap<TokenDigest, Arc<str>>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
-    /// It stays set over reloads, so that removing the last token locks the door and does not open it.
+    /// It stays set over reloads, so that removing the last token shuts all callers out, and does not let all in.
     pub(crate) needs_credentials: bool,
     /// It stays set over reloads, so that removing the last organisation gives it nothing, and not everything.
     has_tenants: bool,
@@ -51,22 +55,10 @@ pub(crate) struct Deployment {
     pub(crate) warnings: Vec<String>,
 }
 
-/// A datasource with its engine.
-pub(crate) struct Source {
-    pub(crate) name: Arc<str>,
-    pub(crate) settings: Datasource,
-    pub(crate) engine: Arc<dyn Engine>,
-    scopes: Option<Arc<Scopes>>,
-    /// For organisations with a narrower scope of their own.
-    org_scopes: HashMap<String, Arc<Scopes>>,
-    /// Whether it was named by its location, and not configured.
-    pub(crate) is_ad_hoc: bool,
-}
-
 impl Deployment {
     /// Engines of `previous` are kept, with their connections, where the location is the same.
-    pub(crate) fn new(recipe: &Recipe, previous: Option<&Self>) -> Result<Self, ConfigError> {
-        let (file, code) = (Config::load(recipe.file.as_ref())?, recipe.code.clone());
+    pub(crate) fn new(inputs: &Inputs, previous: Option<&Self>) -> Result<Self, ConfigError> {
+        let (file, code) = (Config::load(inputs.file.as_ref())?, inputs.code.clone());
         let environment = Overrides::from_environment();
         let limits = Limits::recommended()
             .replaced_by(&file.limits, Origin::Config)
@@ -79,15 +71,15 @@ impl Deployment {
         let plugins: Vec<Plugin> = file.plugins.into_iter().chain(code.plugins).collect();
         check(&code.limits, &datasources, &orgs, &plugins)?;
         let mut gates = plugins.into_iter().map(load_plugin).collect::<Result<Vec<_>, _>>()?;
-        gates.extend(recipe.gates.iter().map(|gate| (Audience::default(), gate.clone())));
+        gates.extend(inputs.gates.iter().map(|gate| (Audience::default(), gate.clone())));
 
-        let is_ad_hoc = recipe.only.as_ref().is_some_and(|only| {
+        let is_ad_hoc = inputs.only.as_ref().is_some_and(|only| {
             datasources.retain(|name, _| **name == *only);
             // A name that was a datasource at the start does not become a path by being removed.
             datasources.is_empty()
-                && previous.is_none_or(|previous| previous.sources.values().any(|source| source.is_ad_hoc))
+                && previous.is_none_or(|previous| previous.datasources.values().any(|source| source.is_ad_hoc))
         });
-        if let Some(url) = recipe.only.as_ref().filter(|_| is_ad_hoc) {
+        if let Some(url) = inputs.only.as_ref().filter(|_| is_ad_hoc) {
             let location = Location::parse(url, Path::new("")).map_err(ConfigError::new)?;
             let name = location.default_name();
             datasources.insert(name.clone(), Datasource::at(name, Ok(location)));
@@ -103,13 +95,23 @@ impl Deployment {
         }
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
-        let sources = (datasources.into_iter())
-            .map(|(name, settings)| Ok((name, Arc::new(Source::new(settings, is_ad_hoc, &orgs, previous)?))))
-            .collect::<Result<_, ConfigError>>()?;
-        let ceiling = if recipe.limits_are_ceiling { code.limits } else { Overrides::new() };
+        let datasources = (datasources.into_iter())
+            .map(|(name, settings)| Ok((name, Arc::new(LoadedDatasource::new(settings, is_ad_hoc, &orgs, previous)?))))
+            .collect::<Result<BTreeMap<_, _>, ConfigError>>()?;
+        for datasource in datasources.values().filter(|datasource| !datasource.engine.is_loaded()) {
+            let (name, engine) = (&datasource.name, datasource.engine.clone());
+            if inputs.loads_in_background {
+                // A failure is reported to each call. SQLite is the only engine that loads, so once is enough.
+                BACKGROUND.spawn(move || engine.load());
+                break;
+            }
+            engine.load().map_err(|problem| ConfigError::new(format!("datasource {name}: {problem}")))?;
+        }
+        datasources.values().for_each(|loaded| loaded.engine.set_max_connections(loaded.settings.max_connections));
+        let ceiling = if inputs.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
         let mut audit = code.audit.or(file.audit).unwrap_or_default();
-        audit.retention.take_if(|_| recipe.keeps_all_rows);
+        audit.retention.take_if(|_| inputs.keeps_all_rows);
         let tokens: HashMap<_, _> =
             orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
         let needs_credentials =
@@ -122,7 +124,7 @@ impl Deployment {
             limits,
             ceiling,
             capacity,
-            sources,
+            datasources,
             orgs,
             tier,
             functions,
@@ -142,24 +144,24 @@ impl Deployment {
         self.orgs.get(org).and_then(|org| org.tier).unwrap_or(self.tier)
     }
 
-    pub(crate) fn sources_of(&self, org: &str) -> Vec<&Arc<Source>> {
+    pub(crate) fn datasources_of(&self, org: &str) -> Vec<&Arc<LoadedDatasource>> {
         match self.orgs.get(org) {
-            Some(org) => org.datasources.iter().filter_map(|name| self.sources.get(name)).collect(),
-            None if self.is_unrestricted(org) => self.sources.values().collect(),
+            Some(org) => org.datasources.iter().filter_map(|name| self.datasources.get(name)).collect(),
+            None if self.is_unrestricted(org) => self.datasources.values().collect(),
             None => Vec::new(),
         }
     }
 
     /// The refusal depends only on what `org` may see, so it cannot tell what else exists.
-    pub(crate) fn source(&self, org: &str, name: Option<&str>) -> Result<&Arc<Source>, Refusal> {
+    pub(crate) fn datasource(&self, org: &str, name: Option<&str>) -> Result<&Arc<LoadedDatasource>, Refusal> {
         let is_granted = |name: &&str| match self.orgs.get(org) {
             Some(org) => org.datasources.contains(*name),
             None => self.is_unrestricted(org),
         };
-        if let Some(source) = name.filter(is_granted).and_then(|name| self.sources.get(name)) {
+        if let Some(source) = name.filter(is_granted).and_then(|name| self.datasources.get(name)) {
             return Ok(source);
         }
-        let visible = self.sources_of(org);
+        let visible = self.datasources_of(org);
         let reason = match (name, &*visible) {
             (None, [only]) => return Ok(only),
             (None, _) => format!("no datasource was named, and you have {}", visible.len()),
@@ -226,30 +228,4 @@ fn check(
         problems.push(NAME_IS_RESERVED.to_owned());
     }
     ConfigError::unless_empty(problems)
-}
-
-impl Source {
-    pub(crate) fn scopes_of(&self, org: &str) -> Option<&Arc<Scopes>> {
-        self.org_scopes.get(org).or(self.scopes.as_ref())
-    }
-
-    fn new(
-        settings: Datasource,
-        is_ad_hoc: bool,
-        orgs: &BTreeMap<String, Org>,
-        previous: Option<&Deployment>,
-    ) -> Result<Self, ConfigError> {
-        let earlier = previous.and_then(|deployment| deployment.sources.get(&settings.name));
-        let engine = match earlier.filter(|source| source.settings.location == settings.location) {
-            Some(source) => source.engine.clone(),
-            None => (settings.location.clone().and_then(|location| engine::at(&location)))
-                .map_err(|problem| ConfigError::new(format!("datasource {}: {problem}", settings.name)))?,
-        };
-        let narrowed = |org: &Org| {
-            let own = org.scopes.get(&settings.name)?;
-            Some((org.name.clone(), Scopes::new(settings.scope.iter().chain([own]).cloned())?))
-        };
-        let (scopes, org_scopes) = (Scopes::new(settings.scope.clone()), orgs.values().filter_map(narrowed).collect());
-        Ok(Self { name: settings.name.as_str().into(), settings, engine, scopes, org_scopes, is_ad_hoc })
-    }
 }

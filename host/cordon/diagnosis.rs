@@ -4,30 +4,30 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::gatekeeper::{Cleared, Gatekeeper};
+use super::context::Context;
+use super::prepare::Prepared;
 use crate::analysis::Analysis;
 use crate::call::Call;
 use crate::engine::{Loop, Plan};
 use crate::limits::{Limits, Stop};
-use crate::sandbox;
 use crate::schema::is_written_in;
 use crate::text::{LONGEST_NAME, cut};
 
 const MOST_NAMES: usize = 4;
 const FILTER_THE_VIEW: &str = "filter the view with WHERE, or tell the operator";
 
-/// Leaves the advice in the call's progress, once half of its time is gone. Dropping it stops the work.
-pub(super) async fn prepare(keeper: &Gatekeeper) -> Infallible {
-    let call = &keeper.call;
-    tokio::time::sleep_until((call.stop.ladder.deadline - call.limits.timeout() / 2).into()).await;
-    let cleared = keeper.cleared.lock().clone();
-    if let Some(cleared) = cleared {
+/// Puts the advice into the call's progress, and never returns. Dropping it stops its work.
+pub(super) async fn run_at_half_time(context: &Context) -> Infallible {
+    let call = &context.call;
+    tokio::time::sleep_until((call.stop.deadline.at - call.limits.timeout() / 2).into()).await;
+    let prepared = context.prepared.lock().clone();
+    if let Some(prepared) = prepared {
         // A plan follows the statistics of all rows, also of those that a filter hides.
-        let is_filtered = cleared.statement.confined.as_ref().is_some_and(|confined| !confined.probes.is_empty());
-        let plan = if is_filtered { None } else { plan(keeper, &cleared).await };
+        let is_filtered = prepared.statement.confined.as_ref().is_some_and(|confined| !confined.probes.is_empty());
+        let plan = if is_filtered { None } else { plan(context, &prepared).await };
         let findings = match plan {
-            Some(plan) => from_plan(&plan, &cleared),
-            None => cleared.analysis.as_deref().and_then(from_text).into_iter().collect(),
+            Some(plan) => from_plan(&plan, &prepared),
+            None => prepared.analysis.as_deref().and_then(from_text).into_iter().collect(),
         };
         call.progress.lock().diagnosis = (!findings.is_empty()).then(|| findings.join(" "));
     }
@@ -35,21 +35,19 @@ pub(super) async fn prepare(keeper: &Gatekeeper) -> Infallible {
 }
 
 /// It is a call of its own, so that it adds nothing to the caller's usage.
-async fn plan(Gatekeeper { source, call, .. }: &Gatekeeper, cleared: &Arc<Cleared>) -> Option<Plan> {
-    let engine = source.engine.clone();
+async fn plan(Context { datasource, call, .. }: &Context, prepared: &Arc<Prepared>) -> Option<Plan> {
     let stop = Stop { cancel: call.stop.cancel.child_token(), ..call.stop.clone() };
     let _stop_when_dropped = stop.cancel.clone().drop_guard();
-    let (aside, statement) =
-        (Call::new(call.org.clone(), Limits::for_plans(), stop.clone()), cleared.statement.clone());
-    sandbox::run(&stop, move || engine.plan(&aside, &statement)).await
+    let own_call = Call::new(call.caller.clone(), Limits::for_plans(), stop, call.resources.clone());
+    datasource.engine.plan(&Arc::new(own_call), &prepared.statement).await
 }
 
-fn from_plan(plan: &Plan, cleared: &Cleared) -> Vec<String> {
+fn from_plan(plan: &Plan, prepared: &Prepared) -> Vec<String> {
     let is_visible =
-        |table: &str| cleared.visibility.as_ref().is_none_or(|seen| seen.catalog.named(table).next().is_some());
+        |table: &str| prepared.visibility.as_ref().is_none_or(|seen| seen.catalog.named(table).next().is_some());
     let is_hidden = |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_visible(table));
     let is_behind_view =
-        |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_written_in(table, &cleared.statement.sql));
+        |walk: &Loop| walk.table.as_deref().is_some_and(|table| !is_written_in(table, &prepared.statement.sql));
     let name = |walk: &Loop| match &walk.table {
         _ if is_hidden(walk) => "a table behind a view".to_owned(),
         Some(table) => quote(table),

@@ -1,7 +1,7 @@
 //! What `doctor` finds out about a datasource, as one organisation has it.
 
-use super::gatekeeper::Gatekeeper;
-use super::journal::Outcome;
+use super::context::Context;
+use super::recorder::Outcome;
 use super::work::Work;
 use crate::call::Fault;
 use crate::config::OPERATOR;
@@ -26,28 +26,28 @@ impl Work for Examine {
     const TOOL: &str = "doctor";
     const NEEDS_SESSION: bool = false;
 
-    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Report> {
+    async fn run(&self, context: &Context) -> Outcome<Report> {
         let mut report = Report::default();
-        let outcome = report.fill(keeper).await;
+        let outcome = report.fill(context).await;
         report.note(outcome)?;
         Ok(report.into())
     }
 }
 
 impl Report {
-    async fn fill(&mut self, keeper: &Gatekeeper) -> Result<(), Fault> {
-        let Gatekeeper { source, call, .. } = keeper;
+    async fn fill(&mut self, context: &Context) -> Result<(), Fault> {
+        let Context { datasource, call, .. } = context;
         // The operator has no attributes, and its calls can still get them from an embedder.
-        let attributes = Some(&call.attributes).filter(|_| *call.org != *OPERATOR);
-        attributes.map(|attributes| source.settings.session.filled_with(attributes)).transpose()?;
+        let attributes = Some(&call.caller.attributes).filter(|_| *call.caller.org != *OPERATOR);
+        attributes.map(|attributes| datasource.settings.session.filled_with(attributes)).transpose()?;
 
-        let (view, dialect) = (keeper.view().await?, source.engine.dialect());
-        self.warnings = source.engine.concerns(call).await?;
-        let Some(visibility) = view.visibility else { return Ok(()) };
+        let (catalog, dialect) = (context.catalog().await?, datasource.engine.dialect());
+        self.warnings = datasource.engine.concerns(call).await?;
+        let Some(visibility) = catalog.visibility else { return Ok(()) };
         self.problems.extend_from_slice(visibility.problems());
         self.warnings.extend((visibility.filters_rows && !has_proven_barrier(dialect)).then_some(UNPROVEN_BARRIER));
         for probe in Probe::all(&visibility, dialect, attributes) {
-            let outcome = async { keeper.compile(&probe?, None).await.map(drop) };
+            let outcome = async { context.compile_filter(&probe?, None).await };
             self.note(outcome.await)?;
         }
         Ok(())

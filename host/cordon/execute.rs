@@ -1,63 +1,73 @@
-//! Hands a cleared statement to its engine, once the engine has compiled its row filters by themselves.
+//! Gives a prepared statement to its engine, and makes sense of a failure.
 
 use std::sync::Arc;
 
-use super::gatekeeper::{Cleared, Gatekeeper};
+use super::context::Context;
+use super::prepare::Prepared;
 use crate::call::Fault;
 use crate::confine::Probe;
 use crate::engine::{Assumptions, Statement};
 use crate::envelope::{RefusalKind, Rows};
+use crate::threads::WORKERS;
 
-impl Gatekeeper {
-    /// None if the catalog that the statement was checked against is out of date.
-    pub(super) async fn execute(&self, Cleared { statement, visibility, .. }: &Cleared) -> Result<Option<Rows>, Fault> {
+impl Context {
+    /// Each row filter is first compiled by itself, once. Inside the caller's query, a name that the filter's table
+    /// lacks could bind to a column of the caller's own making.
+    pub(super) async fn run_on_engine(&self, prepared: &Arc<Prepared>) -> Result<Rows, Fault> {
+        *self.prepared.lock() = Some(prepared.clone());
+        let Prepared { statement, visibility, .. } = &**prepared;
         let probes = statement.confined.as_ref().map_or(&[][..], |confined| &confined.probes);
         for (probe, visibility) in probes.iter().zip(visibility.iter().cycle()) {
             if probe.table.is_none_or(|table| !visibility.compiled_filters.lock().contains(&table)) {
-                if !self.compile(probe, statement.assumed.clone()).await? {
-                    return Ok(None);
-                }
+                self.compile_filter(probe, statement.assumed.clone()).await?;
                 visibility.compiled_filters.lock().extend(probe.table);
             }
         }
-        let outcome = self.source.engine.query(&self.call, statement).await;
+        let outcome = self.datasource.engine.query(&self.call, statement).await;
         // A filter that compiled for one caller may not for another, whose attribute is of another type.
         if outcome.as_ref().is_err_and(is_about_the_sql) {
             for probe in probes {
-                self.compile(probe, None).await?;
+                self.compile_filter(probe, None).await?;
             }
         }
         outcome
     }
 
-    /// False if the catalog is no longer as `assumed`.
-    pub(super) async fn compile(&self, probe: &Probe, assumed: Option<Assumptions>) -> Result<bool, Fault> {
+    pub(super) async fn compile_filter(&self, probe: &Probe, assumed: Option<Assumptions>) -> Result<(), Fault> {
         let statement = Statement { assumed, ..Statement::unchecked(probe.sql.clone(), Arc::default()) };
-        match self.source.engine.query(&self.call, &Arc::new(statement)).await {
+        match self.datasource.engine.query(&self.call, &Arc::new(statement)).await {
             Err(fault) if is_about_the_sql(&fault) => {
                 Err(Probe::failure(&probe.name, &fault.raw.unwrap_or(fault.refusal.reason)))
             }
-            outcome => Ok(outcome?.is_some()),
+            outcome => outcome.map(drop),
         }
     }
 
-    /// Whether a statement failed that was checked against a catalog which has changed since.
-    pub(super) async fn is_outdated(&self, cleared: &Cleared, fault: &Fault) -> bool {
-        let could_be = is_about_the_sql(fault) || fault.refusal.kind == RefusalKind::GateError;
-        let engine = &self.source.engine;
-        match cleared.statement.assumed.as_ref().filter(|_| could_be && engine.last_catalog(&self.call).is_some()) {
-            Some(assumed) => {
-                engine.catalog(&self.call).await.is_ok_and(|current| !Arc::ptr_eq(&current, &assumed.catalog))
-            }
-            None => false,
+    /// Whether the last statement may have failed only because the cached catalog was out of date.
+    pub(super) async fn failed_on_old_catalog(&self, fault: &Fault) -> bool {
+        let (engine, prepared) = (&self.datasource.engine, self.prepared.lock().clone());
+        let Some(assumed) = prepared.as_ref().and_then(|prepared| prepared.statement.assumed.as_ref()) else {
+            return false;
+        };
+        (is_about_the_sql(fault) || fault.refusal.kind == RefusalKind::GateError)
+            && engine.last_catalog(&self.call).is_some()
+            && engine.catalog(&self.call).await.is_ok_and(|current| !Arc::ptr_eq(&current, &assumed.catalog))
+    }
+
+    /// If the fault is about an unknown name, adds the nearest names that the caller may see.
+    pub(super) async fn suggest_names(&self, mut fault: Fault, sql: Arc<str>) -> Fault {
+        if let Some(missing) = fault.missing.take()
+            && let Ok(catalog) = self.catalog().await
+        {
+            let kind = fault.refusal.kind;
+            fault.refusal = WORKERS.run(move || missing.refusal_as(kind, catalog.visible(), &sql)).await;
         }
+        fault
     }
 }
 
 fn is_about_the_sql(fault: &Fault) -> bool {
     use RefusalKind::*;
-    matches!(
-        fault.refusal.kind,
-        Syntax | TableNotFound | ColumnNotFound | Evaluation | Permission | InvalidRequest | Other
-    )
+    let kinds = [Syntax, TableNotFound, ColumnNotFound, Evaluation, Permission, InvalidRequest, Other];
+    !fault.is_outdated && kinds.contains(&fault.refusal.kind)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::{PostgresLink, Server};
 use crate::limits::{Key, LimitsProvider, Overrides};
 

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::journal::Journal;
-use super::request::Caller;
-use super::{Cordon, Deployment, Request};
+use super::recorder::Recorder;
+use super::{Cordon, Deployment, LoadedDatasource};
+use crate::caller::{Caller, Surface};
 use crate::config::Tool;
 use crate::dialect::Dialect;
 use crate::envelope::Envelope;
@@ -36,27 +36,27 @@ pub struct DatasourceInfo {
 impl Cordon {
     /// Lists the datasources that `org` may use, with its limits on each.
     pub async fn datasources(&self, org: &str) -> Envelope<Listing> {
-        self.list(Request::with(()).org(org).caller).await
+        self.list(&Caller::new(org.into(), Surface::Library)).await
     }
 
-    pub(crate) async fn list(&self, caller: Caller) -> Envelope<Listing> {
-        let mut journal = Journal::open(self, &caller, Tool::ListDatasources.name(), None);
+    pub(crate) async fn list(&self, caller: &Caller) -> Envelope<Listing> {
+        let mut recorder = Recorder::start(self, caller, Tool::ListDatasources.name(), None, None);
         let deployment = self.deployment();
         let pinned = self.pin_in(&deployment, &caller.org).await;
-        journal.note_pin(&pinned.limits(), None);
-        let outcome = journal.secure().await.map(|()| Listing::of(&deployment, &pinned).into());
-        journal.close(outcome.map_err(Into::into), Default::default())
+        recorder.note_limits(&pinned.limits(), None);
+        let outcome = recorder.record_start().await.map(|()| Listing::of(&deployment, &pinned).into());
+        recorder.finish(outcome.map_err(Into::into)).await
     }
 }
 
 impl Listing {
     pub(crate) fn of(deployment: &Deployment, pinned: &PinnedLimits) -> Self {
-        let describe = |source: &std::sync::Arc<super::Source>| DatasourceInfo {
+        let describe = |source: &std::sync::Arc<LoadedDatasource>| DatasourceInfo {
             name: source.name.to_string(),
             engine: source.engine.dialect(),
             description: source.settings.description.clone(),
             limits: pinned.on(&source.settings.limits),
         };
-        Self { datasources: deployment.sources_of(pinned.org()).into_iter().map(describe).collect() }
+        Self { datasources: deployment.datasources_of(pinned.org()).into_iter().map(describe).collect() }
     }
 }

@@ -6,7 +6,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::admission::Census;
+use super::live::{LiveCalls, State};
 use crate::audit::AuditRecord;
 
 /// No label holds a caller's text, so none needs escaping and their number is bounded.
@@ -34,19 +34,19 @@ impl Metrics {
     }
 
     /// In the OpenMetrics text format.
-    pub(super) fn render(&self, census: Census) -> Result<String, std::fmt::Error> {
-        let gauge = |value: usize| -> Gauge {
+    pub(super) fn render(&self, live_calls: &LiveCalls) -> Result<String, std::fmt::Error> {
+        let gauge = |state: State| -> Gauge {
             let gauge = Gauge::default();
-            gauge.set(value as i64);
+            gauge.set(live_calls.count(state) as i64);
             gauge
         };
         let mut registry = Registry::with_prefix("sqlcordon");
         registry.register("calls", "Calls that have ended", self.calls.clone());
         registry.register("call_duration_seconds", "Time from a call's start to its answer", self.seconds.clone());
         registry.register("fuel", "Fuel used by SQLite's guests", self.fuel.clone());
-        registry.register("running", "Calls that hold a slot", gauge(census.running));
-        registry.register("queue_depth", "Calls that wait for a slot", gauge(census.queued));
-        registry.register("abandoned", "Work whose end is unconfirmed", gauge(census.abandoned));
+        registry.register("running", "Calls that hold a slot", gauge(State::Running));
+        registry.register("queue_depth", "Calls that wait for a slot", gauge(State::Queued));
+        registry.register("abandoned", "Work whose end is unconfirmed", gauge(State::Abandoned));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text)
     }

@@ -1,18 +1,23 @@
-//! The host: the one way in, for every surface.
+//! The host, which every surface calls. [`pipeline`] has the life of a call.
 
 mod builder;
+mod context;
+mod datasource;
+mod deadline;
 mod deployment;
 mod diagnosis;
 mod examine;
 mod execute;
-mod gatekeeper;
-mod journal;
 #[cfg(feature = "postgres")]
 mod limits_table;
 mod listing;
+mod live;
 mod metrics;
+mod pipeline;
+mod prepare;
+mod recorder;
 mod request;
-mod watchdog;
+mod start;
 mod work;
 
 use std::sync::Arc;
@@ -23,23 +28,26 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use builder::Builder;
-use deployment::Recipe;
-pub(crate) use deployment::{Deployment, Source};
+pub(crate) use datasource::LoadedDatasource;
+pub(crate) use deployment::Deployment;
+use deployment::Inputs;
 pub use listing::{DatasourceInfo, Listing};
-pub(crate) use request::Caller;
+use recorder::Recorder;
 pub use request::Request;
+use work::{Check, Describe, Query, Sql};
 
-use crate::admission::Admission;
+use crate::admission::{Admission, Resources};
 use crate::audit::Trail;
+use crate::caller::Caller;
 use crate::config::ConfigError;
 use crate::envelope::{Envelope, Refusal};
 use crate::limits::{Limits, PinnedLimits, Provider};
 use crate::schema::{Schema, SchemaFilter};
 
 /// How long shutting down waits for the audit trail. A locked store gives up sooner.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
+const TIME_TO_FLUSH: Duration = Duration::from_secs(10);
 /// How long shutting down waits for cancelled work to end.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
+const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
 /// Runs queries under limits. Clones share one host, and are cheap.
 ///
@@ -48,14 +56,17 @@ const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
 pub struct Cordon(Arc<Host>);
 
 struct Host {
-    recipe: Recipe,
+    inputs: Inputs,
     deployment: RwLock<Arc<Deployment>>,
     provider: Option<Provider>,
     admission: Admission,
+    resources: Arc<Resources>,
+    live_calls: live::LiveCalls,
     trail: Trail,
     metrics: metrics::Metrics,
     closing: CancellationToken,
-    calls: TaskTracker,
+    /// One for each call.
+    tasks: TaskTracker,
 }
 
 impl Cordon {
@@ -70,17 +81,17 @@ impl Cordon {
 
     /// Runs one reading statement.
     pub async fn query(&self, request: Request) -> Envelope {
-        self.call(request.caller, work::Query(work::Sql::new(request.body, request.params))).await
+        self.start_call(request.map(|sql, params| Query(Sql::new(sql, params)))).await
     }
 
     /// Takes a statement through the gates, and does not run it.
     pub async fn check(&self, request: Request) -> Envelope<()> {
-        self.call(request.caller, work::Check(work::Sql::new(request.body, request.params))).await
+        self.start_call(request.map(|sql, params| Check(Sql::new(sql, params)))).await
     }
 
     /// Describes a datasource's tables, under the same deadline and admission as a query.
     pub async fn describe(&self, request: Request<SchemaFilter>) -> Envelope<Schema> {
-        self.call(request.caller, work::Describe(request.body)).await
+        self.start_call(request.map(|filter, _| Describe(filter))).await
     }
 
     /// Asks for an organisation's limits, once. This cannot fail: what is unusable falls back.
@@ -96,12 +107,12 @@ impl Cordon {
     /// Reads the config file again. Calls in flight keep the settings that they began with, and
     /// on an error all calls do. This blocks, like [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
-        let deployment = Deployment::new(&self.0.recipe, Some(&self.deployment()))?;
+        let deployment = Deployment::new(&self.0.inputs, Some(&self.deployment()))?;
         if !deployment.audit.is_same_as(&self.0.trail.settings) || deployment.org_limits != self.deployment().org_limits
         {
             tracing::warn!("a change to [audit] or [org_limits] takes effect at the next start");
         }
-        self.0.admission.set_capacity(deployment.capacity);
+        self.0.resources.resize(deployment.capacity);
         *self.0.deployment.write() = Arc::new(deployment);
         Ok(())
     }
@@ -110,14 +121,14 @@ impl Cordon {
     /// Later queries are refused.
     pub async fn shutdown(&self) {
         self.0.closing.cancel();
-        self.0.calls.close();
-        _ = tokio::time::timeout(SHUTDOWN_PATIENCE, self.0.calls.wait()).await;
-        _ = tokio::time::timeout(FLUSH_PATIENCE, self.0.trail.flush()).await;
+        self.0.tasks.close();
+        _ = tokio::time::timeout(TIME_TO_STOP, self.0.tasks.wait()).await;
+        _ = tokio::time::timeout(TIME_TO_FLUSH, self.0.trail.flush()).await;
     }
 
     /// Reads the catalog, compiles the row filters, and gives what an operator should know.
-    pub(crate) async fn examine(&self, caller: Caller) -> Envelope<examine::Report> {
-        self.call(caller, examine::Examine).await
+    pub(crate) async fn examine(&self, request: Request<()>) -> Envelope<examine::Report> {
+        self.start_call(request.map(|(), _| examine::Examine)).await
     }
 
     /// Waits until [`Self::shutdown`] is called.
@@ -126,12 +137,12 @@ impl Cordon {
     }
 
     /// Answers a call that a surface could not make sense of, so that it too is logged and audited.
-    pub(crate) fn refuse(&self, caller: &Caller, tool: &str, refusal: Refusal) -> Envelope {
-        journal::Journal::open(self, caller, tool, None).close(Err(refusal.into()), Default::default())
+    pub(crate) async fn refuse(&self, caller: &Caller, tool: &str, refusal: Refusal) -> Envelope {
+        Recorder::start(self, caller, tool, None, None).finish(Err(refusal.into())).await
     }
 
     pub(crate) fn metrics(&self) -> Result<String, std::fmt::Error> {
-        self.0.metrics.render(self.0.admission.census())
+        self.0.metrics.render(&self.0.live_calls)
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {
@@ -150,6 +161,6 @@ impl Cordon {
 
 impl std::fmt::Debug for Cordon {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Cordon").field("datasources", &self.deployment().sources.keys()).finish_non_exhaustive()
+        f.debug_struct("Cordon").field("datasources", &self.deployment().datasources.keys()).finish_non_exhaustive()
     }
 }

@@ -1,10 +1,8 @@
 //! What a caller asks for.
 
-use std::sync::Arc;
-
-use crate::audit::Surface;
+use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
-use crate::input::{Attribute, Attributes, Param};
+use crate::input::{Attribute, Param};
 use crate::limits::PinnedLimits;
 use crate::schema::SchemaFilter;
 
@@ -16,22 +14,8 @@ pub struct Request<T = String> {
     pub(crate) body: T,
     pub(crate) params: Vec<Param>,
     pub(crate) caller: Caller,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Caller {
-    pub(crate) org: Arc<str>,
-    /// The embedder's, which win over the organisation's.
-    pub(crate) attributes: Attributes,
     pub(crate) datasource: Option<String>,
     pub(crate) pinned: Option<Box<PinnedLimits>>,
-    pub(crate) surface: Surface,
-}
-
-impl Caller {
-    pub(crate) fn new(org: Arc<str>, surface: Surface) -> Self {
-        Self { org, attributes: Attributes::default(), datasource: None, pinned: None, surface }
-    }
 }
 
 impl Request {
@@ -71,7 +55,13 @@ impl<T> Request<T> {
     }
 
     pub(crate) fn by(caller: Caller, body: T) -> Self {
-        Self { body, params: Vec::new(), caller }
+        Self { body, params: Vec::new(), caller, datasource: None, pinned: None }
+    }
+
+    /// The same call, with the body that `convert` makes of this one's body and parameters.
+    pub(super) fn map<U>(self, convert: impl FnOnce(T, Vec<Param>) -> U) -> Request<U> {
+        let Self { body, params, caller, datasource, pinned } = self;
+        Request { body: convert(body, params), params: Vec::new(), caller, datasource, pinned }
     }
 
     pub(crate) fn through(mut self, surface: Surface) -> Self {
@@ -81,7 +71,7 @@ impl<T> Request<T> {
 
     /// Says which organisation is calling. The name `default` is the operator's, who has every datasource.
     pub fn org(mut self, name: &str) -> Self {
-        self.caller.pinned.take_if(|pinned| pinned.org() != name);
+        self.pinned.take_if(|pinned| pinned.org() != name);
         self.caller.org = name.into();
         self
     }
@@ -100,14 +90,14 @@ impl<T> Request<T> {
 
     /// Picks the datasource, which is needed when the organisation has several.
     pub fn datasource(mut self, name: impl Into<String>) -> Self {
-        self.caller.datasource = Some(name.into());
+        self.datasource = Some(name.into());
         self
     }
 
     /// Calls as that organisation, under those limits, without asking the provider again.
     pub fn pinned(mut self, limits: &PinnedLimits) -> Self {
         self.caller.org = limits.org.clone();
-        self.caller.pinned = Some(Box::new(limits.clone()));
+        self.pinned = Some(Box::new(limits.clone()));
         self
     }
 }

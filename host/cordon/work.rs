@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::gatekeeper::{Cleared, Gatekeeper};
-use super::journal::{Answer, Outcome};
-use crate::analysis;
+use super::context::Context;
+use super::pipeline;
+use super::prepare::{CatalogAge, Prepared};
+use super::recorder::{Answer, Outcome};
 use crate::config::Tool;
 use crate::envelope::{Applied, Data, Refusal};
 use crate::input::{Param, check_sql};
@@ -22,9 +23,10 @@ pub(super) trait Work: Send + Sync + 'static {
         None
     }
 
-    fn run(&self, keeper: &Gatekeeper) -> impl Future<Output = Outcome<Self::Output>> + Send;
+    fn run(&self, context: &Context) -> impl Future<Output = Outcome<Self::Output>> + Send;
 }
 
+#[derive(Clone)]
 pub(super) struct Sql {
     pub(super) text: Arc<str>,
     pub(super) params: Arc<[Param]>,
@@ -35,7 +37,7 @@ impl Sql {
         Self { text: text.into(), params: params.into() }
     }
 
-    /// Refuses what is not worth a place in the queue.
+    /// SQL or parameters that are too large are refused before the call takes a place in the queue.
     pub(super) fn check_size(&self) -> Result<(), Refusal> {
         check_sql(&self.text).and_then(|()| Param::check_all(&self.params))
     }
@@ -51,33 +53,17 @@ impl Work for Query {
         Some(&self.0)
     }
 
-    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Data> {
-        let mut trusts_last_catalog = true;
+    /// Starts over with the current catalog if the schema turns out to have changed.
+    async fn run(&self, context: &Context) -> Outcome<Data> {
+        let mut age = CatalogAge::Cached;
         loop {
-            let cleared = keeper.clear(&self.0.text, &self.0.params, trusts_last_catalog).await?;
-            match keeper.execute(&cleared).await {
-                Ok(Some(rows)) => {
-                    // Freed by the thread that made it, the analysis costs the next one far less.
-                    keeper.cleared.lock().take();
-                    cleared.verify(rows.columns())?;
-                    let (data, applied) = rows.finish(&cleared.statement.sql)?;
-                    analysis::discard(cleared, &self.0.text);
-                    return Ok(Answer { row_count: Some(data.row_count as u64), data, applied });
-                }
-                Ok(None) => trusts_last_catalog = false,
-                Err(fault) if trusts_last_catalog && keeper.is_outdated(&cleared, &fault).await => {
-                    trusts_last_catalog = false
-                }
-                Err(mut fault) => {
-                    if let Some(missing) = fault.missing.take()
-                        && let Ok(view) = keeper.view().await
-                    {
-                        let (kind, sql) = (fault.refusal.kind, self.0.text.clone());
-                        fault.refusal = WORKERS.run(move || missing.refusal_as(kind, view.catalog(), &sql)).await;
-                    }
-                    return Err(fault);
-                }
+            match pipeline::query(context, &self.0, age).await {
+                Err(fault) if fault.is_outdated => {}
+                Err(fault) if age == CatalogAge::Cached && context.failed_on_old_catalog(&fault).await => {}
+                Err(fault) => return Err(context.suggest_names(fault, self.0.text.clone()).await),
+                answer => return answer,
             }
+            age = CatalogAge::Current;
         }
     }
 }
@@ -92,8 +78,8 @@ impl Work for Check {
         Some(&self.0)
     }
 
-    async fn run(&self, keeper: &Gatekeeper) -> Outcome<()> {
-        let Cleared { statement, analysis, .. } = keeper.review(&self.0.text, &self.0.params, false).await?;
+    async fn run(&self, context: &Context) -> Outcome<()> {
+        let Prepared { statement, analysis, .. } = &*context.review(&self.0, CatalogAge::Current).await?;
         let name = |column: usize| analysis.as_ref()?.outputs[column].name.clone();
         let mask = |&column: &usize| Applied::Mask { column, name: name(column).unwrap_or_default() };
         let applied = statement.masked.iter().map(mask).collect();
@@ -107,9 +93,13 @@ impl Work for Describe {
     type Output = Schema;
     const TOOL: &str = Tool::DescribeSchema.name();
 
-    async fn run(&self, keeper: &Gatekeeper) -> Outcome<Schema> {
-        let (view, filter) = (keeper.view().await?, self.0.clone());
-        let (name, dialect, call) = (keeper.source.name.clone(), keeper.source.engine.dialect(), keeper.call.clone());
-        Ok(WORKERS.run(move || schema::describe(&name, dialect, view.catalog(), &filter, &call.limits)).await?.into())
+    async fn run(&self, context: &Context) -> Outcome<Schema> {
+        let (catalog, filter) = (context.catalog().await?, self.0.clone());
+        let (name, dialect, call) =
+            (context.datasource.name.clone(), context.datasource.engine.dialect(), context.call.clone());
+        Ok(WORKERS
+            .run(move || schema::describe(&name, dialect, catalog.visible(), &filter, &call.limits))
+            .await?
+            .into())
     }
 }

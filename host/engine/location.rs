@@ -126,7 +126,7 @@ fn fuzz_urls() {
         "snowflake://reader:hunter2@a-b/shop/public?role=%22r%22&endpoint=http://127.0.0.1:1",
         "bigquery://p/d?max_bytes_billed=1GiB&access_token=t&endpoint=http://127.0.0.1:1",
     ];
-    crate::mutants::feed_text(&samples, |text| {
+    crate::fuzzing::feed_text(&samples, |text| {
         let shown = Location::parse(text.as_ref(), ".".as_ref()).and_then(|location| match location {
             Location::Server(_) => super::at(&location).map(|_| format!("{location:?} {}", location.default_name())),
             _ => Ok(String::new()),

@@ -24,6 +24,7 @@ mod sqlserver;
 mod trino;
 
 use std::collections::BTreeSet;
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,10 +47,7 @@ pub(crate) use sqlite::share_with_native_sqlite;
 pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
     match (location, location.dialect()) {
         (Location::Offline(_), dialect) => Ok(Arc::new(offline::Offline(dialect))),
-        (Location::Sqlite(path), _) => match sqlite::Sqlite::new(path.clone()) {
-            Ok(engine) => Ok(Arc::new(engine)),
-            Err(error) => Err(format!("cannot load SQLite's guest: {error}")),
-        },
+        (Location::Sqlite(path), _) => Ok(Arc::new(sqlite::Sqlite::new(path.clone()))),
         #[cfg(feature = "duckdb")]
         (Location::Duckdb(path), _) => Ok(Arc::new(duckdb::Duckdb::new(path))),
         #[cfg(feature = "postgres")]
@@ -73,17 +71,23 @@ pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
 }
 
 /// An engine returns only when its work has ended, and ends it when the call's stop fires.
+/// Its async methods never block: work that does goes to a worker thread.
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
     fn dialect(&self) -> Dialect;
 
-    /// Whether the work runs on this machine, and so counts against the host's capacity.
-    fn is_embedded(&self) -> bool;
-
-    /// Whether its futures do all their work when first polled, which must then be inside [`crate::sandbox::run`].
-    fn blocks(&self) -> bool {
-        false
+    /// Does what it needs once in a process, such as compiling its guest. It blocks.
+    fn load(&self) -> Result<(), String> {
+        Ok(())
     }
+
+    /// Whether [`Self::load`] has nothing left to do.
+    fn is_loaded(&self) -> bool {
+        true
+    }
+
+    /// Bounds the connections that it has open to its server.
+    fn set_max_connections(&self, _max: Option<NonZero<u32>>) {}
 
     /// Whether it refuses by itself all that the read-only gate would, so that a statement need not be parsed.
     fn guards_itself(&self) -> bool {
@@ -95,8 +99,8 @@ pub(crate) trait Engine: Send + Sync {
         Duration::ZERO
     }
 
-    /// None if the schema is no longer the one that the statement was checked against.
-    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault>;
+    /// Fails with [`Fault::outdated`] if the schema is no longer the one that the statement was checked against.
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault>;
 
     /// The tables as they are now. While they stay the same, so does the pointer.
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault>;
@@ -106,8 +110,8 @@ pub(crate) trait Engine: Send + Sync {
         None
     }
 
-    /// How it would run `statement`, unless that takes another connection or process. It blocks.
-    fn plan(&self, _call: &Call, _statement: &Statement) -> Option<Plan> {
+    /// How it would run `statement`, unless that takes another connection or process.
+    async fn plan(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Option<Plan> {
         None
     }
 

@@ -18,11 +18,7 @@ impl Engine for Offline {
         self.0
     }
 
-    fn is_embedded(&self) -> bool {
-        false
-    }
-
-    async fn query(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
+    async fn query(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Result<Rows, Fault> {
         let reason = "this datasource can only check statements";
         Err(Refusal::new(RefusalKind::Other, reason, "Use a datasource that has a database.").into())
     }

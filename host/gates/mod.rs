@@ -27,7 +27,7 @@ pub use scope::Scope;
 pub(crate) use visibility::{Scopes, Visibility};
 
 use crate::analysis::Analysis;
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::Verdict;
 use crate::limits::Limits;
@@ -100,7 +100,7 @@ pub struct GateInput<'a> {
 /// How a gate failed, in our own words, which the caller may therefore see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Breakdown(String);
+struct GateFailure(String);
 
 /// A built-in gate. They run in this order, and the first rejection ends the review: a later gate's
 /// answer could otherwise show whether a hidden name exists.

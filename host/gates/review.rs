@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::{Action, BUILT_IN, Breakdown, FunctionLists, Gate, GateInput, Tier, Visibility, policy, table_scope};
+use super::{Action, BUILT_IN, FunctionLists, Gate, GateFailure, GateInput, Tier, Visibility, policy, table_scope};
 use crate::analysis::{self, Analysis, Parsed, Unanalysable};
 use crate::call::{Call, Fault};
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::{Applied, Refusal, RefusalKind, Verdict};
 use crate::input::check_sql;
@@ -19,13 +19,15 @@ pub(crate) struct Review {
     pub(crate) datasource: Arc<str>,
     pub(crate) dialect: Dialect,
     pub(crate) tier: Tier,
+    /// If not, `catalog` is empty, and every table is taken to exist.
+    pub(crate) has_catalog: bool,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) visibility: Option<Arc<Visibility>>,
     pub(crate) functions: Arc<FunctionLists>,
     pub(crate) gates: Vec<Arc<dyn Gate>>,
 }
 
-/// A statement that may run. Only a worker thread may drop it.
+/// A statement that may run. Dropping its syntax tree needs a worker thread's stack.
 pub(crate) struct Approval {
     pub(crate) sql: Arc<str>,
     pub(crate) analysis: Arc<Analysis>,
@@ -37,7 +39,7 @@ pub(crate) struct Approval {
 
 impl Review {
     /// Needs a worker thread. Verdicts, warnings and a rewrite are noted in the call's progress.
-    pub(crate) fn approve(&self, sql: Arc<str>) -> Result<Approval, Fault> {
+    pub(crate) fn apply_gates_and_policy(&self, sql: Arc<str>) -> Result<Approval, Fault> {
         self.call.progress.lock().findings = Default::default();
         let mut approval = self.pass(sql)?;
         if let Some(Verdict { gate, rule, sql: Some(sql), .. }) = approval.rewrite {
@@ -70,7 +72,7 @@ impl Review {
         let input = GateInput {
             sql: &sql,
             dialect,
-            org: &call.org,
+            org: &call.caller.org,
             datasource: &self.datasource,
             tier,
             limits: &call.limits,
@@ -96,13 +98,13 @@ impl Review {
             check(&input).into_iter().try_for_each(|verdict| judge(name, verdict))?;
         }
         for gate in &self.gates {
-            self.consult(&**gate, &input)?.into_iter().try_for_each(|verdict| judge(gate.name(), verdict))?;
+            self.ask(&**gate, &input)?.into_iter().try_for_each(|verdict| judge(gate.name(), verdict))?;
         }
         Ok(Approval { sql, analysis, parsed, masked, warnings, rewrite })
     }
 
-    fn consult(&self, gate: &dyn Gate, input: &GateInput<'_>) -> Result<Vec<Verdict>, Fault> {
-        let broke = |how: &str| BoxError::from(Breakdown(how.to_owned()));
+    fn ask(&self, gate: &dyn Gate, input: &GateInput<'_>) -> Result<Vec<Verdict>, Fault> {
+        let broke = |how: &str| BoxError::from(GateFailure(how.to_owned()));
         let outcome =
             catch_unwind(AssertUnwindSafe(|| gate.check(input))).unwrap_or_else(|_| Err(broke("it panicked")));
         self.call.stop.check().map_err(|stopped| self.call.stopped(stopped))?;
@@ -114,7 +116,7 @@ impl Review {
             Err(error) => error,
         };
         tracing::warn!(gate = gate.name(), cause = error.to_string(), "a gate could not decide");
-        let how = error.downcast_ref::<Breakdown>().map(|how| format!(": {how}")).unwrap_or_default();
+        let how = error.downcast_ref::<GateFailure>().map(|how| format!(": {how}")).unwrap_or_default();
         let reason = format!("the gate {} could not decide{how}", gate.name());
         let remediation = "Try a simpler query once. If that fails too, give this call's audit_id to the operator.";
         Err(Fault::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation).retryable(), error.to_string()))

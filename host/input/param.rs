@@ -40,7 +40,7 @@ impl Param {
         {
             if count > most {
                 return Err(Refusal::params_too_large(format!(
-                    "there are {count} {what}, and at most {most} are allowed"
+                    "there are too many {what}; at most {most} are allowed"
                 )));
             }
         }

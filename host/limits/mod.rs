@@ -16,7 +16,7 @@ pub use overrides::Overrides;
 pub use pin::PinnedLimits;
 pub use provider::LimitsProvider;
 pub(crate) use provider::Provider;
-pub(crate) use stop::{Ladder, Stop, Stopped};
+pub(crate) use stop::{Deadline, Stop, Stopped};
 
 /// A value for every limit. It serialises with the keys and notation of the config file.
 #[derive(Clone, Debug)]

@@ -1,18 +1,18 @@
-//! Asks an embedder's code for an organisation's limits, and survives whatever it does.
+//! Asks an embedder's code for an organisation's limits.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::Overrides;
-use crate::consult::{BoxError, consult};
+use crate::callback::{BoxError, Callback};
 
 /// Bounds the memory spent on not repeating warnings.
 const REMEMBERED_WARNINGS: usize = 4096;
 
-/// The source of each organisation's limits. It is asked once for each call.
+/// The source of each organisation's limits. It is asked once for each call, but while eight of an organisation's
+/// questions are open, its further calls share the answer to the newest.
 ///
 /// If it fails, panics or takes more than a second, the call goes on with the deployment's
 /// limits. It runs on a thread of its own, so it may block.
@@ -33,25 +33,23 @@ pub trait LimitsProvider: Send + Sync + 'static {
     fn limits(&self, org: &str) -> impl Future<Output = Result<Overrides, BoxError>> + Send;
 }
 
-type Ask = dyn Fn(Arc<str>) -> BoxFuture<'static, Result<Overrides, BoxError>> + Send + Sync;
-
 pub(crate) struct Provider {
-    ask: Box<Ask>,
+    callback: Callback<Arc<str>, Overrides>,
     warned: Mutex<HashSet<(Arc<str>, String)>>,
 }
 
 impl Provider {
     pub(crate) fn new(provider: impl LimitsProvider) -> Self {
         let provider = Arc::new(provider);
-        let ask: Box<Ask> = Box::new(move |org| {
+        let callback = Callback::new(move |org: Arc<str>| {
             let provider = provider.clone();
             Box::pin(async move { provider.limits(&org).await })
         });
-        Self { ask, warned: Mutex::default() }
+        Self { callback, warned: Mutex::default() }
     }
 
     pub(crate) async fn ask(&self, org: &Arc<str>) -> Overrides {
-        let overrides = consult((self.ask)(org.clone())).await.unwrap_or_else(|failure| {
+        let overrides = self.callback.call(org.clone()).await.unwrap_or_else(|failure| {
             tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
             Overrides::new()
         });

@@ -1,34 +1,31 @@
 //! What rmcp asks of a server, on both transports.
 
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::call::Client;
-use super::{Server, tools};
-use crate::Listing;
-use crate::audit::Surface;
-use crate::config::Tool;
-use crate::cordon::Caller;
+use super::Server;
+use super::reply::Reply;
+use super::tools::TOOLS;
+use crate::caller::Caller;
+use crate::{Listing, Refusal, RefusalKind};
 
+const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 const INSTRUCTIONS: &str = "Read-only SQL under fixed limits. Look at the tables before you write a query. A refusal \
                             gives a reason and a remediation: follow the remediation.";
-
-/// The organisation that an HTTP request has proved to be.
-#[derive(Clone)]
-pub(super) struct Principal(pub(super) Arc<str>);
 
 #[derive(Clone)]
 pub(super) struct Handler {
     pub(super) server: Server,
-    /// On standard input there is one organisation. Over HTTP each request brings its own.
-    pub(super) stdio_org: Option<Arc<str>>,
+    /// On standard input there is one caller. Over HTTP each request brings its own.
+    pub(super) stdio_caller: Option<Caller>,
 }
 
 impl ServerHandler for Handler {
@@ -43,12 +40,12 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (org, cordon) = (self.caller(&context)?.org, &self.server.cordon);
-        let listing = Listing::of(&cordon.deployment(), &cordon.pin(&org).await);
+        let (org, cordon) = (&self.caller(&context)?.org, &self.server.cordon);
+        let listing = Listing::of(&cordon.deployment(), &cordon.pin(org).await);
         let mut offered = Vec::new();
-        for tool in Tool::ALL {
-            if self.server.offers(&org, tool).await {
-                offered.push(tools::describe(tool, &listing));
+        for definition in TOOLS {
+            if self.server.offers(org, definition.tool).await {
+                offered.push(definition.describe(&listing));
             }
         }
         // The list holds this caller's own numbers, which can change with any call.
@@ -60,26 +57,44 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let client = Client {
-            cancel: &context.ct,
-            progress_token: context.meta.get_progress_token(),
-            notify: |progress| context.peer.notify_progress(progress),
+        let (cordon, caller) = (&self.server.cordon, self.caller(&context)?);
+        let definition = match TOOLS.iter().find(|definition| definition.tool.name() == request.name) {
+            Some(definition) if self.server.offers(&caller.org, definition.tool).await => definition,
+            _ => {
+                let refusal = Refusal::new(RefusalKind::InvalidRequest, "unknown tool", "List the tools.");
+                _ = cordon.refuse(caller, &request.name, refusal).await;
+                return Err(ErrorData::invalid_params("unknown tool", None));
+            }
         };
-        // Boxed, since rmcp moves this method's future several times.
-        let reply = Box::pin(self.server.call(self.caller(&context)?, request, client)).await?;
-        let to_result = if reply.is_refusal() { CallToolResult::structured_error } else { CallToolResult::structured };
-        Ok(to_result(serde_json::json!(reply)).into())
+        let outcome = tokio::select! {
+            biased;
+            outcome = (definition.call)(cordon, caller, request.arguments.unwrap_or_default()) => outcome,
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
+            never = report_progress(&context) => match never {},
+        };
+        let Reply(result) = match outcome {
+            Ok(reply) => reply,
+            Err(refusal) => cordon.refuse(caller, &request.name, refusal).await.into(),
+        };
+        Ok(result.into())
     }
 }
 
 impl Handler {
-    fn caller(&self, context: &RequestContext<RoleServer>) -> Result<Caller, ErrorData> {
-        let principal = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Principal>());
-        let (org, surface) = match (&self.stdio_org, principal) {
-            (Some(org), _) => (org, Surface::McpStdio),
-            (None, Some(Principal(org))) => (org, Surface::McpHttp),
-            (None, None) => return Err(ErrorData::invalid_request("the caller is not identified", None)),
-        };
-        Ok(Caller::new(org.clone(), surface))
+    fn caller<'a>(&'a self, context: &'a RequestContext<RoleServer>) -> Result<&'a Caller, ErrorData> {
+        let over_http = || context.extensions.get::<Parts>()?.extensions.get();
+        let caller = self.stdio_caller.as_ref().or_else(over_http);
+        caller.ok_or_else(|| ErrorData::invalid_request("the caller is not identified", None))
+    }
+}
+
+async fn report_progress(context: &RequestContext<RoleServer>) -> Infallible {
+    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let started = Instant::now();
+    loop {
+        tokio::time::sleep(PROGRESS_EVERY).await;
+        let seconds = started.elapsed().as_millis() as f64 / 1e3;
+        let progress = ProgressNotificationParam::new(token.clone(), seconds);
+        _ = context.peer.notify_progress(progress.with_message(format!("running for {seconds:.1}s"))).await;
     }
 }

@@ -7,22 +7,23 @@
 //! # }
 //! ```
 
-mod call;
 mod handler;
 mod http;
+mod incoming;
+mod reply;
 mod stdio;
 mod tools;
 
 use std::io;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 
 pub(crate) use http::fetch_keys;
 
+use crate::callback::Callback;
+use crate::caller::{Caller, Surface};
 use crate::config::Tool;
-use crate::consult::consult;
 use crate::{BoxError, Cordon};
 
 /// Decides which tools an organisation has. It can only take away from those in the config.
@@ -34,7 +35,7 @@ pub trait ToolFilter: Send + Sync + 'static {
     fn allows(&self, org: &str, tool: &str) -> impl Future<Output = Result<bool, BoxError>> + Send;
 }
 
-type Filter = dyn Fn(Arc<str>, Tool) -> BoxFuture<'static, Result<bool, BoxError>> + Send + Sync;
+type Filter = Callback<(Arc<str>, Tool), bool>;
 
 /// Serves a [`Cordon`] over MCP, until [`Cordon::shutdown`] is called.
 #[derive(Clone)]
@@ -53,16 +54,16 @@ impl Server {
     /// Hides tools from organisations.
     pub fn tool_filter(self, filter: impl ToolFilter) -> Self {
         let filter = Arc::new(filter);
-        let filter: Arc<Filter> = Arc::new(move |org, tool| {
+        let callback = Filter::new(move |(org, tool)| {
             let filter = filter.clone();
             Box::pin(async move { filter.allows(&org, tool.name()).await })
         });
-        Self { filter: Some(filter), ..self }
+        Self { filter: Some(Arc::new(callback)), ..self }
     }
 
     /// Serves one client as `org`, on standard input and output. The end of input shuts the host down.
     pub async fn serve_stdio(self, org: &str) -> io::Result<()> {
-        stdio::serve(self, org.into()).await
+        stdio::serve(self, Caller::new(org.into(), Surface::McpStdio)).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, beside `/healthz` and `/metrics`.
@@ -78,7 +79,7 @@ impl Server {
             return false;
         }
         let Some(filter) = &self.filter else { return true };
-        consult(filter(org.clone(), tool)).await.unwrap_or_else(|failure| {
+        filter.call((org.clone(), tool)).await.unwrap_or_else(|failure| {
             tracing::warn!(
                 org = &**org,
                 tool = tool.name(),

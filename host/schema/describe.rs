@@ -10,9 +10,12 @@ use crate::envelope::{Refusal, RefusalKind, json_length};
 use crate::limits::Limits;
 
 /// About 8,000 tokens.
-const OVERVIEW_BYTES: u64 = 32 * KIB;
+pub(crate) const OVERVIEW_BYTES: u64 = 32 * KIB;
 /// Enough for one table of 2,000 columns.
 const NAMED_TABLES_BYTES: u64 = 256 * KIB;
+
+/// Far more than fit into one answer.
+const MOST_NAMED_TABLES: usize = 2000;
 
 /// Which tables to describe. By default, all.
 #[derive(Clone, Debug, Default)]
@@ -92,11 +95,16 @@ pub(crate) fn describe(
     Ok(Schema { datasource: datasource.to_owned(), engine, tables, more_tables, omitted })
 }
 
-fn spend(room: &mut u64, bytes: u64) -> bool {
+/// False if `bytes` do not fit into `room`.
+pub(crate) fn spend(room: &mut u64, bytes: u64) -> bool {
     room.checked_sub(bytes).map(|left| *room = left).is_some()
 }
 
 fn choose<'a>(catalog: &'a Catalog, filter: &SchemaFilter) -> Result<Vec<&'a TableInfo>, Refusal> {
+    if filter.tables.len() > MOST_NAMED_TABLES {
+        let reason = format!("more than {MOST_NAMED_TABLES} tables are named");
+        return Err(Refusal::new(RefusalKind::InvalidRequest, reason, "Ask for fewer at a time."));
+    }
     let mut chosen = Vec::new();
     let mut seen = HashSet::new();
     for name in &filter.tables {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 pub(crate) use catalog::{Catalog, Fingerprint, Table};
 pub use describe::SchemaFilter;
-pub(crate) use describe::describe;
+pub(crate) use describe::{OVERVIEW_BYTES, describe, spend};
 pub(crate) use missing::{Missing, is_written_in};
 
 use crate::dialect::Dialect;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod authoring;
+mod bounds;
 mod cli;
 mod clients;
 mod config;
@@ -13,6 +14,7 @@ mod engines;
 mod eval;
 mod examples;
 mod files;
+mod first_start;
 mod gates;
 mod isolation;
 mod limits;
@@ -26,6 +28,7 @@ mod remediation;
 mod reported_faults;
 mod results;
 mod schema;
+mod sharing;
 mod shortcuts;
 mod stopping;
 mod support;

@@ -42,31 +42,49 @@ fn both_transports_give_the_same_envelope_to_every_revision() {
 }
 
 #[test]
-fn a_call_that_is_too_long_for_the_direct_way_gets_the_same_reply_from_rmcp() {
+fn structured_content_equals_the_text_whatever_that_holds_and_also_in_a_stream() {
+    let sql = r#"SELECT '"text":"\é😀{"same_as":"content"}' || char(10, 27) AS "text", x'00', 1.5, NULL"#;
+    let check = |reply: Json| {
+        let text = reply["result"]["content"][0]["text"].as_str().unwrap();
+        assert_eq!(*envelope(&reply), serde_json::from_str::<Json>(text).unwrap());
+    };
     let site = open_site();
-    let varying = regex_lite::Regex::new(r#"[0-9a-f-]{36}|"usage[^}]*"#).unwrap();
-    for version in ["2024-11-05", "2025-06-18", CURRENT] {
-        let mut server = site.stdio(&[], version);
-        server.ask("tools/list", json!({}));
-        let calls = [
-            execute("SELECT '\"\\é😀' || char(10, 27) AS \"a\"\"b\", x'00', 1.5, NULL", "shop"),
-            execute("DELETE FROM orders", "shop"),
-            json!({"name": "list_datasources"}),
-            json!({"name": "execute_sql", "arguments": {"sql": 1}}),
-            json!({"name": "nope"}),
-        ];
-        for (call, id) in calls.into_iter().zip([json!(-1), json!("a\"b")].into_iter().cycle()) {
-            let [short, long] = [0, 100_000].map(|padding| {
-                let mut message = message(0, "tools/call", call.clone(), version);
-                (message["id"], message["params"]["_meta"]["padding"]) = (id.clone(), json!(" ".repeat(padding)));
-                server.write(message);
-                let reply = server.receive();
-                assert_eq!(reply["id"], id);
-                varying.replace_all(&reply.to_string(), "").into_owned()
-            });
-            assert_eq!(short, long);
-        }
+    let mut server = site.stdio(&[], CURRENT);
+    let mut call = message(0, "tools/call", execute(sql, "shop"), CURRENT);
+    call["id"] = json!("\"text\":");
+    server.write(call);
+    check(server.receive());
+
+    let site = Site::new(&format!("datasources.shop.url = {SHOP:?}\nlimits.timeout = 2"));
+    let (server, mut call) = (site.http(), execute(ENDLESS, "shop"));
+    call["_meta"] = json!({"progressToken": "p"});
+    let body = Response::read(server.begin("", call)).body;
+    let mut events = body.lines().filter_map(|line| line.strip_prefix("data: "));
+    assert!(events.next().unwrap().contains("notifications/progress"));
+    check(serde_json::from_str(events.next_back().unwrap()).unwrap());
+}
+
+#[test]
+fn a_line_that_is_not_valid_json_is_answered_and_the_session_goes_on() {
+    let site = open_site();
+    let mut server = site.stdio(&[], CURRENT);
+    let call = message(3, "tools/call", execute("SELECT 'HERE'", "shop"), CURRENT).to_string();
+    let (before, after) = call.split_once("HERE").unwrap();
+    let with = |bytes: &[u8]| [before.as_bytes(), bytes, after.as_bytes()].concat();
+    let lines = [
+        (b"hello".to_vec(), None),
+        (before.into(), None),
+        (vec![b'['; 9999], None),
+        (with(br"\ud83d"), Some(3)),
+        (with(b"\xff"), Some(3)),
+    ];
+    for (line, id) in lines {
+        server.process.0.stdin.as_mut().unwrap().write_all(&[&line[..], b"\n"].concat()).unwrap();
+        let reply = server.receive();
+        assert_eq!((&reply["error"]["code"], reply["id"].as_u64()), (&json!(-32700), id), "{reply}");
     }
+    write!(server.process.0.stdin.as_mut().unwrap(), "\r\n\u{feff}{call}\r\n").unwrap();
+    assert_eq!(envelope(&server.receive())["data"]["rows"], json!([["HERE"]]));
 }
 
 #[test]
@@ -78,18 +96,6 @@ fn an_answer_is_written_before_a_broken_handshake_ends_the_session() {
     server.process.0.stdin.as_mut().unwrap().write_all(format!("{ping}\n{stray}\n").as_bytes()).unwrap();
     assert_eq!(server.receive()["id"], 1);
     assert_eq!(server.process.exit_code(), Some(2));
-}
-
-#[test]
-fn two_calls_with_one_id_can_both_be_cancelled() {
-    let site = open_site();
-    let mut server = site.stdio(&[], CURRENT);
-    server.ask("tools/list", json!({}));
-    (0..2).for_each(|_| server.send(5, "tools/call", execute(ENDLESS, "shop")));
-    site.logged("tool.start", 2);
-    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 5}});
-    (0..2).for_each(|_| server.write(cancel.clone()));
-    assert!(site.logged("tool.end", 2).iter().all(|event| event["outcome"] == "cancelled"));
 }
 
 #[test]
@@ -121,13 +127,12 @@ fn a_file_is_served_without_a_config() {
 
 #[test]
 fn a_look_up_is_answered_while_a_runaway_is_pending_and_a_cancel_stops_that() {
-    // A long line is answered by rmcp, and a short one directly.
-    for (version, padding) in [("2025-11-25", 0), ("2025-11-25", 100_000), (CURRENT, 0), (CURRENT, 100_000)] {
+    for version in ["2025-11-25", CURRENT] {
         let site = open_site();
         let mut server = site.stdio(&[], version);
         server.ask("tools/list", json!({}));
         let mut runaway = execute(MARGINS, "incident");
-        runaway["_meta"] = json!({"progressToken": "p", "padding": " ".repeat(padding)});
+        runaway["_meta"] = json!({"progressToken": "p"});
         server.send(7, "tools/call", runaway);
         let progress = server.receive();
         assert_eq!(
@@ -193,9 +198,7 @@ fn every_call_logs_a_start_and_an_end_and_no_refusal_is_an_error() {
     {
         server.ask("tools/call", call);
     }
-    let (mut ends, starts) = (site.logged("tool.end", 4), site.logged("tool.start", 4));
-    // The next call can overtake an end that is logged after its answer.
-    ends.sort_by_key(|event| event["audit_id"].to_string());
+    let (ends, starts) = (site.logged("tool.end", 4), site.logged("tool.start", 4));
     let field = |events: &[Json], name| events.iter().map(|event| event[name].clone()).collect::<Json>();
     assert_eq!(field(&starts, "audit_id"), field(&ends, "audit_id"));
     assert_eq!(field(&ends, "outcome"), json!(["ok", "resource_limit", "unknown_datasource", "invalid_request"]));

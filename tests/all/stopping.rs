@@ -29,15 +29,9 @@ async fn the_deadline_interrupts_one_large_fill() {
     let fill = "SELECT length(zeroblob(900000000) || '')";
     let roomy = Overrides::new().max_memory(4000 * MIB);
     // Without chunks, fuel is charged for all of a fill before it starts.
-    let cordon = shop(roomy.timeout(Duration::from_millis(40)));
-    for _ in 0..50 {
-        let stopped = query(&cordon, fill).await;
-        assert_eq!(stopped.refusal.unwrap().limit, Some(Limit::Timeout));
-        if let Some(fuel) = stopped.usage.fuel {
-            return assert!(fuel < 900_000_000);
-        }
-    }
-    panic!("the guest never stopped in time to report its fuel");
+    let stopped = query(&shop(roomy.timeout(Duration::from_millis(100))), fill).await;
+    assert_eq!(stopped.refusal.unwrap().limit, Some(Limit::Timeout));
+    assert!(stopped.usage.fuel.unwrap() < 900_000_000);
 }
 
 #[tokio::test]

@@ -56,7 +56,8 @@ pub(super) async fn run(options: &Options, Arguments { file, tolerance }: Argume
     let form = "write one JSON object on each line, with expected_sql and sql, and save it as UTF-8";
     ensure!(lines.iter().any(|line| line.case.is_ok()), "{} holds no case: {form}", file.display());
     let configured = options.build(options.one_shot_builder(None))?;
-    let default_datasource = configured.deployment().source(options.org(), None).ok().map(|source| source.name.clone());
+    let default_datasource =
+        configured.deployment().datasource(options.org(), None).ok().map(|source| source.name.clone());
     let cordon = with_files(configured, options, &lines, file.parent().unwrap_or(&file))?;
     shut_down_on_signal(&cordon)?;
 
@@ -95,7 +96,7 @@ fn read(bytes: &[u8]) -> Vec<Line> {
 fn with_files(configured: Cordon, options: &Options, lines: &[Line], folder: &Path) -> Result<Cordon> {
     let named = lines.iter().filter_map(|line| line.case.as_ref().ok()?.datasource.as_deref());
     let files: BTreeSet<&str> = named
-        .filter(|name| !configured.deployment().sources.contains_key(*name) && folder.join(name).is_file())
+        .filter(|name| !configured.deployment().datasources.contains_key(*name) && folder.join(name).is_file())
         .collect();
     if files.is_empty() || options.org() != OPERATOR {
         return Ok(configured);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Case;
 use super::compare::Comparison;
 use crate::analysis::orders_its_result;
-use crate::audit::Surface;
+use crate::caller::Surface;
 use crate::{Applied, Cordon, Data, Envelope, Refusal, Request};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +84,7 @@ impl Scorer<'_> {
 
     fn compare(&self, case: &Case, datasource: &str, expected: &Data, actual: &Data) -> Score {
         let deployment = self.cordon.deployment();
-        let dialect = deployment.source(self.org, Some(datasource)).map(|source| source.engine.dialect());
+        let dialect = deployment.datasource(self.org, Some(datasource)).map(|source| source.engine.dialect());
         let Some(is_ordered) = dialect.ok().and_then(|dialect| orders_its_result(&case.expected_sql, dialect).ok())
         else {
             return Score::new(Outcome::BadKey, "whether expected_sql orders its result cannot be told");

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::cases::{self, Case, Effect, Setup};
-use crate::audit::Surface;
+use crate::caller::Surface;
 use crate::cli::arguments::{Format, Options};
 use crate::cli::output;
 use crate::{Applied, Cordon, Datasource, Envelope, Plugin, RefusalKind, Request};

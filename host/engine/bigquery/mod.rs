@@ -21,7 +21,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{Refusal, Rows};
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 use project::Project;
 use reply::{Phase, Results};
 
@@ -38,7 +38,7 @@ struct Job {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    Ok(Remote::engine(Project::new(server)?))
+    Ok(Remote::engine(server, Project::new(server)?))
 }
 
 fn terms(task: &Task<'_>) -> Exchange {
@@ -100,7 +100,7 @@ impl Project {
     async fn insert(&self, Job { id, location, .. }: &Job, task: &Task<'_>) -> Result<Reply, Fault> {
         let mut job = self.job(task);
         job["jobReference"] = json!({"projectId": self.id, "jobId": id, "location": location});
-        job["configuration"]["jobTimeoutMs"] = task.ladder.until_native().as_millis().to_string().into();
+        job["configuration"]["jobTimeoutMs"] = task.deadline.native_timeout().as_millis().to_string().into();
         if let Some(most) = self.most_billed(task) {
             job["configuration"]["query"]["maximumBytesBilled"] = most.to_string().into();
         }
@@ -185,7 +185,7 @@ impl Driver for Project {
         }
     }
 
-    async fn concerns(&self, _: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
-        concern_about_writes(self.dry_run(&Task::own(WRITE_PROBE, ladder)).await.map(|_| true))
+    async fn concerns(&self, _: &mut Self::Connection, deadline: Deadline) -> Vec<&'static str> {
+        concern_about_writes(self.dry_run(&Task::own(WRITE_PROBE, deadline)).await.map(|_| true))
     }
 }

@@ -14,7 +14,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{Refusal, RefusalKind, Rows};
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 
 const CANCEL_ON_CLOSE: &str = "cancel_http_readonly_queries_on_client_close";
 /// It can remember a caller's condition that matched nothing as the row filter's beneath it, which then loses rows.
@@ -64,7 +64,7 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
     let (base, authority) = (parts.http_base(parts.is_on("secure")?, [8123, 8443])?, parts.file("sslrootcert")?);
     let credentials = Credentials::Basic { user: parts.user.unwrap_or("default".into()), password: parts.password };
     let origin = Origin::new(base, authority, Default::default(), credentials)?;
-    Ok(Remote::engine(Clickhouse { origin, database: parts.path.into_iter().next() }))
+    Ok(Remote::engine(server, Clickhouse { origin, database: parts.path.into_iter().next() }))
 }
 
 impl Clickhouse {
@@ -84,7 +84,7 @@ impl Clickhouse {
 
     /// Without settings, and so without a timeout. It gives each row's texts.
     async fn ask(&self, sql: &str) -> Result<Vec<Vec<String>>, Fault> {
-        let rows = self.send(&Task::own(sql, Ladder::starting_now(Duration::ZERO)), &[]).await?.into_whole()?;
+        let rows = self.send(&Task::own(sql, Deadline::after(Duration::ZERO)), &[]).await?.into_whole()?;
         Ok(rows
             .iter()
             .map(|row| row.iter().map(|value| value.as_str().unwrap_or_default().to_owned()).collect())
@@ -125,7 +125,7 @@ impl Driver for Clickhouse {
         settings.extend(task.session.iter().map(|(name, value)| (name.as_str(), value.clone())));
         if connection.readonly != "1" {
             // In whole seconds: an old server reads a fraction as none.
-            settings.push(("max_execution_time", task.ladder.until_native().as_secs_f64().ceil().to_string()));
+            settings.push(("max_execution_time", task.deadline.native_timeout().as_secs_f64().ceil().to_string()));
             let may_filter_rows = task.sql != task.written || !task.session.is_empty();
             settings.extend(
                 connection.settings.iter().filter(|(name, _)| may_filter_rows || *name != CONDITION_CACHE).cloned(),
@@ -144,7 +144,7 @@ impl Driver for Clickhouse {
         }
     }
 
-    async fn concerns(&self, connection: &mut Connection, _: Ladder) -> Vec<&'static str> {
+    async fn concerns(&self, connection: &mut Connection, _: Deadline) -> Vec<&'static str> {
         let writes = |grant: &String| {
             grant
                 .split(" ON ")

@@ -5,7 +5,7 @@ mod worker;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -21,6 +21,7 @@ use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{Refusal, RefusalKind, Rows, Value};
 use crate::input::Param;
+use crate::os;
 use crate::schema::Catalog;
 use protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
 
@@ -48,7 +49,7 @@ impl Duckdb {
         let params: Vec<Param> = labelled.iter().map(|label| format!("SELECT {label}").into()).collect();
         let sql =
             format!("SELECT {}", vec!["json_deserialize_sql(json_serialize_sql(?::VARCHAR))"; params.len()].join(", "));
-        let task = Task { params: &params, ..Task::own(&sql, call.stop.ladder) };
+        let task = Task { params: &params, ..Task::own(&sql, call.stop.deadline) };
         // A library without the JSON extension leaves the labels as they are.
         let printed = self.run(call, &task).await.and_then(|printed| Ok(printed.into_whole()?)).unwrap_or_default();
         for (name, printed) in labelled.iter_mut().zip(printed.iter().flatten()) {
@@ -63,6 +64,10 @@ impl Duckdb {
 
     /// Returns once the worker has exited.
     async fn run(&self, call: &Call, task: &Task<'_>) -> Result<Rows, Fault> {
+        let _guest = call.acquire(&call.resources.guests, 1).await?;
+        let _process = call.acquire(&call.resources.processes, 1).await?;
+        // A process cannot be asked to wait when it grows, so all that it may take is set aside.
+        let _memory = call.acquire(&call.resources.memory, call.limits.max_memory()).await?;
         let cannot_start = |error: std::io::Error| {
             Fault::with_raw(Refusal::other("DuckDB's worker could not be started"), error.to_string())
         };
@@ -79,34 +84,28 @@ impl Duckdb {
             max_memory: call.limits.max_memory(),
             max_scratch: call.limits.max_scratch(),
             max_row_bytes: task.limits.max_result_bytes(),
-            lifetime: call.stop.ladder.supervisor().saturating_duration_since(Instant::now()),
+            lifetime: call.stop.deadline.forget_at().saturating_duration_since(Instant::now()),
         };
         let mut worker = spawn().map_err(cannot_start)?;
         let outcome = call.stop.or(converse(&mut worker, &job, task)).await;
         // Waiting closes its input, which is the interrupt. That also happens if this process dies.
-        if tokio::time::timeout(TIME_TO_STOP, worker.wait()).await.is_err() {
+        let status = tokio::time::timeout(TIME_TO_STOP, worker.wait()).await.ok().and_then(Result::ok);
+        if status.is_none() {
             _ = worker.kill().await;
         }
-        outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| classify(failure, call, task))
+        outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| match failure {
+            Some(failure) => classify(failure, call, task),
+            None => explain_death(status, call),
+        })
     }
 }
 
 fn spawn() -> std::io::Result<Child> {
-    // This link still works after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
+    let mut command = Command::new(os::own_program()?);
     let search_paths = std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "DYLD_LIBRARY_PATH");
     command.env_clear().envs(search_paths).env(WORKER_MARK, "1");
-    // mimalloc would make 1 GiB writable at once, which counts against the worker's memory.
-    command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
-    // In a group of its own, Ctrl-C reaches it only through us.
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn()
+    os::keep_from_terminal_signals(&mut command);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()
 }
 
 /// The error is None if the worker died without a word.
@@ -130,12 +129,19 @@ async fn converse(worker: &mut Child, job: &Job, task: &Task<'_>) -> Result<Rows
     Err(None)
 }
 
-fn classify(failure: Option<Failure>, call: &Call, &Task { written: sql, params, .. }: &Task<'_>) -> Fault {
+/// For a worker that ended without a message. One that cannot allocate memory aborts.
+fn explain_death(status: Option<ExitStatus>, call: &Call) -> Fault {
+    let refusal = match status.is_some_and(os::has_aborted) {
+        true => Refusal::out_of_memory(&call.limits),
+        false => Refusal::other("DuckDB's worker crashed or was killed"),
+    };
+    Fault::with_raw(refusal, status.map_or("the worker stopped answering".to_owned(), |status| status.to_string()))
+}
+
+fn classify(failure: Failure, call: &Call, &Task { written: sql, params, .. }: &Task<'_>) -> Fault {
     let file = |reason: &str, remediation: &str| Refusal::new(RefusalKind::DatabaseFile, reason, remediation);
     match failure {
-        // The usual end of a process that meets its memory limit where it cannot report that.
-        None => Fault::with_raw(Refusal::out_of_memory(&call.limits), "the worker died"),
-        Some(Failure::Library(raw)) => {
+        Failure::Library(raw) => {
             let remediation =
                 "Download libduckdb from https://duckdb.org/install, and set SQLCORDON_DUCKDB_LIB to that file.";
             Fault::with_raw(
@@ -143,26 +149,26 @@ fn classify(failure: Option<Failure>, call: &Call, &Task { written: sql, params,
                 raw,
             )
         }
-        Some(Failure::Opening(raw)) if raw.starts_with("Out of Memory") => {
+        Failure::Opening(raw) if raw.starts_with("Out of Memory") => {
             Fault::with_raw(Refusal::out_of_memory(&call.limits), raw)
         }
-        Some(Failure::Opening(raw)) if raw.contains("Could not set lock") => Fault::with_raw(
+        Failure::Opening(raw) if raw.contains("Could not set lock") => Fault::with_raw(
             file("another process has the database open for writing", "Try again once it has closed it.").retryable(),
             raw,
         ),
-        Some(Failure::Opening(raw)) => {
+        Failure::Opening(raw) => {
             let reason =
                 "the file or folder does not exist, or is not a DuckDB file, Parquet, or well-formed CSV in UTF-8";
             Fault::with_raw(file(reason, "Check its path and its content, or ask the operator to."), raw)
         }
-        Some(Failure::NotARead) => Refusal::not_a_read("the SQL is not one reading statement").into(),
-        Some(Failure::ExpectsParams(expected)) => Refusal::param_count(expected, params.len()).into(),
-        Some(Failure::UnknownType) => {
+        Failure::NotARead => Refusal::not_a_read("the SQL is not one reading statement").into(),
+        Failure::ExpectsParams(expected) => Refusal::param_count(expected, params.len()).into(),
+        Failure::UnknownType => {
             Refusal::new(RefusalKind::Other, "a column has a type that cannot be returned", "Cast it to VARCHAR.")
                 .into()
         }
         // An error's type is its code, and while a statement is prepared it is only in the text.
-        Some(Failure::Query(raw)) => {
+        Failure::Query(raw) => {
             let (kind, message) = raw.split_once(" Error: ").unwrap_or(("Unknown", &raw));
             let cause = match kind {
                 "Out of Memory" if message.contains("max_temp_directory_size") => {
@@ -192,20 +198,16 @@ impl Engine for Duckdb {
         Dialect::Duckdb
     }
 
-    fn is_embedded(&self) -> bool {
-        true
-    }
-
-    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
         let mut rows = self.run(call, &Task::of(call, statement)).await?;
         if let Some(confined) = &statement.confined {
             self.restore_names(call, &mut rows, &confined.labels).await?;
         }
-        Ok(Some(rows))
+        Ok(rows)
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        let columns = self.run(call, &Task::own(COLUMNS, call.stop.ladder)).await?.into_whole()?;
+        let columns = self.run(call, &Task::own(COLUMNS, call.stop.deadline)).await?.into_whole()?;
         let rows =
             CatalogRows { columns, search_path: vec![vec![Value::Text("main".to_owned())]], ..Default::default() };
         let last = self.catalog.lock().clone();

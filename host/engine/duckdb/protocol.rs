@@ -98,9 +98,9 @@ fn fuzz_messages() {
         r#"{"Row":[{"Map":[[{"List":[{"Text":"a"}]},{"Struct":[["",{"Bool":true}],["b","Null"]]}]]}]}"#,
     ];
     assert!(samples.iter().all(|line| serde_json::from_str::<Message>(line).is_ok()));
-    crate::mutants::feed_text(&samples, |line| {
+    crate::fuzzing::feed_text(&samples, |line| {
         if let Ok(Message::Row(cells)) = serde_json::from_str(line) {
-            crate::mutants::assert_in_proportion(&Value::from(Cell::List(cells)), line);
+            crate::fuzzing::assert_in_proportion(&Value::from(Cell::List(cells)), line);
         }
     });
 }

@@ -17,7 +17,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 
 /// Modes that change how SQL is split into tokens, and the combinations that switch them on.
 const LEXING_MODES: &[&str] =
@@ -65,7 +65,7 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
         .stmt_cache_size(0)
         .max_allowed_packet(Some(LARGEST_ROW))
         .ssl_opts((mode != "DISABLED").then_some(tls));
-    Ok(Remote::engine(Mysql { options, tls_is_optional: mode == "PREFERRED" }))
+    Ok(Remote::engine(server, Mysql { options, tls_is_optional: mode == "PREFERRED" }))
 }
 
 impl Mysql {
@@ -130,11 +130,11 @@ impl Driver for Mysql {
     async fn begin(
         &self,
         Connection { conn, is_mariadb, sql_mode, .. }: &mut Connection,
-        ladder: Ladder,
+        deadline: Deadline,
     ) -> Result<(), Fault> {
         let timeout = match is_mariadb {
-            true => format!("max_statement_time = {:.3}", ladder.until_native().as_secs_f64()),
-            false => format!("max_execution_time = {}", ladder.until_native().as_millis()),
+            true => format!("max_statement_time = {:.3}", deadline.native_timeout().as_secs_f64()),
+            false => format!("max_execution_time = {}", deadline.native_timeout().as_millis()),
         };
         // Only the SESSION form of read-only also stops DDL.
         let sql = format!(
@@ -163,8 +163,8 @@ impl Driver for Mysql {
         connection.conn.reset().await.is_ok_and(|was_reset| was_reset)
     }
 
-    async fn concerns(&self, connection: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    async fn concerns(&self, connection: &mut Connection, deadline: Deadline) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
     }
 }
 

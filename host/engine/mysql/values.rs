@@ -97,7 +97,7 @@ fn fuzz_values() {
     let samples =
         ["18446744073709551615", "-1.5e3", r#"{"a": [1.5e3, {"b": null}]}"#, "2024-02-29 10:00:00.5", "\u{3}"];
     let kinds: Vec<_> = (0..=u8::MAX).filter_map(|code| code.try_into().ok()).collect();
-    crate::mutants::feed(&samples, |bytes| {
+    crate::fuzzing::feed(&samples, |bytes| {
         let byte = |place: usize| bytes.get(place).copied().unwrap_or_default();
         let word = |place: usize| u32::from_le_bytes(std::array::from_fn(|n| byte(place + n)));
         for &kind in &kinds {
@@ -110,7 +110,7 @@ fn fuzz_values() {
             let time = Cell::Time(byte(4) % 2 == 0, word(4), byte(8), byte(9), byte(10), word(11));
             for cell in [Cell::Bytes(bytes.to_vec()), date, time] {
                 let value = decode(&column, as_text(&column, cell).unwrap());
-                crate::mutants::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
+                crate::fuzzing::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
             }
         }
     });

@@ -17,7 +17,7 @@ use tokio_postgres::{Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::Server;
 use crate::engine::remote::{Meter, Metered, UrlParts};
 

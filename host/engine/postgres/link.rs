@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Connection, Connector};
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::engine::Server;
 
 const PATIENCE: Duration = Duration::from_secs(3);

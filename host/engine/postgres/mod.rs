@@ -27,7 +27,7 @@ use super::{Engine, Server, session};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 use params::AsText;
 
 /// LOCAL, because through PgBouncer a plain SET reaches other clients.
@@ -48,7 +48,7 @@ const TIME_TO_CANCEL: Duration = Duration::from_secs(5);
 const TIME_TO_CONFIRM: Duration = Duration::from_millis(200);
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    Ok(Remote::engine(Connector::new(server)?))
+    Ok(Remote::engine(server, Connector::new(server)?))
 }
 
 impl Driver for Connector {
@@ -65,14 +65,14 @@ impl Driver for Connector {
     }
 
     async fn connect(&self) -> Result<Self::Connection, Fault> {
-        let fail = |error: crate::consult::BoxError| {
+        let fail = |error: crate::callback::BoxError| {
             error.downcast_ref().map_or_else(|| faults::broken(&*error), |error| classify(error, ""))
         };
         Ok((self.open().await.map_err(fail)?, false))
     }
 
-    async fn begin(&self, (connection, _): &mut Self::Connection, ladder: Ladder) -> Result<(), Fault> {
-        let sql = format!("{SETTINGS}; SET LOCAL statement_timeout = {}", ladder.until_native().as_millis());
+    async fn begin(&self, (connection, _): &mut Self::Connection, deadline: Deadline) -> Result<(), Fault> {
+        let sql = format!("{SETTINGS}; SET LOCAL statement_timeout = {}", deadline.native_timeout().as_millis());
         connection.client.batch_execute(&sql).await.map_err(|error| classify(&error, ""))
     }
 
@@ -124,8 +124,8 @@ impl Driver for Connector {
         connection.client.batch_execute(CLEAN_UP).await.is_ok() && !*knows_types
     }
 
-    async fn concerns(&self, connection: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    async fn concerns(&self, connection: &mut Self::Connection, deadline: Deadline) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
     }
 }
 

@@ -3,7 +3,7 @@
 use bytes::BytesMut;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::consult::BoxError;
+use crate::callback::BoxError;
 use crate::input::Param;
 
 #[derive(Debug)]

@@ -101,9 +101,9 @@ fn fuzz_values() {
         r#"{"a": [1.5e3, {"b": null}]}"#,
         "2024-02-29 10:00:00.5+01",
     ];
-    crate::mutants::feed_text(&samples, |text| {
+    crate::fuzzing::feed_text(&samples, |text| {
         for kind in [Type::TEXT_ARRAY, Type::RECORD, Type::JSONB, Type::TIMESTAMPTZ, Type::BYTEA_ARRAY] {
-            crate::mutants::assert_in_proportion(&decode(&kind, text), text);
+            crate::fuzzing::assert_in_proportion(&decode(&kind, text), text);
         }
     });
 }

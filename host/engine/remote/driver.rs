@@ -6,7 +6,7 @@ use crate::dialect::Dialect;
 use crate::engine::Statement;
 use crate::envelope::{Column, Refusal, RefusalKind, Rows};
 use crate::input::Param;
-use crate::limits::{Ladder, Limits};
+use crate::limits::{Deadline, Limits};
 use crate::schema::Table;
 
 pub(in crate::engine) const CAN_WRITE: &str = "its account can write, so only the gates and the engine's read-only \
@@ -29,7 +29,7 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     fn connect(&self) -> impl Future<Output = Result<Self::Connection, Fault>> + Send;
 
     /// Readies the session: read-only mode, how SQL is read, the native timeout. Nothing of the caller's is sent yet.
-    fn begin(&self, _: &mut Self::Connection, _: Ladder) -> impl Future<Output = Result<(), Fault>> + Send {
+    fn begin(&self, _: &mut Self::Connection, _: Deadline) -> impl Future<Output = Result<(), Fault>> + Send {
         async { Ok(()) }
     }
 
@@ -46,7 +46,7 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     }
 
     /// What an operator should know about the account.
-    fn concerns(&self, _: &mut Self::Connection, _: Ladder) -> impl Future<Output = Vec<&'static str>> + Send;
+    fn concerns(&self, _: &mut Self::Connection, _: Deadline) -> impl Future<Output = Vec<&'static str>> + Send;
 }
 
 /// One statement, with its bounds.
@@ -56,7 +56,7 @@ pub(in crate::engine) struct Task<'a> {
     pub(in crate::engine) written: &'a str,
     pub(in crate::engine) params: &'a [Param],
     pub(in crate::engine) limits: Limits,
-    pub(in crate::engine) ladder: Ladder,
+    pub(in crate::engine) deadline: Deadline,
     /// Whether we wrote it, and not the caller.
     pub(in crate::engine) is_own: bool,
     pub(in crate::engine) masked: &'a [usize],
@@ -76,7 +76,7 @@ impl<'a> Task<'a> {
             written: &statement.sql,
             params: &statement.params,
             limits: call.limits.clone(),
-            ladder: call.stop.ladder,
+            deadline: call.stop.deadline,
             is_own: false,
             masked: &statement.masked,
             session: &call.session,
@@ -85,14 +85,14 @@ impl<'a> Task<'a> {
     }
 
     /// The caller's caps do not apply to it.
-    pub(in crate::engine) fn own(sql: &'a str, ladder: Ladder) -> Self {
+    pub(in crate::engine) fn own(sql: &'a str, deadline: Deadline) -> Self {
         let (params, masked, session, assumed) = Default::default();
         Self {
             sql,
             written: sql,
             params,
             limits: Limits::for_catalogs(),
-            ladder,
+            deadline,
             is_own: true,
             masked,
             session,
@@ -122,9 +122,9 @@ pub(in crate::engine) async fn probe_for_writes<D: Driver>(
     driver: &D,
     connection: &mut D::Connection,
     sql: &str,
-    ladder: Ladder,
+    deadline: Deadline,
 ) -> Vec<&'static str> {
-    let rows = driver.run(connection, &Task::own(sql, ladder)).await;
+    let rows = driver.run(connection, &Task::own(sql, deadline)).await;
     concern_about_writes(rows.and_then(|rows| Ok(!rows.into_whole()?.is_empty())))
 }
 
@@ -139,12 +139,10 @@ pub(in crate::engine) fn concern_about_writes(can_write: Result<bool, Fault>) ->
 /// Feeds damaged replies to `read`, whose rows must stay inside the caller's caps.
 #[cfg(test)]
 pub(in crate::engine) fn feed_replies(samples: &[&str], read: impl Fn(&str, &Task<'_>) -> Result<Rows, Fault>) {
-    let task = Task {
-        limits: Limits::recommended(),
-        ..Task::own("SELECT a FROM t", Ladder::starting_now(Default::default()))
-    };
+    let task =
+        Task { limits: Limits::recommended(), ..Task::own("SELECT a FROM t", Deadline::after(Default::default())) };
     assert!(read(samples[0], &task).is_ok_and(|rows| rows.into_whole().is_ok_and(|rows| !rows.is_empty())));
-    crate::mutants::feed_text(samples, |text| {
+    crate::fuzzing::feed_text(samples, |text| {
         if let Ok(Ok((data, _))) = read(text, &task).map(|rows| rows.finish(task.sql)) {
             assert!(crate::envelope::json_length(&data.rows) <= task.limits.max_result_bytes());
             assert!(data.rows.iter().all(|row| row.len() == data.columns.len()));

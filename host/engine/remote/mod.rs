@@ -1,4 +1,4 @@
-//! What all engines on a server share: the pool, and the native cancel at every early end.
+//! What all engines on a server share: the pool, the catalog, and a cancel whenever a statement is ended early.
 
 mod backoff;
 mod catalog;
@@ -7,12 +7,14 @@ pub(super) mod faults;
 #[cfg(feature = "http-engines")]
 pub(super) mod http;
 mod metered;
+mod pool;
 pub(super) mod time;
 mod url_parts;
 
 use std::collections::HashMap;
+use std::num::NonZero;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -23,18 +25,16 @@ pub(super) use catalog::{CatalogQueries, CatalogRows, SearchPath};
 pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
+use pool::{Lease, Pool};
 pub(super) use url_parts::UrlParts;
 
 use super::session::catalog_key;
-use super::{Engine, Statement};
+use super::{Engine, Server, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows, Value};
 use crate::schema::Catalog;
 
-const MOST_IDLE_CONNECTIONS: usize = 8;
-/// Firewalls drop idle connections without a word, and a call on one would wait for its deadline.
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const TIME_FOR_LAST_CANCELS: Duration = Duration::from_secs(2);
 /// There is one for each role and search path that sessions have.
 const MOST_CATALOGS: usize = 256;
@@ -44,7 +44,7 @@ const CONNECTING: &str = "The database's server was slow to answer. Try again la
 
 pub(super) struct Remote<D: Driver> {
     driver: Arc<D>,
-    idle: Mutex<Vec<(D::Connection, Instant)>>,
+    pool: Pool,
     catalogs: Mutex<HashMap<Vec<String>, Kept>>,
 }
 
@@ -56,22 +56,23 @@ struct Kept {
 }
 
 impl<D: Driver> Remote<D> {
-    pub(super) fn engine(driver: D) -> Arc<dyn Engine> {
-        Arc::new(Self { driver: Arc::new(driver), idle: Mutex::default(), catalogs: Mutex::default() })
+    pub(super) fn engine(server: &Server, driver: D) -> Arc<dyn Engine> {
+        Arc::new(Self { driver: Arc::new(driver), pool: Pool::new(server), catalogs: Mutex::default() })
     }
 
     async fn execute(&self, call: &Call, task: &Task<'_>) -> Result<Rows, Fault> {
-        let mut connection = call.wait_for(self.open(call), CONNECTING).await??;
+        let lease = self.pool.lease(call).await?;
+        let mut connection = call.wait_for(self.open(call, &lease), CONNECTING).await??;
         call.stop.check().map_err(|stopped| call.stopped(stopped))?;
         let outcome = call.stop.or(self.driver.run(&mut connection, task)).await;
         let outcome = outcome.unwrap_or_else(|stopped| Err(call.stopped(stopped)));
         match outcome.as_ref().map(Rows::is_cut).map_err(|fault| fault.refusal.kind) {
             Ok(true) | Err(RefusalKind::ResourceLimit | RefusalKind::Cancelled | RefusalKind::Other) => {
-                call.cancels.lock().spawn(stop(self.driver.clone(), connection));
+                call.cancels.lock().spawn(stop(self.driver.clone(), connection, lease));
             }
             // Only the way to the server may have broken. If the server did, there is nobody to confirm.
             Err(RefusalKind::Network | RefusalKind::Auth) => {
-                let stopping = stop(self.driver.clone(), connection);
+                let stopping = stop(self.driver.clone(), connection, lease);
                 call.cancels.lock().spawn(async { _ = tokio::time::timeout(TIME_FOR_LAST_CANCELS, stopping).await });
             }
             _ => _ = call.stop.or(self.keep(connection)).await,
@@ -80,15 +81,13 @@ impl<D: Driver> Remote<D> {
     }
 
     /// A kept connection that fails here has not seen the statement, so another can take its place.
-    async fn open(&self, call: &Call) -> Result<D::Connection, Fault> {
-        self.idle.lock().retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
+    async fn open(&self, call: &Call, lease: &Lease) -> Result<D::Connection, Fault> {
         loop {
-            let kept = self.idle.lock().pop();
-            let (mut connection, is_new) = match kept {
-                Some((connection, _)) => (connection, false),
+            let (mut connection, is_new) = match self.pool.take_idle(lease) {
+                Some(connection) => (connection, false),
                 None => (self.driver.connect().await?, true),
             };
-            match self.driver.begin(&mut connection, call.stop.ladder).await {
+            match self.driver.begin(&mut connection, call.stop.deadline).await {
                 Err(_) if !is_new => {}
                 outcome => return outcome.map(|()| connection),
             }
@@ -97,16 +96,13 @@ impl<D: Driver> Remote<D> {
 
     async fn keep(&self, mut connection: D::Connection) {
         if self.driver.reset(&mut connection).await {
-            let mut idle = self.idle.lock();
-            if idle.len() < MOST_IDLE_CONNECTIONS {
-                idle.push((connection, Instant::now()));
-            }
+            self.pool.keep(connection);
         }
     }
 
     async fn ask(&self, call: &Call, sql: Option<&str>) -> Result<Vec<Vec<Value>>, Fault> {
         let Some(sql) = sql else { return Ok(Vec::new()) };
-        let task = Task { session: &call.session, ..Task::own(sql, call.stop.ladder) };
+        let task = Task { session: &call.session, ..Task::own(sql, call.stop.deadline) };
         Ok(self.execute(call, &task).await?.into_whole()?)
     }
 
@@ -134,8 +130,8 @@ impl<D: Driver> Remote<D> {
 }
 
 /// A cancel can overtake its statement, so it is repeated. It can also hit the next one, so the
-/// connection is dropped. The watchdog ends this if the server never answers.
-async fn stop<D: Driver>(driver: Arc<D>, mut connection: D::Connection) {
+/// connection is dropped. If the server never answers, this ends when the call is forgotten.
+async fn stop<D: Driver>(driver: Arc<D>, mut connection: D::Connection, _lease: Lease) {
     let mut backoff = Backoff::default();
     while !driver.cancel(&mut connection).await {
         backoff.pause().await;
@@ -148,18 +144,16 @@ impl<D: Driver> Engine for Remote<D> {
         D::DIALECT
     }
 
-    fn is_embedded(&self) -> bool {
-        false
+    fn set_max_connections(&self, max: Option<NonZero<u32>>) {
+        self.pool.set_max_connections(max);
     }
 
-    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        match self.execute(call, &Task::of(call, statement)).await {
-            Err(fault) if fault.is_outdated => {
-                self.catalogs.lock().remove(&catalog_key(&call.session));
-                Ok(None)
-            }
-            outcome => outcome.map(Some),
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
+        let outcome = self.execute(call, &Task::of(call, statement)).await;
+        if outcome.as_ref().is_err_and(|fault| fault.is_outdated) {
+            self.catalogs.lock().remove(&catalog_key(&call.session));
         }
+        outcome
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
@@ -182,9 +176,10 @@ impl<D: Driver> Engine for Remote<D> {
     }
 
     async fn concerns(&self, call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
-        let examining = async {
-            let mut connection = self.open(call).await?;
-            let concerns = self.driver.concerns(&mut connection, call.stop.ladder).await;
+        let lease = self.pool.lease(call).await?;
+        let examining = async move {
+            let mut connection = self.open(call, &lease).await?;
+            let concerns = self.driver.concerns(&mut connection, call.stop.deadline).await;
             self.keep(connection).await;
             Ok(concerns)
         };

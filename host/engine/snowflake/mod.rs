@@ -18,7 +18,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 use account::Account;
 use reply::{Partition, ResultSet, Status};
 
@@ -38,7 +38,7 @@ struct Submission {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    Ok(Remote::engine(Account::new(server)?))
+    Ok(Remote::engine(server, Account::new(server)?))
 }
 
 impl Account {
@@ -143,7 +143,7 @@ impl Driver for Account {
                 (1_u32..).zip(task.params).map(|(number, param)| (number.to_string(), values::encode(param)));
             body["bindings"] = Json::Object(numbered.collect());
         }
-        body["timeout"] = (task.ladder.until_native().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
+        body["timeout"] = (task.deadline.native_timeout().as_secs_f64().ceil() as u64).min(LONGEST_TIMEOUT).into();
         // One row more than is kept shows that there are more.
         body["parameters"] = json!({"multi_statement_count": "1", "rows_per_resultset": task.limits.max_rows() + 1,
             "query_tag": "sqlcordon"});
@@ -175,7 +175,7 @@ impl Driver for Account {
         self.try_to_cancel(submission).await.unwrap_or(false)
     }
 
-    async fn concerns(&self, connection: &mut Self::Connection, ladder: Ladder) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    async fn concerns(&self, connection: &mut Self::Connection, deadline: Deadline) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
     }
 }

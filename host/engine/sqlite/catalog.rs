@@ -1,21 +1,34 @@
 //! Reads a database's tables through the guest, and keeps them until the schema changes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+use sqlparser::tokenizer::Token;
 
 use super::comments::Comments;
 use super::failure::Failure;
 use super::instance::Session;
 use super::snapshot::Version;
+use crate::analysis::tokenize;
+use crate::analysis::tokens::is_any;
+use crate::dialect::Dialect;
 use crate::envelope::Value;
 use crate::schema::{Catalog, ColumnInfo, Fingerprint, ForeignKey, Table, TableInfo, TableKind};
 
 const SCHEMA: &str = "main";
 const DEFINITIONS: &str = "SELECT name, sql FROM sqlite_schema WHERE type <> 'trigger'";
-const TABLES: &str = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
+/// Name, type, and whether it is WITHOUT ROWID. `pragma_table_list` would take time by the square of the number of views.
+const TABLES: &str = "SELECT name, type, type = 'table' AND EXISTS (SELECT 1 FROM pragma_index_info(t.name))
+    FROM sqlite_schema t WHERE type IN ('table', 'view')
+    UNION ALL SELECT 'sqlite_schema', 'table', 0 ORDER BY 1 COLLATE NOCASE";
+/// The modules of virtual tables, each with the endings of the names of the tables in which it keeps its data.
+const SHADOW_TABLES: &[(&str, &str)] = &[
+    ("fts3 fts4", "content docsize segdir segments stat"),
+    ("fts5", "config content data docsize idx"),
+    ("geopoly rtree rtree_i32", "node parent rowid"),
+];
 const FOREIGN_KEYS: &str = r#"SELECT t.name, k.seq, k."table", k."from", k."to"
     FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.rootpage > 0"#;
 const INDEXES: &str = "SELECT t.name, c.seqno, c.name
@@ -61,10 +74,13 @@ pub(super) fn fingerprint(session: &mut Session<'_>) -> Result<Fingerprint, Fail
 fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
     let mut definitions = HashMap::new();
     session.for_each_row(DEFINITIONS, &[], |row| _ = definitions.insert(text(row, 0), text(row, 1)))?;
+    let shadow_tables: HashSet<String> =
+        definitions.iter().flat_map(|(name, sql)| shadow_tables_of(name, sql)).collect();
     let mut tables = Vec::new();
     session.for_each_row(TABLES, &[], |row| {
         let (name, kind) = (text(row, 0), text(row, 1));
-        let is_internal = kind == "shadow" || name.starts_with("sqlite_");
+        let is_internal =
+            (kind == "table" && shadow_tables.contains(&name.to_ascii_lowercase())) || name.starts_with("sqlite_");
         let kind = if kind == "view" { TableKind::View } else { TableKind::Table };
         let rowid = (kind == TableKind::Table && number(row, 2) == 0).then(|| "rowid".to_owned());
         tables.push(Table { is_internal, rowid, ..Table::new(SCHEMA, TableInfo::new(name, kind)) });
@@ -105,6 +121,23 @@ fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
     })?;
     by_name.values_mut().for_each(|table| table.indexes.retain(|index| !index.is_empty()));
     Ok(tables)
+}
+
+/// In lower case. If the module cannot be made out, they are those of any module.
+fn shadow_tables_of(table: &str, definition: &str) -> Vec<String> {
+    if !definition.starts_with("CREATE VIRTUAL") {
+        return Vec::new();
+    }
+    let tokens = tokenize(definition, Dialect::Sqlite).unwrap_or_default();
+    let module =
+        tokens.iter().skip_while(|token| !is_any(token, "using")).skip(1).find_map(|token| match &token.token {
+            Token::Word(word) => Some(word.value.to_ascii_lowercase()),
+            _ => None,
+        });
+    let is_module = |names: &str| module.as_ref().is_none_or(|module| names.split(' ').any(|name| name == module));
+    let endings =
+        SHADOW_TABLES.iter().filter(|(names, _)| is_module(names)).flat_map(|(_, endings)| endings.split(' '));
+    endings.map(|ending| format!("{}_{ending}", table.to_ascii_lowercase())).collect()
 }
 
 fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {

@@ -65,6 +65,8 @@ pub(super) enum Failure {
     Snapshot(SnapshotError),
     /// A writer got past the snapshot's guard, so the work has to be done again.
     SnapshotChanged,
+    /// The schema is not the one that the statement was checked against.
+    SchemaChanged,
     /// The statement would read a column that the gates did not allow.
     Unforeseen(String),
 }
@@ -82,10 +84,6 @@ impl From<SnapshotError> for Failure {
 }
 
 impl Failure {
-    pub(super) fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Halted(Halt::Memory))
-    }
-
     /// Puts an error in the terms of the caller's SQL, where another ran in its place.
     pub(super) fn in_callers_terms(mut self, statement: &Statement) -> Self {
         if let (Self::Compiling(wit::Failure::Sqlite(error)), Some(confined)) = (&mut self, &statement.confined) {
@@ -128,7 +126,9 @@ impl Failure {
             Self::Halted(Halt::Other(error)) => Fault::with_raw(host_fault(&error, call), format!("{error:#}")),
             Self::Snapshot(error) => error.refusal().into(),
             Self::Unforeseen(read) => Fault::with_raw(Refusal::misjudged(), read),
-            Self::SnapshotChanged => Refusal::internal().into(),
+            Self::SchemaChanged => Fault::outdated(),
+            // These lead to another try, and never get here.
+            Self::SnapshotChanged | Self::Halted(Halt::HostMemory(_)) => Refusal::internal().into(),
         }
     }
 }
@@ -153,10 +153,18 @@ fn host_fault(error: &wasmtime::Error, call: &Call) -> Refusal {
             Refusal { reason: error.to_string(), ..Refusal::out_of_scratch(&call.limits) }
         }
         (Some(ScratchError::Io(error)), _) => Refusal::other(format!("scratch space is unusable: {}", error.kind())),
-        // The guest's second stack, for C's locals, starts its memory and overflows off that end.
-        (_, Some(Trap::MemoryOutOfBounds)) => out_of_stack(),
+        (_, Some(Trap::MemoryOutOfBounds)) if is_below_the_stack(error) => out_of_stack(),
         _ => Refusal::other("SQLite crashed inside its sandbox"),
     }
+}
+
+/// The guest keeps C's locals on a second stack, which grows down to address zero and then wraps around to 4 GiB.
+/// wasmtime gives the address of a fault only in its message.
+fn is_below_the_stack(error: &wasmtime::Error) -> bool {
+    const WRAPPED: u64 = (1 << 32) - STACK_BYTES as u64;
+    let message = format!("{error:#}");
+    let digits = message.split_once("wasm address 0x").and_then(|(_, rest)| rest.split(' ').next());
+    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).is_some_and(|address| address >= WRAPPED)
 }
 
 fn compile_fault(error: &SqliteError, sql: &str) -> Fault {

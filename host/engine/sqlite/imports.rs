@@ -1,5 +1,7 @@
 //! All that the guest can reach. An error here stops it.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use wasmtime::component::Resource;
@@ -9,40 +11,85 @@ use wasmtime::{Result, ensure};
 use super::bindings::sqlcordon::engine::{clock, database, random, scratch};
 use super::scratch::Scratch;
 use super::snapshot::Snapshot;
-use crate::sandbox::{Fence, Fenced};
+use crate::call::Call;
+use crate::limits::Stopped;
+use crate::sandbox::{Job, Limited, Limiter};
+use crate::semaphore::Permit;
 
 /// The deadline cannot interrupt a host call, so each must be short.
 const MOST_BYTES_IN_A_CALL: usize = 256 * 1024;
 
 pub(super) struct Imports {
-    pub(super) fence: Fence,
-    snapshot: Option<Snapshot>,
+    pub(super) limiter: Limiter,
+    running: Option<Running>,
     scratch: Scratch,
 }
 
-impl Imports {
-    pub(super) fn new(fence: Fence) -> Self {
-        Self { fence, snapshot: None, scratch: Scratch::new(0) }
+/// The call that a guest is working for.
+pub(super) struct Running {
+    call: Arc<Call>,
+    snapshot: Snapshot,
+    job: Job,
+    /// What was left when the call's usage was last brought up to date.
+    fuel_left: u64,
+}
+
+impl Running {
+    /// Waits for a core.
+    pub(super) fn start(call: &Arc<Call>, snapshot: Snapshot, fuel: u64) -> Result<Self, Stopped> {
+        let job = call.resources.cores.add_job(&call.caller.org);
+        let mut running = Self { call: call.clone(), snapshot, job, fuel_left: fuel };
+        running.take_turn(fuel).map(|()| running)
     }
 
-    pub(super) fn begin(&mut self, snapshot: Snapshot, max_scratch: u64) {
-        self.snapshot = Some(snapshot);
-        self.scratch = Scratch::new(max_scratch);
+    fn take_turn(&mut self, fuel_left: u64) -> Result<(), Stopped> {
+        self.report_fuel(fuel_left);
+        let outcome = self.job.take_turn(&self.call.stop);
+        self.call.progress.lock().paused = Some((self.job.paused, self.job.paused_by));
+        outcome
     }
 
-    pub(super) fn end(&mut self) -> Option<Snapshot> {
-        self.scratch = Scratch::new(0);
-        self.snapshot.take()
-    }
-
-    fn snapshot(&self) -> Result<&Snapshot> {
-        self.snapshot.as_ref().context("the guest read outside a query")
+    /// This is done as the guest runs, since under load the caller may be answered before the guest has ended.
+    fn report_fuel(&mut self, fuel_left: u64) {
+        let spent = std::mem::replace(&mut self.fuel_left, fuel_left).saturating_sub(fuel_left);
+        *self.call.progress.lock().usage.fuel.get_or_insert(0) += spent;
     }
 }
 
-impl Fenced for Imports {
-    fn fence(&mut self) -> &mut Fence {
-        &mut self.fence
+impl Imports {
+    pub(super) fn new(limiter: Limiter) -> Self {
+        Self { limiter, running: None, scratch: Scratch::new(0) }
+    }
+
+    pub(super) fn begin(&mut self, running: Running, host_memory: Option<Permit>) {
+        self.scratch = Scratch::new(running.call.limits.max_scratch());
+        (self.running, self.limiter.host_memory) = (Some(running), host_memory);
+    }
+
+    /// Reports the usage, frees the core, and gives back what [`Self::begin`] was given.
+    pub(super) fn end(&mut self, fuel_left: u64) -> (Option<Snapshot>, Option<Permit>) {
+        self.scratch = Scratch::new(0);
+        let snapshot = self.running.take().map(|mut running| {
+            running.report_fuel(fuel_left);
+            let usage = &mut running.call.progress.lock().usage;
+            usage.memory_bytes = usage.memory_bytes.max(Some(self.limiter.memory_bytes()));
+            running.snapshot
+        });
+        (snapshot, self.limiter.host_memory.take())
+    }
+
+    fn snapshot(&self) -> Result<&Snapshot> {
+        Ok(&self.running.as_ref().context("the guest read outside a query")?.snapshot)
+    }
+}
+
+impl Limited for Imports {
+    fn limiter(&mut self) -> &mut Limiter {
+        &mut self.limiter
+    }
+
+    fn on_tick(&mut self, fuel_left: u64) -> Result<(), Stopped> {
+        self.running.as_mut().map_or(Ok(()), |running| running.take_turn(fuel_left))
     }
 }
 

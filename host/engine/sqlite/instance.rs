@@ -1,6 +1,6 @@
 //! Drives one instance of the guest.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytesize::MIB;
 use wasmtime::Store;
@@ -10,21 +10,24 @@ use super::bindings::exports::sqlcordon::engine::connection::{self as wit, Step}
 use super::bindings::{Engine, EnginePre};
 use super::catalog;
 use super::failure::Failure;
-use super::imports::Imports;
+use super::imports::{Imports, Running};
 use super::snapshot::{Snapshot, Version};
 use crate::call::Call;
 use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
 use crate::input::Param;
 use crate::limits::Limits;
-use crate::sandbox::{self, Fence, Fenced, Sandbox};
+use crate::sandbox::{self, Halt, Limited, Limiter, Sandbox};
 use crate::schema::Fingerprint;
+use crate::semaphore::Permit;
 
 const COMPONENT: &[u8] = include_bytes!("guest.wasm");
 
 /// What a guest may hand over in one call on top of a row's text and blobs: 2,000 columns, or
 /// their names, each of which can be as long as the SQL.
 const TRANSFER_ALLOWANCE: u64 = 16 * MIB;
+
+static GUEST: OnceLock<wasmtime::Result<Guest>> = OnceLock::new();
 
 /// The compiled and linked guest, from which instances are cheap to make.
 pub(super) struct Guest {
@@ -33,9 +36,13 @@ pub(super) struct Guest {
 }
 
 impl Guest {
+    /// Blocks for seconds if its machine code is not cached yet.
     pub(super) fn get() -> wasmtime::Result<&'static Self> {
-        static GUEST: OnceLock<wasmtime::Result<Guest>> = OnceLock::new();
         GUEST.get_or_init(Self::load).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+    }
+
+    pub(super) fn is_loaded() -> bool {
+        GUEST.get().is_some_and(Result::is_ok)
     }
 
     fn load() -> wasmtime::Result<Self> {
@@ -44,16 +51,12 @@ impl Guest {
         Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         Ok(Self {
             sandbox,
-            linked: EnginePre::new(linker.instantiate_pre(&sandbox::compile(&sandbox.for_sqlite, COMPONENT)?)?)?,
+            linked: EnginePre::new(linker.instantiate_pre(&sandbox::compile(
+                &sandbox.for_sqlite,
+                COMPONENT,
+                "SQLite",
+            )?)?)?,
         })
-    }
-
-    pub(super) fn instantiate(&self, call: &Call) -> Result<Instance, Failure> {
-        let fence = Fence::new(&call.stop, call.limits.max_memory());
-        let mut store = Imports::new(fence).into_store(&self.sandbox.for_sqlite);
-        Fence::arm(&mut store, &call.stop, u64::MAX)?;
-        let exports = self.linked.instantiate(&mut store)?;
-        Ok(Instance { store, exports, opened: None, schema: None, is_reusable: true })
     }
 }
 
@@ -62,7 +65,22 @@ pub(super) fn work_bytes(max_memory: u64) -> u64 {
     (max_memory / 32).min(8 * MIB)
 }
 
+/// What a guest may still use for one statement, over all its sessions.
+pub(super) struct Budget {
+    fuel: u64,
+    host_memory: Option<Permit>,
+    pub(super) page_cache_bytes: u64,
+}
+
+impl Budget {
+    /// With a small page cache.
+    pub(super) fn new(call: &Call, host_memory: Option<Permit>, fuel: Option<u64>) -> Self {
+        Self { fuel: fuel.unwrap_or(u64::MAX), host_memory, page_cache_bytes: work_bytes(call.limits.max_memory()) }
+    }
+}
+
 pub(super) struct Instance {
+    sandbox: &'static Sandbox,
     store: Store<Imports>,
     exports: Engine,
     /// The snapshot whose pages and schema the guest has cached.
@@ -73,63 +91,78 @@ pub(super) struct Instance {
 }
 
 impl Instance {
+    pub(super) fn new(Guest { sandbox, linked }: &Guest, call: &Call) -> Result<Self, Failure> {
+        let mut store =
+            Imports::new(Limiter::new(&call.stop, call.limits.max_memory())).into_store(&sandbox.for_sqlite);
+        Limiter::start(&mut store, &call.stop, u64::MAX)?;
+        let exports = linked.instantiate(&mut store)?;
+        Ok(Self { sandbox, store, exports, opened: None, schema: None, is_reusable: true })
+    }
+
     /// A guest that trapped ran no clean-up, so nothing is known about its state.
     pub(super) fn is_reusable(&self) -> bool {
         self.is_reusable
     }
 
     pub(super) fn memory_bytes(&self) -> u64 {
-        self.store.data().fence.memory_bytes()
+        self.store.data().limiter.memory_bytes()
     }
 
-    /// Lends `snapshot` to the guest for `work`, then releases it. What is spent comes out of `fuel`.
+    /// Lets the guest read `snapshot` during `work`, and then releases it. What is spent comes out of `budget`.
     pub(super) fn session<T>(
         &mut self,
-        call: &Call,
+        call: &Arc<Call>,
         snapshot: Snapshot,
-        page_cache_bytes: u64,
-        fuel: &mut u64,
+        budget: &mut Budget,
         work: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let version = snapshot.version();
-        let is_open = version.is_some() && self.opened.take() == version;
+        let (version, memory_bytes) = (snapshot.version(), self.memory_bytes());
         let options = wit::Options {
-            page_cache_kib: (page_cache_bytes / 1024) as u32,
+            page_cache_kib: (budget.page_cache_bytes / 1024) as u32,
             sort_kib: (work_bytes(call.limits.max_memory()) / 1024) as u32,
             wal: snapshot.is_wal(),
         };
-        Fence::arm(&mut self.store, &call.stop, *fuel)?;
+        if budget.host_memory.as_mut().is_some_and(|permit| !permit.try_grow_to(memory_bytes)) {
+            return Err(Failure::Halted(Halt::HostMemory(memory_bytes)));
+        }
+        let _ticking = self.sandbox.tick(call.stop.deadline.at);
+        let running =
+            Running::start(call, snapshot, budget.fuel).map_err(|stopped| Failure::Halted(Halt::Stopped(stopped)))?;
+        Limiter::start(&mut self.store, &call.stop, budget.fuel)?;
         self.store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
-        self.store.data_mut().begin(snapshot, call.limits.max_scratch());
+        self.store.data_mut().begin(running, budget.host_memory.take());
 
-        let connection = self.exports.sqlcordon_engine_connection();
-        let mut session = Session { store: &mut self.store, connection, schema: &mut self.schema };
-        let opening = if is_open { Ok(()) } else { session.open(options) };
-        self.opened = version.filter(|_| opening.is_ok());
-        let outcome = opening.and_then(|()| {
-            let outcome = work(&mut session);
-            if !matches!(outcome, Err(Failure::Halted(_))) {
-                session.connection.call_finish(&mut *session.store)?;
-            }
-            outcome
-        });
-        self.is_reusable = !matches!(outcome, Err(Failure::Halted(_)));
+        let outcome = self.connect_for(version, options, work);
 
-        let snapshot = self.store.data_mut().end();
-        let left = self.store.get_fuel()?;
-        let usage = &mut call.progress.lock().usage;
-        usage.fuel = Some(usage.fuel.unwrap_or(0) + (*fuel - left));
-        usage.memory_bytes = usage.memory_bytes.max(Some(self.memory_bytes()));
-        *fuel = left;
-
+        budget.fuel = self.store.get_fuel()?;
+        let snapshot;
+        (snapshot, budget.host_memory) = self.store.data_mut().end(budget.fuel);
         // What the guest read from a snapshot that changed under it cannot be kept.
-        let was_reusable = std::mem::take(&mut self.is_reusable);
-        if let Some(snapshot) = snapshot
-            && !snapshot.is_intact()?
-        {
+        self.is_reusable = false;
+        if !snapshot.map_or(Ok(true), |snapshot| snapshot.is_intact())? {
             return Err(Failure::SnapshotChanged);
         }
-        self.is_reusable = was_reusable;
+        self.is_reusable = !matches!(outcome, Err(Failure::Halted(_)));
+        outcome
+    }
+
+    /// The guest keeps its connection for as long as the snapshot's version stays the same.
+    fn connect_for<T>(
+        &mut self,
+        version: Option<Version>,
+        options: wit::Options,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let connection = self.exports.sqlcordon_engine_connection();
+        let mut session = Session { store: &mut self.store, connection, schema: &mut self.schema };
+        if self.opened.take().is_none_or(|opened| Some(opened) != version) {
+            session.open(options)?;
+        }
+        self.opened = version;
+        let outcome = work(&mut session);
+        if !matches!(outcome, Err(Failure::Halted(_))) {
+            connection.call_finish(&mut self.store)?;
+        }
         outcome
     }
 }
@@ -155,12 +188,11 @@ impl Session<'_> {
         Ok(*self.schema.insert(fingerprint))
     }
 
-    /// None if the schema is not the one that `statement` was checked against.
-    pub(super) fn run(&mut self, statement: &Statement, limits: &Limits) -> Result<Option<Rows>, Failure> {
+    pub(super) fn run(&mut self, statement: &Statement, limits: &Limits) -> Result<Rows, Failure> {
         if let Some(assumed) = &statement.assumed
             && self.fingerprint()? != assumed.catalog.fingerprint
         {
-            return Ok(None);
+            return Err(Failure::SchemaChanged);
         }
         let columns = self.prepare(statement.sql_to_run(), &statement.params, statement.permits.is_some())?;
         if let Some(permits) = &statement.permits {
@@ -173,7 +205,7 @@ impl Session<'_> {
         let mut rows = Rows::new(columns, &statement.masked, limits);
         let withheld: Vec<u32> = statement.masked.iter().map(|place| *place as u32).collect();
         self.fetch(&mut rows, &withheld)?;
-        Ok(Some(rows))
+        Ok(rows)
     }
 
     fn prepare(&mut self, sql: &str, params: &[Param], note_reads: bool) -> Result<Vec<Column>, Failure> {

@@ -3,10 +3,11 @@
 mod catalog;
 mod comments;
 mod failure;
-mod idle;
 mod imports;
 mod instance;
 mod plan;
+mod pool;
+mod query;
 mod scratch;
 mod snapshot;
 #[cfg(test)]
@@ -25,36 +26,52 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytesize::MIB;
 
 use super::{Engine, Plan, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
+use crate::sandbox::Halt;
 use crate::schema::Catalog;
-use crate::threads::CHORES;
-use catalog::CatalogCache;
+use crate::threads::WORKERS;
 use failure::Failure;
-use idle::Shelf;
-use instance::{Guest, Instance, Session};
+use instance::Guest;
+use query::{Attempt, Database};
 pub(crate) use snapshot::share_with_native_sqlite;
-use snapshot::{DatabaseFile, Snapshot};
 
-const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
+/// What a new instance takes for a small query.
+const STARTING_MEMORY: u64 = 2 * MIB;
+/// A query that runs again waits for this many times the memory that it was denied, so that it runs only a few times.
+const GROWTH_FACTOR: u64 = 4;
 
-pub(crate) struct Sqlite {
-    guest: &'static Guest,
-    file: DatabaseFile,
-    shelf: Shelf,
-    /// Instances that have run no caller's SQL, so that what they read can be shared by all.
-    catalog_readers: Shelf,
-    catalog: CatalogCache,
-}
+pub(crate) struct Sqlite(Arc<Database>);
 
 impl Sqlite {
-    /// Compiles the guest if that is still to do. The file is not touched before the first call.
-    pub(crate) fn new(path: PathBuf) -> wasmtime::Result<Self> {
-        let (file, catalog) = (DatabaseFile::new(path), CatalogCache::default());
-        Ok(Self { guest: Guest::get()?, file, shelf: Shelf::new(), catalog_readers: Shelf::new(), catalog })
+    /// The file is not touched before the first call.
+    pub(crate) fn new(path: PathBuf) -> Self {
+        Self(Arc::new(Database::new(path)))
+    }
+
+    /// Runs `work` on a worker thread, once the host has room for another guest. If the host then has no memory for
+    /// the guest to grow, it waits for more and runs `work` again.
+    async fn run_guest<T: Send + 'static>(
+        &self,
+        call: &Arc<Call>,
+        work: impl Fn(&Database, &Arc<Call>, Attempt) -> Result<T, Failure> + Clone + Send + 'static,
+    ) -> Result<Result<T, Failure>, Fault> {
+        let _guest = call.acquire(&call.resources.guests, 1).await?;
+        let (mut bytes, mut caches_pages) = (STARTING_MEMORY, true);
+        loop {
+            let memory = call.acquire(&call.resources.memory, bytes.min(call.limits.max_memory())).await?;
+            let (work, database, call) = (work.clone(), self.0.clone(), call.clone());
+            match WORKERS.run(move || work(&database, &call, Attempt { memory: Some(memory), caches_pages })).await {
+                // The cache may be all that it needed the memory for.
+                Err(Failure::Halted(Halt::HostMemory(_))) if caches_pages => caches_pages = false,
+                Err(Failure::Halted(Halt::HostMemory(wanted))) => bytes = GROWTH_FACTOR * wanted,
+                outcome => return Ok(outcome),
+            }
+        }
     }
 }
 
@@ -64,12 +81,12 @@ impl Engine for Sqlite {
         Dialect::Sqlite
     }
 
-    fn is_embedded(&self) -> bool {
-        true
+    fn load(&self) -> Result<(), String> {
+        Guest::get().map(drop).map_err(|error| format!("cannot load SQLite's guest: {error}"))
     }
 
-    fn blocks(&self) -> bool {
-        true
+    fn is_loaded(&self) -> bool {
+        Guest::is_loaded()
     }
 
     fn guards_itself(&self) -> bool {
@@ -81,93 +98,26 @@ impl Engine for Sqlite {
         Duration::from_millis(50)
     }
 
-    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Option<Rows>, Fault> {
-        self.run(call, statement).map_err(|failure| {
+    async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
+        let shared = statement.clone();
+        let outcome =
+            self.run_guest(call, move |database, call, attempt| database.query(call, &shared, attempt)).await?;
+        outcome.map_err(|failure| {
             failure.in_callers_terms(statement).classify(call, &statement.sql, statement.params.len())
         })
     }
 
-    fn plan(&self, call: &Call, statement: &Statement) -> Option<Plan> {
-        let (mut instance, snapshot) = (self.guest.instantiate(call).ok()?, self.pin(call).ok()?);
-        look(&mut instance, call, snapshot, call.limits.max_fuel(), |session| plan::read(session, statement)).ok()
+    /// It takes none of the host's capacity, since the query that it is about may hold the last of that.
+    async fn plan(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Option<Plan> {
+        let (database, call, statement) = (self.0.clone(), call.clone(), statement.clone());
+        WORKERS.run(move || database.plan(&call, &statement)).await.ok()
     }
 
     fn last_catalog(&self, _call: &Call) -> Option<Arc<Catalog>> {
-        self.catalog.latest()
+        self.0.catalog.latest()
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        self.read_catalog(call).map_err(|failure| failure.classify(call, "", 0))
+        self.run_guest(call, Database::read_catalog).await?.map_err(|failure| failure.classify(call, "", 0))
     }
-}
-
-impl Sqlite {
-    fn run(&self, call: &Call, statement: &Statement) -> Result<Option<Rows>, Failure> {
-        let max_memory = call.limits.max_memory();
-        let mut fuel = call.limits.max_fuel().unwrap_or(u64::MAX);
-        // Cached pages must not be why a query fails, so it gets a second try without them.
-        let mut frugal = false;
-        // PRAGMAs, also as tables, are how a statement can reach the state of its connection.
-        let reaches_state =
-            statement.sql_to_run().as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
-        loop {
-            let snapshot = self.pin(call)?;
-            let is_single_use = frugal || reaches_state;
-            let kept = if is_single_use { None } else { self.shelf.take(&call.org, max_memory) };
-            let could_free_memory = !frugal && (kept.is_some() || snapshot.len() > instance::work_bytes(max_memory));
-            let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
-            let page_cache_bytes = if frugal { instance::work_bytes(max_memory) } else { max_memory / 2 };
-
-            let outcome = instance
-                .session(call, snapshot, page_cache_bytes, &mut fuel, |session| session.run(statement, &call.limits));
-            match instance.is_reusable() && !is_single_use {
-                true => self.shelf.put(&call.org, max_memory, instance),
-                false => CHORES.discard(instance),
-            }
-            match outcome {
-                Err(Failure::SnapshotChanged) => {}
-                Err(failure) if failure.is_out_of_memory() && could_free_memory => frugal = true,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    /// Every organisation shares the result. It is not the caller's query, so `max_fuel` does not apply.
-    fn read_catalog(&self, call: &Call) -> Result<Arc<Catalog>, Failure> {
-        loop {
-            let snapshot = self.pin(call)?;
-            let version = snapshot.version();
-            if let Some(catalog) = self.catalog.of(version) {
-                return Ok(catalog);
-            }
-            let max_memory = call.limits.max_memory();
-            let kept = self.catalog_readers.take("", max_memory);
-            let mut instance = kept.map_or_else(|| self.guest.instantiate(call), Ok)?;
-            let outcome = look(&mut instance, call, snapshot, None, |session| self.catalog.read(session));
-            if instance.is_reusable() {
-                self.catalog_readers.put(&"".into(), max_memory, instance);
-            }
-            match outcome {
-                Err(Failure::SnapshotChanged) => {}
-                outcome => return outcome.inspect(|catalog| self.catalog.keep(version, catalog)),
-            }
-        }
-    }
-
-    fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {
-        let mut wait = None;
-        Ok(self.file.pin(&call.stop, || wait = Some(call.begin_wait(LOCKED)))?)
-    }
-}
-
-/// Asks a question of our own, with a small cache.
-fn look<T>(
-    instance: &mut Instance,
-    call: &Call,
-    snapshot: Snapshot,
-    fuel: Option<u64>,
-    ask: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
-) -> Result<T, Failure> {
-    let page_cache_bytes = instance::work_bytes(call.limits.max_memory());
-    instance.session(call, snapshot, page_cache_bytes, &mut fuel.unwrap_or(u64::MAX), ask)
 }

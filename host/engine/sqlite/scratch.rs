@@ -1,11 +1,11 @@
 //! One query's temporary files. They have no names, so not even a crash leaves one behind.
 
+use crate::os::FileExt;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
-use crate::threads::CHORES;
+use crate::threads::BACKGROUND;
 
 /// Each takes a descriptor. A sort needs two, and a temporary table one.
 const MOST_FILES: usize = 64;
@@ -61,7 +61,7 @@ impl Scratch {
     pub(super) fn remove(&mut self, id: u32) {
         if let Some((file, length)) = self.files.remove(&id) {
             self.bytes_left += length;
-            CHORES.discard(file);
+            BACKGROUND.discard(file);
         }
     }
 
@@ -80,7 +80,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         if !self.files.is_empty() {
-            CHORES.discard(std::mem::take(&mut self.files));
+            BACKGROUND.discard(std::mem::take(&mut self.files));
         }
     }
 }

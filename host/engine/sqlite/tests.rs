@@ -8,9 +8,9 @@ use super::failure::Failure;
 use super::plan::Program;
 use super::scratch::Scratch;
 use crate::call::Call;
-use crate::envelope::{Column, Rows, Value, json_length};
-use crate::limits::{Limits, Origin, Overrides, Stop};
-use crate::mutants::{assert_in_proportion, feed, feed_text};
+use crate::envelope::{Column, Limit, Rows, Value, json_length};
+use crate::fuzzing::{assert_in_proportion, feed, feed_text};
+use crate::limits::{Limits, Origin, Overrides};
 
 /// Rows are lines, and their values are separated by commas.
 fn rows_in(bytes: &[u8]) -> impl Iterator<Item = Vec<Value>> {
@@ -42,7 +42,7 @@ fn fuzz_rows() {
 
 #[test]
 fn fuzz_errors() {
-    let call = Call::new("org".into(), Limits::recommended(), Stop::after(Duration::ZERO));
+    let call = Call::for_tests("org", Duration::ZERO);
     feed_text(
         &["1;9;no such column: é.b;SELECT\né.b", "1;0;near \"x\": syntax error;x", "11;;malformed JSON;"],
         |text| {
@@ -101,4 +101,21 @@ fn fuzz_scratch_calls() {
             assert!(held as u64 <= ALLOWANCE);
         },
     );
+}
+
+#[test]
+fn only_a_fault_just_below_address_zero_is_a_stack_overflow() {
+    // A module with one page of memory, whose start function loads from the address that is put in.
+    let module = |address: &[u8]| {
+        let code = [&[0, 0x41], address, &[0x28, 2, 0, 0x1a, 0x0b]].concat();
+        let start = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x05\x03\x01\0\x01\x08\x01\0";
+        [start, &[10, code.len() as u8 + 2, 1, code.len() as u8][..], &code].concat()
+    };
+    let (engine, call) = (wasmtime::Engine::default(), Call::for_tests("org", Duration::ZERO));
+    let [minus_64, one_million]: [&[u8]; 2] = [&[0x40], &[0xc0, 0x84, 0x3d]];
+    for (address, limit) in [(minus_64, Some(Limit::Stack)), (one_million, None)] {
+        let module = wasmtime::Module::new(&engine, module(address)).unwrap();
+        let trap = wasmtime::Instance::new(&mut wasmtime::Store::new(&engine, ()), &module, &[]).unwrap_err();
+        assert_eq!(Failure::from(trap).classify(&call, "", 0).refusal.limit, limit);
+    }
 }

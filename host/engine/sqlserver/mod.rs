@@ -18,7 +18,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{Rows, Value};
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 
 /// A TEXTSIZE below the largest would cut long values without a word.
 const SETTINGS: &str =
@@ -63,7 +63,7 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
     parts.path.iter().take(1).for_each(|name| config.database(name));
     let user = parts.user.ok_or("the URL names no user")?;
     config.authentication(AuthMethod::sql_server(user, parts.password.unwrap_or_default()));
-    Ok(Remote::engine(Sqlserver { host: parts.host, port: parts.port.unwrap_or(1433), config }))
+    Ok(Remote::engine(server, Sqlserver { host: parts.host, port: parts.port.unwrap_or(1433), config }))
 }
 
 impl Connection {
@@ -94,8 +94,8 @@ impl Driver for Sqlserver {
         Ok(Connection { client: client.map_err(|error| classify(error, ""))?, meter })
     }
 
-    async fn begin(&self, connection: &mut Connection, ladder: Ladder) -> Result<(), Fault> {
-        let sql = format!("{SETTINGS}; SET LOCK_TIMEOUT {}; BEGIN TRANSACTION", ladder.until_native().as_millis());
+    async fn begin(&self, connection: &mut Connection, deadline: Deadline) -> Result<(), Fault> {
+        let sql = format!("{SETTINGS}; SET LOCK_TIMEOUT {}; BEGIN TRANSACTION", deadline.native_timeout().as_millis());
         connection.command(&sql).await.map_err(|error| classify(error, ""))
     }
 
@@ -148,8 +148,8 @@ impl Driver for Sqlserver {
         connection.command(ROLL_BACK).await.is_ok()
     }
 
-    async fn concerns(&self, connection: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, ladder).await
+    async fn concerns(&self, connection: &mut Connection, deadline: Deadline) -> Vec<&'static str> {
+        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
     }
 }
 

@@ -110,7 +110,7 @@ fn fuzz_values() {
     use tiberius::time::{self, DateTime, DateTimeOffset, SmallDateTime};
 
     let column = Column::new(String::new(), ColumnType::Money);
-    crate::mutants::feed(&[[0; 16], [0x7f; 16], [0x80; 16], [0xff; 16]], |bytes| {
+    crate::fuzzing::feed(&[[0; 16], [0x7f; 16], [0x80; 16], [0xff; 16]], |bytes| {
         let bits = i128::from_le_bytes(std::array::from_fn(|place| bytes.get(place).copied().unwrap_or_default()));
         let (low, high, scale) = (bits as u64, (bits >> 64) as u32, (bits >> 96) as u8);
         // The driver's types hold no more than three bytes of days, and no larger scale.
@@ -127,7 +127,7 @@ fn fuzz_values() {
             ColumnData::DateTime(Some(DateTime::new(high as i32, low as u32))),
         ];
         for value in cells.iter().flat_map(|cell| decode(&column, cell)) {
-            crate::mutants::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
+            crate::fuzzing::assert_in_proportion(&value, &String::from_utf8_lossy(bytes));
         }
     });
 }

@@ -17,7 +17,7 @@ use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows};
-use crate::limits::Ladder;
+use crate::limits::Deadline;
 use page::Page;
 
 /// It checks the account's rights, and creates nothing.
@@ -60,13 +60,13 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
         (None, Some(token)) => Credentials::Token(token),
         (_, None) => Credentials::None,
     };
-    Ok(Remote::engine(Trino { origin: Origin::new(base, authority, headers, credentials)? }))
+    Ok(Remote::engine(server, Trino { origin: Origin::new(base, authority, headers, credentials)? }))
 }
 
 impl Trino {
     /// Posting only queues a statement: it starts when its first page is asked for. So a retry never runs it twice.
     async fn post(&self, connection: &Connection, task: &Task<'_>, terms: Exchange) -> Result<Reply, Fault> {
-        let session = format!("query_max_run_time={}ms", task.ladder.until_native().as_millis());
+        let session = format!("query_max_run_time={}ms", task.deadline.native_timeout().as_millis());
         let transaction = connection.transaction.clone().unwrap_or(HeaderValue::from_static("NONE"));
         let sql = without_semicolon(task.sql);
         let post = || {
@@ -103,9 +103,9 @@ impl Driver for Trino {
         Ok(Connection::default())
     }
 
-    async fn begin(&self, connection: &mut Connection, ladder: Ladder) -> Result<(), Fault> {
+    async fn begin(&self, connection: &mut Connection, deadline: Deadline) -> Result<(), Fault> {
         *connection = Connection::default();
-        self.run(connection, &Task::own("START TRANSACTION READ ONLY", ladder)).await?;
+        self.run(connection, &Task::own("START TRANSACTION READ ONLY", deadline)).await?;
         connection.transaction.as_ref().map(drop).ok_or_else(|| faults::garbled("no transaction was started"))
     }
 
@@ -147,11 +147,11 @@ impl Driver for Trino {
     }
 
     async fn reset(&self, connection: &mut Connection) -> bool {
-        self.run(connection, &Task::own("ROLLBACK", Ladder::starting_now(TIME_TO_ROLL_BACK))).await.is_ok()
+        self.run(connection, &Task::own("ROLLBACK", Deadline::after(TIME_TO_ROLL_BACK))).await.is_ok()
     }
 
-    async fn concerns(&self, _: &mut Connection, ladder: Ladder) -> Vec<&'static str> {
+    async fn concerns(&self, _: &mut Connection, deadline: Deadline) -> Vec<&'static str> {
         // Outside the read-only transaction, which would refuse it for any account.
-        probe_for_writes(self, &mut Connection::default(), WRITE_PROBE, ladder).await
+        probe_for_writes(self, &mut Connection::default(), WRITE_PROBE, deadline).await
     }
 }

@@ -14,9 +14,9 @@ use super::bindings::exports::sqlcordon::gate::rules;
 use super::bindings::{Gate, GatePre};
 use super::imports::Imports;
 use super::wasi;
-use crate::gates::{Breakdown, Plugin};
-use crate::limits::{Ladder, Setting, Stop};
-use crate::sandbox::{self, Fence, Fenced, Halt, Sandbox};
+use crate::gates::{GateFailure, Plugin};
+use crate::limits::{Deadline, Setting, Stop};
+use crate::sandbox::{self, Halt, Limited, Limiter, Sandbox};
 use crate::text::cut;
 
 /// A gate in Python takes about 20 MiB.
@@ -31,7 +31,7 @@ pub(crate) struct CompiledGate {
     pub(crate) about: About,
     sandbox: &'static Sandbox,
     linked: GatePre<Imports>,
-    terms: Plugin,
+    plugin: Plugin,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -41,11 +41,6 @@ pub(crate) struct About {
     pub(crate) description: String,
     pub(crate) sha256: String,
     pub(crate) imports: Vec<String>,
-}
-
-pub(super) struct Instance {
-    store: Store<Imports>,
-    exports: Gate,
 }
 
 /// When one run of a gate must end.
@@ -59,12 +54,6 @@ impl Allowance {
     /// For `describe` and `validate`, which no caller is waiting for.
     fn to_load() -> Self {
         Self { stop: Stop::after(TIME_TO_LOAD), time: TIME_TO_LOAD }
-    }
-}
-
-impl Instance {
-    pub(super) fn memory_bytes(&self) -> u64 {
-        self.store.data().fence.memory_bytes()
     }
 }
 
@@ -89,9 +78,9 @@ impl CompiledGate {
         let mut gate = Self::link(bytes, plugin)
             .map_err(|error| format!("it is not a gate of the world sqlcordon:gate@1: {error:#}"))?;
 
-        let (metadata, _) = gate.run(None, Allowance::to_load(), |rules, store| rules.call_describe(store));
+        let metadata = gate.run(Allowance::to_load(), |rules, store| rules.call_describe(store));
         let rules::Metadata { name, version, description } =
-            metadata.map_err(|Breakdown(how)| format!("asked to describe itself, {how}"))?;
+            metadata.map_err(|GateFailure(how)| format!("asked to describe itself, {how}"))?;
         if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err("its name must be 1 to 64 letters, digits, -, _ or .".to_owned());
         }
@@ -107,73 +96,65 @@ impl CompiledGate {
             bytes = wrapped.map_err(|error| wasmtime::format_err!("{error:#}"))?;
         }
         let sandbox = Sandbox::get()?;
-        let component = sandbox::compile(&sandbox.for_gates, &bytes)?;
+        let component = sandbox::compile(&sandbox.for_gates, &bytes, &format!("the gate {:?}", plugin.path))?;
         let mut linker = Linker::new(&sandbox.for_gates);
         wasi::add_to_linker(&mut linker)?;
         Gate::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         let imports = component.component_type().imports(&sandbox.for_gates).map(|(name, _)| name.to_owned()).collect();
         let about = About { name: plugin.path.display().to_string(), imports, ..About::default() };
-        Ok(Self { about, sandbox, linked: GatePre::new(linker.instantiate_pre(&component)?)?, terms: plugin.clone() })
+        Ok(Self { about, sandbox, linked: GatePre::new(linker.instantiate_pre(&component)?)?, plugin: plugin.clone() })
     }
 
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
-        let (verdict, _) = self.run(None, Allowance::to_load(), |rules, store| rules.call_validate(store, settings));
-        let verdict = verdict.map_err(|Breakdown(how)| format!("asked to validate its settings, {how}"))?;
+        let verdict = self.run(Allowance::to_load(), |rules, store| rules.call_validate(store, settings));
+        let verdict = verdict.map_err(|GateFailure(how)| format!("asked to validate its settings, {how}"))?;
         verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
-    }
-
-    /// An instance for a later call. If that fails, the call will try again and report why.
-    /// Describing itself makes it grow and touch its memory, which is most of what a first call costs.
-    pub(super) fn prepare(&self) -> Option<Instance> {
-        let (outcome, instance) = self.run(None, Allowance::to_load(), |rules, store| rules.call_describe(store));
-        instance.filter(|_| outcome.is_ok())
     }
 
     /// The gate's own time, or what is left of the call's.
     pub(super) fn allowance_within(&self, call: &Stop) -> Allowance {
-        let (time, now) = (self.terms.timeout, Instant::now());
-        let deadline = now + time.min(call.ladder.deadline.saturating_duration_since(now));
-        Allowance { stop: Stop { ladder: Ladder { deadline }, cancel: call.cancel.clone() }, time }
+        let (time, now) = (self.plugin.timeout, Instant::now());
+        let deadline = Deadline { at: now + time.min(call.deadline.at.saturating_duration_since(now)) };
+        Allowance { stop: Stop { deadline, cancel: call.cancel.clone() }, time }
     }
 
-    /// Gives the instance back, so that the caller can choose when to pay for freeing it.
+    /// Each run has a new instance, so that no state passes between calls.
     pub(super) fn run<T>(
         &self,
-        prepared: Option<Instance>,
         Allowance { stop, time }: Allowance,
         call: impl FnOnce(&rules::Guest, &mut Store<Imports>) -> wasmtime::Result<T>,
-    ) -> (Result<T, Breakdown>, Option<Instance>) {
-        let _armed = self.sandbox.arm(&stop);
-        let mut instance = match prepared.map_or_else(|| self.instantiate(&stop), Ok) {
-            Ok(instance) => instance,
-            Err(error) => return (Err(self.explain(error, time)), None),
-        };
-        let Instance { store, exports } = &mut instance;
-        let outcome =
-            Fence::arm(store, &stop, self.terms.max_fuel).and_then(|()| call(exports.sqlcordon_gate_rules(), store));
-        // A sleep that the deadline cut short can return without meeting another check.
-        let outcome = outcome.and_then(|output| Ok(stop.check().map(|()| output)?));
+    ) -> Result<T, GateFailure> {
+        let _ticking = self.sandbox.tick(stop.deadline.at);
+        let mut store = self.new_store(&stop);
+        let outcome = Limiter::start(&mut store, &stop, self.plugin.max_fuel).and_then(|()| {
+            let exports = self.linked.instantiate(&mut store)?;
+            store.set_fuel(self.plugin.max_fuel)?;
+            let output = call(exports.sqlcordon_gate_rules(), &mut store)?;
+            // A sleep that the deadline cut short can return without meeting another check.
+            Ok(stop.check().map(|()| output)?)
+        });
         store.data().stderr.log(&self.about.name);
-        (outcome.map_err(|error| self.explain(error, time)), Some(instance))
+        outcome.map_err(|error| self.explain(error, time))
     }
 
-    fn instantiate(&self, stop: &Stop) -> wasmtime::Result<Instance> {
-        let mut store = Imports::new(Fence::new(stop, self.terms.max_memory)).into_store(&self.sandbox.for_gates);
+    fn new_store(&self, stop: &Stop) -> Store<Imports> {
+        let mut store = Imports::new(Limiter::new(stop, self.plugin.max_memory)).into_store(&self.sandbox.for_gates);
         store.set_hostcall_fuel(LARGEST_OUTPUT);
         // Host calls in a straight line would meet neither a fuel nor an epoch check.
         store.call_hook(|store, moment| match moment {
-            CallHook::CallingHost => Ok(store.data().fence.stop().check()?),
+            CallHook::CallingHost => Ok(store.data().limiter.stop().check()?),
             _ => Ok(()),
         });
-        Fence::arm(&mut store, stop, self.terms.max_fuel)?;
-        Ok(Instance { exports: self.linked.instantiate(&mut store)?, store })
+        store
     }
 
-    fn explain(&self, error: wasmtime::Error, allowed: Duration) -> Breakdown {
-        Breakdown(match error.into() {
+    fn explain(&self, error: wasmtime::Error, allowed: Duration) -> GateFailure {
+        GateFailure(match error.into() {
             Halt::Stopped(_) => format!("it ran past its time of {}", Setting::Time(allowed)),
-            Halt::Fuel => format!("it spent its {} units of fuel", self.terms.max_fuel),
-            Halt::Memory => format!("it asked for more than its {} of memory", Setting::Bytes(self.terms.max_memory)),
+            Halt::Fuel => format!("it spent its {} units of fuel", self.plugin.max_fuel),
+            Halt::Memory | Halt::HostMemory(_) => {
+                format!("it asked for more than its {} of memory", Setting::Bytes(self.plugin.max_memory))
+            }
             Halt::Stack => "it overflowed its stack".to_owned(),
             Halt::Other(error) => {
                 tracing::warn!(gate = self.about.name, cause = format!("{error:#}"), "a gate trapped");

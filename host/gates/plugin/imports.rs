@@ -13,13 +13,13 @@ use crate::analysis::{Analysis, Clause, ColumnName, Role, StatementKind};
 use crate::call::Call;
 use crate::dialect::Dialect;
 use crate::gates::{GateInput, Tier};
-use crate::sandbox::{Fence, Fenced};
+use crate::sandbox::{Limited, Limiter};
 
 /// Streams and timers. A real gate holds a handful.
 const MOST_HANDLES: usize = 1024;
 
 pub(super) struct Imports {
-    pub(super) fence: Fence,
+    pub(super) limiter: Limiter,
     pub(super) question: Option<Question>,
     pub(super) stderr: Stderr,
     pub(super) wasi: WasiCtx,
@@ -50,10 +50,10 @@ impl From<&GateInput<'_>> for Question {
 }
 
 impl Imports {
-    pub(super) fn new(fence: Fence) -> Self {
+    pub(super) fn new(limiter: Limiter) -> Self {
         let (stderr, mut handles) = (Stderr::default(), ResourceTable::new());
         handles.set_max_capacity(MOST_HANDLES);
-        Self { fence, question: None, wasi: wasi::with_nothing_granted(&stderr), stderr, handles }
+        Self { limiter, question: None, wasi: wasi::with_nothing_granted(&stderr), stderr, handles }
     }
 
     fn question(&self) -> Result<&Question> {
@@ -65,9 +65,9 @@ impl Imports {
     }
 }
 
-impl Fenced for Imports {
-    fn fence(&mut self) -> &mut Fence {
-        &mut self.fence
+impl Limited for Imports {
+    fn limiter(&mut self) -> &mut Limiter {
+        &mut self.limiter
     }
 }
 
@@ -89,7 +89,7 @@ impl query::Host for Imports {
     }
 
     fn org(&mut self) -> Result<String> {
-        Ok(self.question()?.call.org.to_string())
+        Ok(self.question()?.call.caller.org.to_string())
     }
 
     fn datasource(&mut self) -> Result<String> {

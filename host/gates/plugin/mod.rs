@@ -2,8 +2,7 @@
 
 mod compiled;
 mod imports;
-mod stock;
-mod terms;
+mod settings;
 mod verdicts;
 mod wasi;
 
@@ -15,30 +14,26 @@ mod bindings {
     });
 }
 
-use std::sync::Arc;
-
 pub(crate) use compiled::CompiledGate;
-use stock::Stock;
-pub(crate) use terms::Audience;
-pub use terms::Plugin;
+pub(crate) use settings::Audience;
+pub use settings::Plugin;
 
-use super::{Breakdown, Gate, GateInput};
-use crate::consult::BoxError;
+use super::{Gate, GateFailure, GateInput};
+use crate::callback::BoxError;
 use crate::envelope::Verdict;
 use crate::text::cut;
 
 /// A loaded gate with valid settings.
 pub(crate) struct WasmGate {
-    compiled: Arc<CompiledGate>,
+    compiled: CompiledGate,
     settings: String,
-    stock: Arc<Stock>,
 }
 
 impl WasmGate {
     pub(crate) fn load(plugin: &Plugin) -> Result<Self, String> {
-        let (compiled, settings) = (Arc::new(CompiledGate::load(plugin)?), plugin.settings.to_string());
+        let (compiled, settings) = (CompiledGate::load(plugin)?, plugin.settings.to_string());
         compiled.validate(&settings)?;
-        Ok(Self { stock: Stock::of(compiled.clone()), compiled, settings })
+        Ok(Self { compiled, settings })
     }
 }
 
@@ -49,14 +44,11 @@ impl Gate for WasmGate {
 
     fn check(&self, input: &GateInput<'_>) -> Result<Vec<Verdict>, BoxError> {
         let allowance = self.compiled.allowance_within(&input.review.call.stop);
-        let (outcome, used) = self.compiled.run(self.stock.take(), allowance, |rules, store| {
+        let outcome = self.compiled.run(allowance, |rules, store| {
             store.data_mut().question = Some(input.into());
-            let answer = rules.call_check(&mut *store, &self.settings);
-            store.data_mut().question = None;
-            answer
+            rules.call_check(store, &self.settings)
         });
-        used.into_iter().for_each(|used| self.stock.retire(used));
         let given = outcome?.map_err(|words| cut(&words, verdicts::LONGEST_TEXT).to_owned())?;
-        Ok(verdicts::convert(given).map_err(|nonsense| Breakdown(nonsense.to_owned()))?)
+        Ok(verdicts::convert(given).map_err(|nonsense| GateFailure(nonsense.to_owned()))?)
     }
 }

@@ -50,7 +50,7 @@ fn fuzz_verdicts() {
 
     use crate::gates::{Action, Tier, policy};
 
-    crate::mutants::feed_text(&["a;rule;detail;remedy;SELECT 1;0,4294967295\nb;r;d;r;;"], |text| {
+    crate::fuzzing::feed_text(&["a;rule;detail;remedy;SELECT 1;0,4294967295\nb;r;d;r;;"], |text| {
         let to_verdict = |line: &str| {
             let (kinds, mut fields) = (usize::from(*line.as_bytes().first().unwrap_or(&0)), line.split(';').skip(1));
             let mut field = || fields.next().unwrap_or_default().repeat(16);

@@ -62,7 +62,7 @@ impl monotonic_clock::Host for Imports {
         let timer = Timer {
             started: Instant::now(),
             length: Duration::from_nanos(nanoseconds),
-            stop: self.fence.stop().clone(),
+            stop: self.limiter.stop().clone(),
         };
         let timer = self.handles.push(timer)?;
         subscribe(&mut self.handles, timer)
@@ -77,7 +77,7 @@ struct Timer {
 
 #[async_trait]
 impl Pollable for Timer {
-    /// A worker thread has no timer driver, so this naps and looks again.
+    /// The caller's runtime may be blocked, and its timers with it. So this sleeps briefly and looks again.
     async fn ready(&mut self) {
         while self.started.elapsed() < self.length && self.stop.check().is_ok() {
             tokio::task::yield_now().await;

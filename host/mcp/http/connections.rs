@@ -1,31 +1,35 @@
 //! Accepts connections, and bounds what each can hold on to.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::{HeaderValue, Request, header};
+use futures_util::TryFutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 
+use super::registry::Registry;
 use crate::Cordon;
 
 /// Of the request line and all headers together.
 const MAX_HEAD_BYTES: usize = 32 * 1024;
-/// Such as running out of descriptors, which passes.
+/// An error such as running out of descriptors passes after a while.
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
+const PAUSE_WHILE_FULL: Duration = Duration::from_millis(5);
 const TIME_FOR_LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 /// Returns once the host has shut down.
 pub(super) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon) {
-    let places = Arc::new(Semaphore::new(cordon.deployment().http.max_connections.get() as usize));
+    let registry = Registry::new(cordon.deployment().http.max_connections.get());
     let connections = GracefulShutdown::new();
     let accept_all = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        loop {
             let stream = match listener.accept().await {
                 Ok((stream, _)) => stream,
                 Err(error) => {
@@ -34,6 +38,25 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon
                     continue;
                 }
             };
+            let entry = loop {
+                match registry.try_add() {
+                    Some(entry) => break entry,
+                    None => tokio::time::sleep(PAUSE_WHILE_FULL).await,
+                }
+            };
+            let (routes, registry, handle) =
+                (TowerToHyperService::new(routes.clone()), registry.clone(), entry.clone());
+            let service = service_fn(move |mut request: Request<Incoming>| {
+                request.extensions_mut().insert(handle.clone());
+                let registry = registry.clone();
+                routes.call(request).map_ok(move |mut response| {
+                    // A connection that is never idle for long must give up its place too.
+                    if registry.is_full() {
+                        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    response
+                })
+            });
             _ = stream.set_nodelay(true);
             let idle_timeout = cordon.deployment().http.idle_timeout.0;
             let mut stream = TimeoutStream::new(stream);
@@ -43,11 +66,11 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon
                 // This also runs between requests, and so ends an idle connection.
                 .header_read_timeout(idle_timeout)
                 .max_buf_size(MAX_HEAD_BYTES)
-                .serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(routes.clone()));
+                .serve_connection(TokioIo::new(Box::pin(stream)), service);
             let connection = connections.watch(connection);
             tokio::spawn(async move {
-                _ = connection.await;
-                drop(place);
+                entry.close.run_until_cancelled(connection).await;
+                entry.remove();
             });
         }
     };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -11,7 +12,7 @@ const ROOM_BYTES: usize = 16 * 1024 * 1024;
 const SHORTEST_LINE_BYTES: usize = ROOM_BYTES / 1024;
 
 /// With the room that it takes.
-type Line = (Vec<u8>, OwnedSemaphorePermit);
+type Line = (Bytes, OwnedSemaphorePermit);
 
 #[derive(Clone)]
 pub(super) struct Outbox {
@@ -26,15 +27,8 @@ impl Outbox {
         (Self { lines, room: Arc::new(Semaphore::new(ROOM_BYTES)) }, write_lines(outgoing, output))
     }
 
-    pub(super) async fn send(&self, line: Vec<u8>) {
+    pub(super) async fn send(&self, line: Bytes) {
         if let Ok(room) = self.room.clone().acquire_many_owned(room_for(&line)).await {
-            _ = self.lines.send((line, room));
-        }
-    }
-
-    /// Drops the line if there is no room for it.
-    pub(super) fn offer(&self, line: Vec<u8>) {
-        if let Ok(room) = self.room.clone().try_acquire_many_owned(room_for(&line)) {
             _ = self.lines.send((line, room));
         }
     }

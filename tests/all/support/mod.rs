@@ -81,6 +81,9 @@ pub async fn refusal(cordon: &Cordon, sql: &str) -> Refusal {
 
 /// The real binary, with none of the settings of whoever runs the tests.
 pub fn command(arguments: &[&str]) -> Command {
+    // A first start says on standard error that it compiles.
+    static CACHED: std::sync::Once = std::sync::Once::new();
+    CACHED.call_once(|| drop(shop(Overrides::new())));
     let mut command = Command::new(env!("CARGO_BIN_EXE_sqlcordon"));
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("SQLCORDON_") && name != "SQLCORDON_DUCKDB_LIB")

@@ -3,7 +3,6 @@
 //! The process runs one statement, so only chunks are ever freed.
 
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
@@ -114,7 +113,7 @@ impl Connection {
         let api = Api::load(library).map_err(|error| Failure::Library(format!("{error:?}")))?;
         // A relative path could read as `md:` or `:memory:`.
         let file = file.map(std::path::absolute).transpose().map_err(|error| Failure::Opening(error.to_string()))?;
-        let file = c_string(file.unwrap_or_default().as_os_str().as_bytes());
+        let file = c_string(file.unwrap_or_default().as_os_str().as_encoded_bytes());
         let (mut config, mut database, mut handle, mut error) = (null_mut(), null_mut(), null_mut(), std::ptr::null());
         // SAFETY: each handle comes from the call before, and the strings outlive the calls.
         unsafe {

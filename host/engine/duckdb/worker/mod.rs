@@ -6,17 +6,15 @@ mod api;
 mod files;
 mod vectors;
 
-use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::os::fd::AsFd;
 use std::sync::OnceLock;
+use std::thread;
 use std::time::Duration;
-use std::{process, thread};
 
 use bytesize::MIB;
-use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
+use crate::os::{self, exit_at_once};
 use crate::schema::is_written_in;
 use api::Connection;
 
@@ -31,31 +29,23 @@ static CONNECTION: OnceLock<Connection> = OnceLock::new();
 fn become_worker_if_asked() {
     if std::env::var_os(WORKER_MARK).is_some() {
         _ = work();
-        exit();
+        // DuckDB's own clean-up takes time, and has nothing to save.
+        exit_at_once();
     }
-}
-
-/// DuckDB's own clean-up takes time, and has nothing to save.
-fn exit() -> ! {
-    _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL);
-    process::abort()
 }
 
 fn work() -> io::Result<()> {
     // Some of DuckDB's functions print, which must not end up between our messages.
-    let mut output = BufWriter::new(File::from(io::stdout().as_fd().try_clone_to_owned()?));
-    rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
+    let mut output = BufWriter::new(os::take_stdout()?);
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let job: Job = serde_json::from_str(&line)?;
 
-    let most = Some(job.max_memory + job.max_memory / 2 + MEMORY_OVERHEAD);
-    setrlimit(Resource::Data, Rlimit { current: most, maximum: most })?;
-    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    os::limit_own_memory(job.max_memory + job.max_memory / 2 + MEMORY_OVERHEAD)?;
     let (lifetime, scratch) = (job.lifetime, job.scratch.clone());
     thread::spawn(move || {
         thread::sleep(lifetime);
-        exit();
+        exit_at_once();
     });
     thread::spawn(move || {
         _ = io::stdin().read(&mut [0]);
@@ -63,10 +53,10 @@ fn work() -> io::Result<()> {
         _ = std::fs::remove_dir_all(scratch);
         // An interrupt that comes before the query has begun is lost.
         for _ in 0..TIME_TO_STOP.as_millis() {
-            CONNECTION.get().map_or_else(|| exit(), Connection::interrupt);
+            CONNECTION.get().map_or_else(|| exit_at_once(), Connection::interrupt);
             thread::sleep(Duration::from_millis(1));
         }
-        exit();
+        exit_at_once();
     });
 
     let mut send = |message: Message| {
@@ -75,7 +65,7 @@ fn work() -> io::Result<()> {
             .map_err(io::Error::from)
             .and_then(|()| output.write_all(b"\n"));
         if sent.and_then(|()| if is_row { Ok(()) } else { output.flush() }).is_err() {
-            exit();
+            exit_at_once();
         }
     };
     let outcome = answer(&job, &mut send);

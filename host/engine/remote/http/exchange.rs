@@ -31,7 +31,7 @@ pub(in crate::engine) struct Exchange {
 
 impl Exchange {
     pub(in crate::engine) fn for_task(task: &Task<'_>) -> Self {
-        Self { most_bytes: task.largest_transfer(), ..Self::until(task.ladder.deadline) }
+        Self { most_bytes: task.largest_transfer(), ..Self::until(task.deadline.at) }
     }
 
     /// For a short reply.

@@ -7,13 +7,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Deref;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::lock::Lock;
+use crate::os::{self, FileId, Lock};
 
 static SHARED: RwLock<BTreeMap<PathBuf, Parking>> = RwLock::new(BTreeMap::new());
 
@@ -30,10 +29,10 @@ impl Parking {
         SHARED.read().get(path).cloned()
     }
 
-    pub(super) fn take(&self, inode: u64) -> Option<File> {
+    pub(super) fn take(&self, id: FileId) -> Option<File> {
         let mut files = self.0.lock();
-        files.retain(|file| file.metadata().is_ok_and(|metadata| metadata.nlink() > 0));
-        let index = files.iter().position(|file| file.metadata().is_ok_and(|metadata| metadata.ino() == inode))?;
+        files.retain(|file| file.metadata().is_ok_and(|metadata| !os::is_deleted(&metadata)));
+        let index = files.iter().position(|file| file.metadata().is_ok_and(|metadata| os::id_of(&metadata) == id))?;
         Some(files.swap_remove(index))
     }
 }

@@ -11,15 +11,15 @@ mod pin;
 mod wal;
 mod wal_index;
 
+use crate::os::{FileExt, Stamp};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use descriptor::Descriptor;
 pub(crate) use descriptor::share_with_native_sqlite;
 pub(super) use error::SnapshotError;
-use files::{Place, Stamp};
+use files::Place;
 pub(super) use pin::DatabaseFile;
 
 /// The header's write and read versions, which are 2 in WAL mode.

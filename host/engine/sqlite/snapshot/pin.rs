@@ -1,7 +1,7 @@
 //! Takes the locks that hold one state of a database still.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -9,12 +9,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::SnapshotError::{self, Busy};
-use super::files::{Place, Stamp, read_start, word};
-use super::lock::{Holder, Lock};
+use super::files::{Place, read_start, word};
+use super::lock;
 use super::wal::{self, Frames};
 use super::wal_index::{self, Reading};
 use super::{Guard, LogVersion, Snapshot, Version};
 use crate::limits::Stop;
+use crate::os::{Holder, Stamp};
 
 const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 const HEADER_BYTES: usize = 100;
@@ -28,13 +29,11 @@ pub(crate) struct DatabaseFile {
     path: PathBuf,
     /// Mapping a long log takes long, and gives the same map until the next commit.
     last_log: Mutex<Option<(Version, Option<Arc<Frames>>)>>,
-    /// The last state, if it was whole in the database's own file, and the path that a log would have.
-    last_plain: Mutex<Option<(Version, Arc<Path>)>>,
 }
 
 impl DatabaseFile {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, last_log: Mutex::default(), last_plain: Mutex::default() }
+        Self { path, last_log: Mutex::default() }
     }
 
     /// Waits for writers, until `stop` fires. `waiting` is told when that begins.
@@ -52,9 +51,6 @@ impl DatabaseFile {
     }
 
     fn try_pin(&self, stop: &Stop, distrust_index: bool) -> Result<Snapshot, SnapshotError> {
-        if let Some(snapshot) = self.pin_unchanged()? {
-            return Ok(snapshot);
-        }
         let place = Place::find(&self.path)?;
         let database = place.open("")?.ok_or(SnapshotError::Missing)?;
         share(&database)?;
@@ -96,8 +92,6 @@ impl DatabaseFile {
             Some(frames) => frames.page_size * u64::from(frames.page_count),
             None => stamp.length,
         };
-        let is_plain = !in_wal_mode && !place.is_shared_with_native_sqlite();
-        let plain = version.filter(|_| is_plain).map(|version| (version, place.path_with("-wal").into()));
         let guard = match index {
             Some(index) => Guard::WalLocks { _index: index },
             None if in_wal_mode => Guard::NobodyAttached(place),
@@ -105,22 +99,7 @@ impl DatabaseFile {
         };
         let snapshot = Snapshot { log: log.zip(frames), guard, database, stamp, length, version };
         snapshot.check_length()?;
-        *self.last_plain.lock() = plain;
         Ok(snapshot)
-    }
-
-    /// Takes a third of the system calls, for a file that is as it was. Any journal is of no concern: a writer that
-    /// has yet to change the file has nothing to roll back.
-    fn pin_unchanged(&self) -> Result<Option<Snapshot>, SnapshotError> {
-        let Some((version, log)) = self.last_plain.lock().clone() else { return Ok(None) };
-        let stamp = version.stamp;
-        let Some(database) = stamp.reopen(&self.path) else { return Ok(None) };
-        share(&database)?;
-        let changes = read_start(&database)?.map(|bytes| Header(bytes).change_counter());
-        let (guard, length) = (Guard::SharedLock, stamp.length);
-        let snapshot = Snapshot { log: None, guard, database, stamp, length, version: Some(version) };
-        // SQLite takes up a log that it finds, whatever the header says.
-        Ok((changes == version.changes && !log.exists()).then_some(snapshot))
     }
 
     fn map_log(
@@ -141,7 +120,7 @@ impl DatabaseFile {
 
 /// A writer that waits for readers to leave holds PENDING, which keeps new ones out.
 fn share(database: &File) -> Result<(), SnapshotError> {
-    let is_free = Lock::PENDING.holder(database)? != Holder::Writer && Lock::SHARED.try_share(database)?;
+    let is_free = lock::PENDING.holder(database)? != Holder::Writer && lock::SHARED.try_share(database)?;
     if is_free { Ok(()) } else { Err(Busy) }
 }
 
@@ -167,11 +146,11 @@ impl Header {
             return Ok(None);
         }
         if let Some(journal) = place.open("-journal")?
-            && Lock::RESERVED.holder(database)? == Holder::Nobody
+            && lock::RESERVED.holder(database)? == Holder::Nobody
             && read_start(&journal)?.is_some_and(|[first]| first != 0)
         {
             // A writer that rolled back just now has removed its journal before its lock.
-            let remains = place.open("-journal")?.is_some() && Lock::RESERVED.holder(database)? == Holder::Nobody;
+            let remains = place.open("-journal")?.is_some() && lock::RESERVED.holder(database)? == Holder::Nobody;
             return Err(if remains { SnapshotError::HotJournal } else { Busy });
         }
         if read_start(database)?.as_ref() != Some(MAGIC) {

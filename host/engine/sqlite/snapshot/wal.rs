@@ -106,14 +106,14 @@ fn fill(log: &mut impl Read, buffer: &mut [u8]) -> io::Result<bool> {
 /// The checksums are mended, or next to no damage would get past them.
 #[test]
 fn fuzz_logs() {
-    use std::os::unix::fs::FileExt;
+    use crate::os::FileExt;
 
     let words = |words: &[u32]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
     let frame = |page, page_count| [words(&[page, page_count, 7, 8, 0, 0]), vec![0; 512]].concat();
     let sample = [words(&[MAGIC, FORMAT_VERSION, 512, 0, 7, 8, 0, 0]), frame(2, 0), frame(1, 2), frame(2, 3)].concat();
     let (file, stop, mut commits) =
         (tempfile::tempfile().unwrap(), Stop::after(std::time::Duration::from_secs(86_400)), 0);
-    crate::mutants::feed(&[sample], |bytes| {
+    crate::fuzzing::feed(&[sample], |bytes| {
         let mut log = bytes.to_vec();
         if let Some((header, frames)) = log.split_at_mut_checked(HEADER_BYTES) {
             let (big_endian, page_size) = (header[3] & 1 == 1, u32::from_be_bytes(word(header, 8)) as usize);

@@ -3,15 +3,16 @@
 //! This follows `walTryBeginRead` in SQLite's `wal.c`; the layout is at
 //! <https://sqlite.org/walformat.html#the_wal_index_file_format>.
 
+use crate::os::FileExt;
 use std::collections::HashMap;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use super::SnapshotError::{self, Busy};
 use super::files::{read_start, word};
-use super::lock::{Holder, Lock};
+use super::lock;
 use super::wal::{self, Frames};
 use crate::limits::Stop;
+use crate::os::Holder;
 
 const HEADER_BYTES: usize = 48;
 /// Two copies of the header, then the checkpoint's state.
@@ -38,7 +39,7 @@ pub(super) enum Reading {
 
 /// The locks last as long as `index` is open. With `distrust`, its content is not looked at.
 pub(super) fn begin_reading(index: &File, distrust: bool) -> Result<Reading, SnapshotError> {
-    match Lock::ATTACHED.holder(index)? {
+    match lock::ATTACHED.holder(index)? {
         Holder::Writer => Err(Busy),
         Holder::Readers if !distrust => begin_indexed(index),
         // Taking ATTACHED here would vouch for an index that the next writer has to rebuild.
@@ -47,18 +48,18 @@ pub(super) fn begin_reading(index: &File, distrust: bool) -> Result<Reading, Sna
 }
 
 fn begin_indexed(index: &File) -> Result<Reading, SnapshotError> {
-    if !Lock::ATTACHED.try_share(index)? {
+    if !lock::ATTACHED.try_share(index)? {
         return Err(Busy);
     }
     let before = Preamble::read(index)?;
     let commit = before.commit()?;
-    if before.backfilled() == commit.last_frame() && Lock::read_slot(0).try_share(index)? {
+    if before.backfilled() == commit.last_frame() && lock::read_slot(0).try_share(index)? {
         return if Preamble::read(index)?.commit()? == commit { Ok(Reading::Checkpointed(commit)) } else { Err(Busy) };
     }
     // Any mark up to the last frame keeps checkpoints from passing our snapshot.
     let usable = READ_SLOTS.filter(|slot| before.mark(*slot) <= commit.last_frame());
     let Some(slot) = usable.max_by_key(|slot| before.mark(*slot)) else { return begin_unindexed(index) };
-    if !Lock::read_slot(slot).try_share(index)? {
+    if !lock::read_slot(slot).try_share(index)? {
         return Err(Busy);
     }
     // In this order: an unchanged header then shows that the count belongs to our commit.
@@ -69,9 +70,9 @@ fn begin_indexed(index: &File) -> Result<Reading, SnapshotError> {
 }
 
 fn begin_unindexed(index: &File) -> Result<Reading, SnapshotError> {
-    if Lock::read_slot(0).try_share(index)? {
+    if lock::read_slot(0).try_share(index)? {
         for slot in READ_SLOTS.rev() {
-            if Lock::read_slot(slot).try_share(index)? {
+            if lock::read_slot(slot).try_share(index)? {
                 return Ok(Reading::Unindexed);
             }
         }
@@ -158,7 +159,7 @@ fn fuzz_indexes() {
     sample[..6].copy_from_slice(&[wal::FORMAT_VERSION, 0, 1, u32::from_ne_bytes([1, 0, 1, 0]), 9, 4]);
     let (file, stop, mut maps) =
         (tempfile::tempfile().unwrap(), Stop::after(std::time::Duration::from_secs(86_400)), 0);
-    crate::mutants::feed(&[sample.map(u32::to_ne_bytes).concat()], |bytes| {
+    crate::fuzzing::feed(&[sample.map(u32::to_ne_bytes).concat()], |bytes| {
         let mut index = bytes.to_vec();
         if index.len() >= 2 * HEADER_BYTES {
             let sum = wal::checksum([0, 0], &index[..40], cfg!(target_endian = "big"));

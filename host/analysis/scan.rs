@@ -31,9 +31,9 @@ const FILE_ENDINGS: &[&str] = &[
     "zst",
 ];
 
-pub(super) fn survey(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
+pub(super) fn scan(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
     analysis.kind = kind_of(statement);
-    _ = statement.visit(&mut Surveyor { dialect, analysis, queries: 0, read_as_text: HashSet::new() });
+    _ = statement.visit(&mut Scanner { dialect, analysis, queries: 0, read_as_text: HashSet::new() });
 }
 
 fn kind_of(statement: &Statement) -> StatementKind {
@@ -60,7 +60,7 @@ fn kind_of(statement: &Statement) -> StatementKind {
     }
 }
 
-struct Surveyor<'a> {
+struct Scanner<'a> {
     dialect: Dialect,
     analysis: &'a mut Analysis,
     /// How many were visited. The first is the outermost.
@@ -69,7 +69,7 @@ struct Surveyor<'a> {
     read_as_text: HashSet<*const Expr>,
 }
 
-impl Surveyor<'_> {
+impl Scanner<'_> {
     fn forbid(&mut self, is_present: bool, what: &str) {
         if is_present {
             self.analysis.note_side_effect(format!("{what} is not allowed"));
@@ -130,7 +130,7 @@ impl Surveyor<'_> {
     }
 }
 
-impl Visitor for Surveyor<'_> {
+impl Visitor for Scanner<'_> {
     type Break = ();
 
     fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<()> {

@@ -1,20 +1,21 @@
-//! Tells the log, the metrics and the audit trail about a call: exactly once, however it ends.
+//! Makes a call's Envelope, and tells the log, the metrics and the audit trail about it: once, however it ends.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::Cordon;
-use super::request::Caller;
-use crate::audit::{AuditRecord, Draft};
-use crate::call::{Fault, Progress};
+use crate::audit::AuditRecord;
+use crate::call::{Call, Fault, Progress};
+use crate::caller::Caller;
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
 use crate::input::{MAX_SQL_BYTES, Param};
 use crate::limits::Limits;
 use crate::text::cut;
 
-/// Bounds what a caller or an engine can put into a row, beside the SQL.
+/// Bounds what a caller or an engine can put into an audit record, beside the SQL.
 const LONGEST_TEXT: usize = 4096;
 
 /// What a call's work gave.
@@ -32,23 +33,30 @@ impl<T> From<T> for Answer<T> {
 
 pub(super) type Outcome<T> = Result<Answer<T>, Fault>;
 
-/// The call is logged, counted and recorded when this is dropped.
-pub(super) struct Journal {
+/// Collects a call's audit record.
+pub(super) struct Recorder {
     cordon: Cordon,
-    /// Boxed, since a journal moves through several futures.
-    draft: Box<Draft>,
+    record: AuditRecord,
     started: Instant,
-    is_closed: bool,
+    call: Option<Arc<Call>>,
+    is_finished: bool,
 }
 
-impl Journal {
-    pub(super) fn open(cordon: &Cordon, caller: &Caller, tool: &str, sql: Option<&str>) -> Self {
+impl Recorder {
+    pub(super) fn start(
+        cordon: &Cordon,
+        caller: &Caller,
+        tool: &str,
+        datasource: Option<&str>,
+        sql: Option<&str>,
+    ) -> Self {
         let record = AuditRecord {
             audit_id: uuid::Uuid::now_v7().to_string(),
+            time: AuditRecord::format_time(Timestamp::now()),
             org: caller.org.to_string(),
             surface: caller.surface.name().to_owned(),
             tool: cut(tool, LONGEST_TEXT).to_owned(),
-            datasource: caller.datasource.as_deref().map(|name| cut(name, LONGEST_TEXT).to_owned()),
+            datasource: datasource.map(|name| cut(name, LONGEST_TEXT).to_owned()),
             sql: sql.map(|sql| cut(sql, MAX_SQL_BYTES).to_owned()),
             outcome: "started".to_owned(),
             params: json!([]),
@@ -58,43 +66,53 @@ impl Journal {
         };
         let AuditRecord { audit_id, tool, org, surface, .. } = &record;
         tracing::info!(audit_id, tool, org, surface, "tool.start");
-        let draft = Box::new(Draft { record, time: Timestamp::now(), limits: None });
-        Self { cordon: cordon.clone(), draft, started: Instant::now(), is_closed: false }
+        Self { cordon: cordon.clone(), record, started: Instant::now(), call: None, is_finished: false }
     }
 
     pub(super) fn audit_id(&self) -> &str {
-        &self.draft.record.audit_id
+        &self.record.audit_id
     }
 
-    pub(super) fn note_pin(&mut self, limits: &Limits, datasource: Option<&str>) {
-        self.draft.limits = Some(limits.clone());
+    pub(super) fn note_limits(&mut self, limits: &Limits, datasource: Option<&str>) {
+        self.record.limits = json!(limits);
         if let Some(name) = datasource {
-            self.draft.record.datasource = Some(name.to_owned());
+            self.record.datasource = Some(name.to_owned());
         }
     }
 
     pub(super) fn note_params(&mut self, params: &[Param]) {
-        self.draft.record.params = json!(params);
+        self.record.params = json!(params);
     }
 
-    /// Where the audit trail is required, leaves a trace that outlives this process.
-    pub(super) async fn secure(&self) -> Result<(), Refusal> {
+    /// The Envelope will take its usage and warnings from this call's progress.
+    pub(super) fn note_call(&mut self, call: &Arc<Call>) {
+        self.call = Some(call.clone());
+    }
+
+    /// If the audit trail is required, stores the record now, so that it is there even if this process dies.
+    pub(super) async fn record_start(&self) -> Result<(), Refusal> {
         let trail = &self.cordon.0.trail;
-        if !trail.settings.required || trail.record_durably(Draft::clone(&self.draft)).await {
+        if !trail.settings.required || trail.record_durably(self.record.clone()).await {
             return Ok(());
         }
         let reason = "the call could not be recorded in the audit trail, so it was not run";
-        Err(Refusal::new(
-            RefusalKind::AuditUnavailable,
-            reason,
-            "Try again in a minute. If it stays, tell the operator.",
-        ))
+        let remediation = "Try again in a minute. If it stays, tell the operator.";
+        Err(Refusal::new(RefusalKind::AuditUnavailable, reason, remediation))
     }
 
-    pub(super) fn close<T>(&mut self, outcome: Outcome<T>, Progress { usage, findings, .. }: Progress) -> Envelope<T> {
-        self.is_closed = true;
+    /// The record is with the audit trail before the caller has the Envelope.
+    pub(super) async fn finish<T>(mut self, outcome: Outcome<T>) -> Envelope<T> {
+        let envelope = self.make_envelope(outcome);
+        self.submit().await;
+        envelope
+    }
+
+    /// Also notes the outcome in the record.
+    fn make_envelope<T>(&mut self, outcome: Outcome<T>) -> Envelope<T> {
+        let progress = self.call.as_ref().map(|call| std::mem::take(&mut *call.progress.lock()));
+        let Progress { usage, findings, .. } = progress.unwrap_or_default();
         let usage = Usage { elapsed_ms: self.started.elapsed().as_micros() as f64 / 1e3, ..usage };
-        let record = &mut self.draft.record;
+        let record = &mut self.record;
         (record.elapsed_ms, record.fuel) = (Some(usage.elapsed_ms), usage.fuel);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
         (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
@@ -119,19 +137,24 @@ impl Journal {
         (record.verdicts, record.applied) = (json!(findings.verdicts), json!(envelope.applied));
         envelope
     }
+
+    fn submit(&mut self) -> impl Future<Output = ()> + use<> {
+        self.is_finished = true;
+        let record = std::mem::take(&mut self.record);
+        let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
+        tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
+        self.cordon.0.metrics.count(&record);
+        self.cordon.0.trail.record(record)
+    }
 }
 
-impl Drop for Journal {
+/// A call that has panicked, or whose runtime has shut down, is recorded too.
+impl Drop for Recorder {
     fn drop(&mut self) {
-        // Such a call has panicked, or has lost its runtime.
-        if !self.is_closed {
+        if !self.is_finished {
             let refusal = if std::thread::panicking() { Refusal::internal() } else { Refusal::cancelled() };
-            _ = self.close::<()>(Err(refusal.into()), Progress::default());
+            _ = self.make_envelope::<()>(Err(refusal.into()));
+            drop(self.submit());
         }
-        let draft = std::mem::take(&mut *self.draft);
-        let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &draft.record;
-        tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
-        self.cordon.0.metrics.count(&draft.record);
-        self.cordon.0.trail.record(draft);
     }
 }

@@ -1,8 +1,9 @@
-//! The bounds around one instance: its stop signal, its fuel and its memory.
+//! The limits of one instance: its stop signal, its fuel and its memory.
 
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::limits::{Stop, Stopped};
+use crate::semaphore::Permit;
 
 /// Tables live outside linear memory, at eight bytes an element. CPython needs about 6,000.
 const MOST_TABLE_ELEMENTS: usize = 200_000;
@@ -11,38 +12,46 @@ const MOST_MEMORIES: usize = 4;
 /// A component is made of core instances, and CPython's of a few dozen.
 const MOST_INSTANCES_OR_TABLES: usize = 256;
 
-#[derive(Debug)]
-pub(crate) struct Fence {
+pub(crate) struct Limiter {
     stop: Stop,
     max_memory: u64,
     memory_bytes: u64,
     table_elements: usize,
+    /// Its share of the host's memory, while it runs a call that is charged for that.
+    pub(crate) host_memory: Option<Permit>,
 }
 
-/// The state of a store that has a [`Fence`].
-pub(crate) trait Fenced: Send + Sized + 'static {
-    fn fence(&mut self) -> &mut Fence;
+/// The state of a store that has a [`Limiter`].
+pub(crate) trait Limited: Send + Sized + 'static {
+    fn limiter(&mut self) -> &mut Limiter;
+
+    /// Called at each tick while the guest runs. It may block, and an error stops the guest.
+    fn on_tick(&mut self, _fuel_left: u64) -> Result<(), Stopped> {
+        Ok(())
+    }
 
     fn into_store(self, engine: &Engine) -> Store<Self> {
         let mut store = Store::new(engine, self);
-        store.limiter(|state| state.fence());
+        store.limiter(|state| state.limiter());
         // The epoch is shared, so a tick may be meant for another guest.
         store.epoch_deadline_callback(|mut store| {
-            store.data_mut().fence().stop.check()?;
+            let fuel_left = store.get_fuel()?;
+            store.data_mut().limiter().stop.check()?;
+            store.data_mut().on_tick(fuel_left)?;
             Ok(UpdateDeadline::Continue(1))
         });
         store
     }
 }
 
-impl Fence {
+impl Limiter {
     pub(crate) fn new(stop: &Stop, max_memory: u64) -> Self {
-        Self { stop: stop.clone(), max_memory, memory_bytes: 0, table_elements: 0 }
+        Self { stop: stop.clone(), max_memory, memory_bytes: 0, table_elements: 0, host_memory: None }
     }
 
     /// Readies `store` to run until `stop` fires or `fuel` is spent.
-    pub(crate) fn arm<T: Fenced>(store: &mut Store<T>, stop: &Stop, fuel: u64) -> wasmtime::Result<()> {
-        store.data_mut().fence().stop = stop.clone();
+    pub(crate) fn start<T: Limited>(store: &mut Store<T>, stop: &Stop, fuel: u64) -> wasmtime::Result<()> {
+        store.data_mut().limiter().stop = stop.clone();
         store.set_epoch_deadline(1);
         store.set_fuel(fuel)
     }
@@ -60,12 +69,19 @@ impl Fence {
 #[error("the guest asked for more memory than it may have")]
 struct MemoryCap;
 
+#[derive(Debug, thiserror::Error)]
+#[error("the host has no room for a guest of {0} bytes")]
+struct HostMemory(u64);
+
 /// Counts all memories together. Growth past the cap traps, so no guest can go on with a wrong answer.
-impl ResourceLimiter for Fence {
+impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
         let total = self.memory_bytes.saturating_add((desired - current) as u64);
         if total > self.max_memory {
             return Err(MemoryCap.into());
+        }
+        if self.host_memory.as_mut().is_some_and(|permit| !permit.try_grow_to(total)) {
+            return Err(HostMemory(total).into());
         }
         self.memory_bytes = total;
         Ok(true)
@@ -95,6 +111,8 @@ pub(crate) enum Halt {
     Stopped(Stopped),
     Fuel,
     Memory,
+    /// It may grow to this many bytes, but other guests hold the host's memory.
+    HostMemory(u64),
     Stack,
     /// Another trap, or an error of a host function.
     Other(wasmtime::Error),
@@ -104,6 +122,9 @@ impl From<wasmtime::Error> for Halt {
     fn from(error: wasmtime::Error) -> Self {
         if let Some(stopped) = error.downcast_ref() {
             return Self::Stopped(*stopped);
+        }
+        if let Some(HostMemory(bytes)) = error.downcast_ref() {
+            return Self::HostMemory(*bytes);
         }
         match error.downcast_ref() {
             Some(Trap::OutOfFuel) => Self::Fuel,

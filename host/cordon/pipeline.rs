@@ -1,0 +1,64 @@
+//! The life of a call. Start reading here.
+//!
+//! ```text
+//! pin limits ─► admit ─► gates ─► policy ─► confine ─► engine ─► mask, then cap ─► Envelope ─► audit
+//! ```
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::context::Context;
+use super::deadline::RunningWork;
+use super::prepare::{self, CatalogAge, Prepared};
+use super::recorder::{Answer, Outcome, Recorder};
+use super::work::{Sql, Work};
+use super::{Cordon, Request};
+use crate::call::Fault;
+use crate::envelope::{Data, Envelope};
+use crate::gates::Review;
+
+/// Every call takes this path. Its caller gets the Envelope by the deadline, even if the work goes on.
+pub(super) async fn call<W: Work>(
+    cordon: Cordon,
+    request: Request<W>,
+    mut recorder: Recorder,
+    cancel: CancellationToken,
+    reply: oneshot::Sender<Envelope<W::Output>>,
+) {
+    let admitted = async {
+        let context = cordon.pin_limits(&request, &mut recorder, cancel).await?;
+        let slot = cordon.admit(&context, &recorder).await?;
+        Ok((context, slot))
+    };
+    let (context, slot) = match admitted.await {
+        Ok(admitted) => admitted,
+        Err(fault) => return drop(reply.send(recorder.finish(Err(fault)).await)),
+    };
+
+    // For a query, the work is the function below.
+    let mut work = RunningWork::new(request.body.run(&context), &context, slot);
+    let outcome = work.outcome_by_deadline().await;
+    let envelope = recorder.finish(outcome).await;
+    _ = reply.send(envelope);
+    work.wait_until_ended().await;
+}
+
+/// The work of a query, from its SQL to its rows.
+pub(super) async fn query(context: &Context, sql: &Sql, age: CatalogAge) -> Outcome<Data> {
+    // Unless the engine's own guards are enough, this runs the function below.
+    let prepared = context.prepare(sql, age).await?;
+    let rows = context.run_on_engine(&prepared).await?;
+    prepared.check_masks(rows.columns())?;
+    // The rows were masked and counted against the caps as they arrived.
+    let (data, applied) = rows.finish(&prepared.statement.sql)?;
+    Ok(Answer { row_count: Some(data.row_count as u64), data, applied })
+}
+
+/// From the caller's SQL to the statement that an engine may run. It needs a worker thread.
+pub(super) fn review(review: &Review, sql: Sql) -> Result<Arc<Prepared>, Fault> {
+    let approval = review.apply_gates_and_policy(sql.text)?;
+    let confined = prepare::confine(review, &approval, &sql.params)?;
+    Ok(Prepared::new(review, approval, confined, sql.params))
+}

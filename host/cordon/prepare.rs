@@ -1,0 +1,163 @@
+//! Picks the catalog that a statement is reviewed against, and makes the statement that the engine gets.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::context::Context;
+use super::pipeline;
+use super::work::Sql;
+use crate::analysis::Analysis;
+use crate::call::Fault;
+use crate::confine::{self, CTE_PREFIX, Confined};
+use crate::engine::{Assumptions, Permits, Statement};
+use crate::envelope::{Column, Refusal};
+use crate::gates::{Approval, Review, Visibility};
+use crate::input::Param;
+use crate::schema::Catalog;
+use crate::threads::WORKERS;
+
+/// Which catalog a statement is reviewed against.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CatalogAge {
+    /// The one that was read last. The engine refuses to run the statement if one of its tables has changed since.
+    Cached,
+    Current,
+}
+
+/// A statement for the engine.
+pub(super) struct Prepared {
+    pub(super) statement: Arc<Statement>,
+    /// None if the statement was left to the engine's own guards.
+    pub(super) analysis: Option<Arc<Analysis>>,
+    pub(super) visibility: Option<Arc<Visibility>>,
+}
+
+impl Context {
+    /// Skips the review if the engine refuses writes by itself, and no scope, added gate or function list applies.
+    pub(super) async fn prepare(&self, sql: &Sql, age: CatalogAge) -> Result<Arc<Prepared>, Fault> {
+        let engine = &self.datasource.engine;
+        if !engine.guards_itself() || self.needs_catalog() || self.deployment.functions.denies_more_in(engine.dialect())
+        {
+            return self.review(sql, age).await;
+        }
+        let statement = Arc::new(Statement::unchecked(sql.text.clone(), sql.params.clone()));
+        Ok(Arc::new(Prepared { statement, analysis: None, visibility: None }))
+    }
+
+    /// An engine cannot notice that the cached catalog lacks a new table. So a statement that is refused, or that
+    /// names an unknown table, is reviewed again if the catalog has changed.
+    pub(super) async fn review(&self, sql: &Sql, age: CatalogAge) -> Result<Arc<Prepared>, Fault> {
+        if !self.needs_catalog() {
+            return self.review_against(sql, None).await;
+        }
+        let engine = &self.datasource.engine;
+        let Some(cached) = engine.last_catalog(&self.call).filter(|_| age == CatalogAge::Cached) else {
+            return self.review_against(sql, Some(engine.catalog(&self.call).await?)).await;
+        };
+        let outcome = self.review_against(sql, Some(cached.clone())).await;
+        let knows_all_tables = |analysis: &Arc<Analysis>| analysis.tables.iter().all(|table| table.index.is_some());
+        if outcome.as_ref().is_ok_and(|prepared| prepared.analysis.iter().all(knows_all_tables)) {
+            return outcome;
+        }
+        let current = engine.catalog(&self.call).await?;
+        if Arc::ptr_eq(&current, &cached) { outcome } else { self.review_against(sql, Some(current)).await }
+    }
+
+    async fn review_against(&self, sql: &Sql, catalog: Option<Arc<Catalog>>) -> Result<Arc<Prepared>, Fault> {
+        let (sql, scopes) = (sql.clone(), self.scopes());
+        let mut review = Review {
+            call: self.call.clone(),
+            datasource: self.datasource.name.clone(),
+            dialect: self.datasource.engine.dialect(),
+            tier: self.deployment.tier_of(&self.call.caller.org),
+            has_catalog: catalog.is_some(),
+            catalog: catalog.unwrap_or_default(),
+            visibility: None,
+            functions: self.deployment.functions.clone(),
+            gates: self.added_gates().cloned().collect(),
+        };
+        let reviewing = WORKERS.run(move || {
+            review.visibility = scopes.map(|scopes| scopes.bind(&review.catalog)).transpose()?;
+            pipeline::review(&review, sql)
+        });
+        reviewing.await
+    }
+
+    fn needs_catalog(&self) -> bool {
+        self.scopes().is_some() || self.added_gates().next().is_some()
+    }
+}
+
+/// None unless the caller has a scope.
+pub(super) fn confine(review: &Review, approval: &Approval, params: &[Param]) -> Result<Option<Confined>, Fault> {
+    let Some(visibility) = review.visibility.as_deref() else { return Ok(None) };
+    let Approval { sql, analysis, parsed, .. } = approval;
+    let (dialect, attributes) = (review.dialect, &review.call.caller.attributes);
+    confine::confine(&confine::Input { sql, params, dialect, analysis, parsed, visibility, attributes }).map(Some)
+}
+
+/// The tables whose change would make the review wrong: those that the statement or its filters read, their parents,
+/// and those with sensitive columns, which a table can inherit.
+fn assumptions(
+    catalog: Arc<Catalog>,
+    analysis: &Analysis,
+    visibility: Option<&Visibility>,
+    confined: Option<&Confined>,
+) -> Assumptions {
+    let mut tables: BTreeSet<usize> = analysis.tables.iter().filter_map(|table| table.index).collect();
+    tables.extend(tables.clone().into_iter().flat_map(|index| &catalog.tables[index].ancestors));
+    tables.extend(confined.into_iter().flat_map(read_by_filters));
+    tables.extend(visibility.into_iter().flat_map(Visibility::tables_with_sensitive_columns));
+    Assumptions { catalog, tables }
+}
+
+fn read_by_filters(confined: &Confined) -> impl Iterator<Item = usize> {
+    confined.probes.iter().flat_map(|probe| probe.reads.iter().copied())
+}
+
+/// Which of the reads that SQLite reports are allowed. A view or a row filter may read what the caller may not.
+fn permits(visibility: Arc<Visibility>, confined: &Confined) -> Permits {
+    let read_by_filters: BTreeSet<usize> = read_by_filters(confined).collect();
+    Box::new(move |read| {
+        let is_permitted =
+            |index: usize| read_by_filters.contains(&index) || visibility.permits_read(index, &read.column);
+        read.within.as_ref().is_some_and(|name| !name.starts_with(CTE_PREFIX))
+            || visibility.whole.find(&read.table).is_none_or(is_permitted)
+    })
+}
+
+impl Prepared {
+    pub(super) fn new(
+        review: &Review,
+        approval: Approval,
+        confined: Option<Confined>,
+        params: Arc<[Param]>,
+    ) -> Arc<Self> {
+        let (Approval { sql, analysis, masked, .. }, visibility) = (approval, review.visibility.clone());
+        let assumed = (review.has_catalog)
+            .then(|| assumptions(review.catalog.clone(), &analysis, visibility.as_deref(), confined.as_ref()));
+        let permits =
+            visibility.clone().zip(confined.as_ref()).map(|(visibility, confined)| permits(visibility, confined));
+        let statement = Statement { sql, params, confined, masked: masked.into_iter().collect(), assumed, permits };
+        Arc::new(Self { statement: Arc::new(statement), analysis: Some(analysis), visibility })
+    }
+
+    /// The engine's columns must be the ones that the masks were put on.
+    pub(super) fn check_masks(&self, columns: &[Column]) -> Result<(), Fault> {
+        let is_checkable = |analysis: &&Analysis| !analysis.has_unknown_outputs && !self.statement.masked.is_empty();
+        let Some(Analysis { outputs, .. }) = self.analysis.as_deref().filter(is_checkable) else { return Ok(()) };
+        // An engine may add a qualifier or a number to a name, or cut it short.
+        let fits = |place: &usize| {
+            let actual = columns[*place].name.to_lowercase();
+            outputs[*place]
+                .name
+                .as_ref()
+                .map(|name| name.to_lowercase())
+                .is_none_or(|name| actual.contains(&name) || name.starts_with(&actual))
+        };
+        if columns.len() == outputs.len() && self.statement.masked.iter().all(fits) {
+            return Ok(());
+        }
+        Err(Refusal::misjudged().into())
+    }
+}

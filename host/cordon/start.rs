@@ -1,0 +1,86 @@
+//! The stages before a call's work: its limits are pinned, and it is admitted.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::context::Context;
+use super::live::State;
+use super::recorder::Recorder;
+use super::work::Work;
+use super::{Cordon, Request, pipeline};
+use crate::admission::{Slot, SlotRequest};
+use crate::call::{BEHIND_OWN_CALLS, Call, Fault};
+use crate::caller::Caller;
+use crate::envelope::{Envelope, Refusal, Usage};
+use crate::input::Attributes;
+use crate::limits::{Deadline, Overrides, Stop};
+
+const AUDITING: &str =
+    "The call spent much of its time waiting for the audit trail. Try again; if it stays, tell the operator.";
+
+impl Cordon {
+    /// The call runs as a task of its own. So if this future is dropped, the call is cancelled and still audited.
+    pub(super) async fn start_call<W: Work>(&self, request: Request<W>) -> Envelope<W::Output> {
+        let cancel = self.0.closing.child_token();
+        let _cancel_when_dropped = cancel.clone().drop_guard();
+        let sql = request.body.sql().map(|sql| &*sql.text);
+        let recorder = Recorder::start(self, &request.caller, W::TOOL, request.datasource.as_deref(), sql);
+        let audit_id = recorder.audit_id().to_owned();
+        let (reply, answer) = oneshot::channel();
+        self.0.tasks.spawn(pipeline::call(self.clone(), request, recorder, cancel, reply));
+        let lost = || Envelope { refusal: Some(Refusal::internal()), ..Envelope::bare(audit_id, Usage::default()) };
+        answer.await.unwrap_or_else(|_| lost())
+    }
+
+    /// Finds the datasource, fixes the limits for the whole call, and starts the deadline.
+    pub(super) async fn pin_limits<W: Work>(
+        &self,
+        Request { body: work, caller, datasource, pinned, .. }: &Request<W>,
+        recorder: &mut Recorder,
+        cancel: CancellationToken,
+    ) -> Result<Context, Fault> {
+        let deployment = self.deployment();
+        let pinned = match pinned {
+            Some(pinned) => pinned,
+            None => &self.pin_in(&deployment, &caller.org).await,
+        };
+        let datasource = deployment.datasource(&caller.org, datasource.as_deref());
+        let limits = pinned.on(datasource.as_ref().map_or(&Overrides::new(), |found| &found.settings.limits));
+        recorder.note_limits(&limits, datasource.as_ref().ok().map(|found| &*found.name));
+        let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| recorder.note_params(&sql.params)));
+        let datasource = datasource?.clone();
+        size?;
+
+        let own = deployment.orgs.get(&*caller.org).map(|org| &org.attributes);
+        let caller = Caller { attributes: Attributes::of_call(&caller.org, own, &caller.attributes), ..caller.clone() };
+        let session = match datasource.settings.session.filled_with(&caller.attributes) {
+            Err(_) if !W::NEEDS_SESSION => Vec::new(),
+            session => session?,
+        };
+        // A server's first start compiles the engine's guest, which must not use up the caller's time.
+        cancel.run_until_cancelled(datasource.wait_until_loaded()).await.ok_or_else(Refusal::cancelled)??;
+
+        let stop = Stop { deadline: Deadline::after(limits.timeout()), cancel };
+        let call = Arc::new(Call { session, ..Call::new(caller, limits, stop, self.0.resources.clone()) });
+        recorder.note_call(&call);
+        let live = self.0.live_calls.add(recorder.audit_id(), &call);
+        Ok(Context { deployment, datasource, call, live, prepared: Default::default() })
+    }
+
+    /// Waits for one of the organisation's slots, and for the audit trail if that is required.
+    pub(super) async fn admit(&self, context: &Context, recorder: &Recorder) -> Result<Slot, Fault> {
+        let call = &context.call;
+        let request = SlotRequest {
+            org: &call.caller.org,
+            datasource: &context.datasource.name,
+            max_concurrent: call.limits.max_concurrent(),
+            max_queued: context.deployment.capacity.max_queued,
+        };
+        let slot = call.wait_for(self.0.admission.admit(request), BEHIND_OWN_CALLS).await??;
+        context.live.set(State::Running);
+        call.wait_for(recorder.record_start(), AUDITING).await??;
+        Ok(slot)
+    }
+}

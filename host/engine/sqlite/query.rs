@@ -1,0 +1,108 @@
+//! Runs a statement on a snapshot, in an instance from the pool or a new one. All of this blocks.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::catalog::CatalogCache;
+use super::failure::Failure;
+use super::instance::{Budget, Guest, Instance, work_bytes};
+use super::plan;
+use super::pool::InstancePool;
+use super::snapshot::{DatabaseFile, Snapshot};
+use crate::call::Call;
+use crate::engine::{Plan, Statement};
+use crate::envelope::Rows;
+use crate::sandbox::Halt;
+use crate::schema::Catalog;
+use crate::semaphore::Permit;
+use crate::threads::BACKGROUND;
+
+const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
+
+pub(super) struct Database {
+    file: DatabaseFile,
+    instances: InstancePool,
+    /// Instances that have run no caller's SQL, so that what they read can be shared by all.
+    catalog_readers: InstancePool,
+    pub(super) catalog: CatalogCache,
+}
+
+/// What one try at a query may use of the host's memory.
+pub(super) struct Attempt {
+    pub(super) memory: Option<Permit>,
+    /// If not, it gets a new instance, whose cache stays small.
+    pub(super) caches_pages: bool,
+}
+
+impl Database {
+    pub(super) fn new(path: PathBuf) -> Self {
+        let (instances, catalog_readers) = (InstancePool::new(), InstancePool::new());
+        Self { file: DatabaseFile::new(path), instances, catalog_readers, catalog: CatalogCache::default() }
+    }
+
+    pub(super) fn query(&self, call: &Arc<Call>, statement: &Statement, attempt: Attempt) -> Result<Rows, Failure> {
+        let (org, max_memory, mut caches_pages) = (&call.caller.org, call.limits.max_memory(), attempt.caches_pages);
+        let mut budget = Budget::new(call, attempt.memory, call.limits.max_fuel());
+        let fuel_before = call.progress.lock().usage.fuel;
+        // PRAGMAs, also as tables, are how a statement can change the state of its connection.
+        let has_pragma = statement.sql_to_run().as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
+        loop {
+            let snapshot = self.pin(call)?;
+            let uses_pool = caches_pages && !has_pragma;
+            let kept = uses_pool.then(|| self.instances.take(org, max_memory)).flatten();
+            let may_hold_pages = caches_pages && (kept.is_some() || snapshot.len() > work_bytes(max_memory));
+            let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
+            budget.page_cache_bytes = if caches_pages { max_memory / 2 } else { work_bytes(max_memory) };
+
+            let outcome = instance.session(call, snapshot, &mut budget, |session| session.run(statement, &call.limits));
+            match instance.is_reusable() && uses_pool {
+                true => self.instances.put(org, max_memory, instance),
+                false => BACKGROUND.discard(instance),
+            }
+            match outcome {
+                Err(Failure::SnapshotChanged) => {}
+                // Cached pages must not be why a query fails, so it gets a second try without them.
+                Err(Failure::Halted(Halt::Memory)) if may_hold_pages => caches_pages = false,
+                // A query's fuel must not depend on the host's load, so this try does not count.
+                Err(failure @ Failure::Halted(Halt::HostMemory(_))) => {
+                    call.progress.lock().usage.fuel = fuel_before;
+                    return Err(failure);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Every organisation shares the result. It is not the caller's query, so `max_fuel` does not apply.
+    pub(super) fn read_catalog(&self, call: &Arc<Call>, attempt: Attempt) -> Result<Arc<Catalog>, Failure> {
+        let (mut budget, max_memory) = (Budget::new(call, attempt.memory, None), call.limits.max_memory());
+        loop {
+            let snapshot = self.pin(call)?;
+            let version = snapshot.version();
+            if let Some(catalog) = self.catalog.of(version) {
+                return Ok(catalog);
+            }
+            let kept = self.catalog_readers.take("", max_memory);
+            let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
+            let outcome = instance.session(call, snapshot, &mut budget, |session| self.catalog.read(session));
+            if instance.is_reusable() {
+                self.catalog_readers.put(&"".into(), max_memory, instance);
+            }
+            match outcome {
+                Err(Failure::SnapshotChanged) => {}
+                outcome => return outcome.inspect(|catalog| self.catalog.keep(version, catalog)),
+            }
+        }
+    }
+
+    pub(super) fn plan(&self, call: &Arc<Call>, statement: &Statement) -> Result<Plan, Failure> {
+        let (mut instance, snapshot) = (Instance::new(Guest::get()?, call)?, self.pin(call)?);
+        let mut budget = Budget::new(call, None, call.limits.max_fuel());
+        instance.session(call, snapshot, &mut budget, |session| plan::read(session, statement))
+    }
+
+    fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {
+        let mut wait = None;
+        Ok(self.file.pin(&call.stop, || wait = Some(call.begin_wait(LOCKED)))?)
+    }
+}

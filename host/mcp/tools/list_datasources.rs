@@ -1,0 +1,62 @@
+//! The tool `list_datasources`.
+
+use rmcp::model::JsonObject;
+use serde::{Deserialize, Serialize};
+
+use super::{Definition, Reply, decode};
+use crate::caller::Caller;
+use crate::config::Tool;
+use crate::envelope::json_length;
+use crate::schema::{OVERVIEW_BYTES, spend};
+use crate::{Cordon, DatasourceInfo, Envelope, Refusal};
+
+const DESCRIPTION: &str = "Lists your datasources, each with its engine, description and limits. A long list is cut \
+                           short; then pass `search`.";
+
+pub(super) const TOOL: Definition = Definition {
+    tool: Tool::ListDatasources,
+    title: "List datasources",
+    description: |_| DESCRIPTION.to_owned(),
+    call: |cordon, caller, arguments| Box::pin(call(cordon, caller, arguments)),
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    search: Option<String>,
+}
+
+/// As much of a listing as an agent can read.
+#[derive(Serialize)]
+struct Page {
+    datasources: Vec<DatasourceInfo>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_datasources: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    omitted: Option<String>,
+}
+
+async fn call(cordon: &Cordon, caller: &Caller, arguments: JsonObject) -> Result<Reply, Refusal> {
+    let Arguments { search } = decode(arguments)?;
+    let Envelope { status, audit_id, data, refusal, applied, warnings, usage } = cordon.list(caller).await;
+    let data = data.map(|listing| page(listing.datasources, &search.unwrap_or_default().trim().to_lowercase()));
+    Ok(Envelope { status, audit_id, data, refusal, applied, warnings, usage }.into())
+}
+
+/// Half of the room is for whole entries, and half for further names.
+fn page(mut datasources: Vec<DatasourceInfo>, search: &str) -> Page {
+    let matches = |text: &String| text.to_lowercase().contains(search);
+    datasources.retain(|datasource| matches(&datasource.name) || datasource.description.iter().any(matches));
+    let count = datasources.len();
+    let mut room = if json_length(&datasources) <= OVERVIEW_BYTES { OVERVIEW_BYTES } else { OVERVIEW_BYTES / 2 };
+    let fitting = datasources.iter().take_while(|datasource| spend(&mut room, json_length(datasource) + 1)).count();
+    let rest = datasources.split_off(fitting.max(1).min(count));
+
+    let mut room = OVERVIEW_BYTES / 2;
+    let names = rest.into_iter().map(|datasource| datasource.name);
+    let more_datasources: Vec<String> = names.take_while(|name| spend(&mut room, json_length(name) + 1)).collect();
+    let (named, left_out) = (more_datasources.len(), count - datasources.len() - more_datasources.len());
+    let omitted = (named + left_out > 0)
+        .then(|| format!("Of {count} datasources, {named} are only named and {left_out} are left out. Pass `search`."));
+    Page { datasources, more_datasources, omitted }
+}

@@ -1,0 +1,12 @@
+//! All that is specific to an operating system. No other module names `std::os`, `rustix` or `libc`.
+
+mod files;
+mod locks;
+mod process;
+
+pub(crate) use files::*;
+pub(crate) use locks::{Holder, Lock};
+pub(crate) use process::*;
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("sqlcordon needs open-file-description locks, which it knows on Linux and macOS only");
