@@ -1,14 +1,12 @@
 //! One organisation's calls over HTTP, while others keep runaways pending on the real binary.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 use tokio::task::JoinSet;
 
+use crate::server::{self, Client};
 use crate::{milliseconds, percentile, verdict};
 
 const PHASE: Duration = Duration::from_secs(8);
@@ -17,7 +15,7 @@ const NOISY_ORGS: usize = 50;
 
 pub async fn run(database: &Path) {
     let folder = tempfile::tempdir().expect("a folder");
-    let mut config = format!("audit.url = 'audit.sqlite'\ndatasources.db.url = {database:?}\nlimits.timeout = 3\n");
+    let mut config = format!("datasources.db.url = {database:?}\nlimits.timeout = 3\n");
     config += "capacity.max_guest_memory = '1GiB'\n";
     for org in (0..NOISY_ORGS).map(|number| format!("noisy{number}")).chain(["quiet".into(), "large".into()]) {
         let digest = hex::encode(Sha256::digest(&org));
@@ -26,15 +24,8 @@ pub async fn run(database: &Path) {
             "orgs.{org} = {{ tokens = ['sha256:{digest}'], datasources = ['db'], limits = {{ {limits} }} }}\n"
         );
     }
-    std::fs::write(folder.path().join("c.toml"), config).expect("a config file");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sqlcordon"));
-    command.args(["serve", "--config=c.toml", "--http=127.0.0.1:0"]).current_dir(&folder).stderr(Stdio::piped());
-    let mut server = command.spawn().expect("a server");
-    let mut log = BufReader::new(server.stderr.take().expect("its log")).lines().map_while(Result::ok);
-    let url = log.find_map(|line| Some(line.split_once("serving MCP at ")?.1.to_owned())).expect("its address");
-    std::thread::spawn(move || log.count());
-
-    let client = Client { http: reqwest::Client::builder().no_proxy().build().expect("a client"), url };
+    let (_server, client) = server::start(folder.path(), &config);
+    client.execute("quiet", "SELECT 1").await;
     println!("\nAnother organisation's look-ups over HTTP, in ms\n{:<44}{:>8}{:>8}{:>8}", "", "p50", "p95", "p99");
     look_ups(&client, "alone").await;
     let one_org = |count| vec!["noisy0".to_owned(); count];
@@ -55,7 +46,6 @@ pub async fn run(database: &Path) {
     let (alone, loaded) =
         (count_to(&client, rows).await, beside(&client, one_org(8), ENDLESS, count_to(&client, rows)).await);
     println!("A query of {alone:.0} ms beside 8 runaways, as a multiple of that: {}", verdict(loaded / alone, 2.0));
-    server.kill().and_then(|()| server.wait()).expect("the server to end");
 }
 
 /// Measures while each of `orgs` keeps `sql` pending.
@@ -93,22 +83,4 @@ async fn look_ups(client: &Client, label: &str) -> f64 {
     let [p50, p95, p99] = [50, 95, 99].map(|percent| percentile(&mut samples, percent));
     println!("{label:<44}{p50:>8.2}{p95:>8.2}{p99:>8.2}");
     p95
-}
-
-#[derive(Clone)]
-struct Client {
-    http: reqwest::Client,
-    url: String,
-}
-
-impl Client {
-    async fn execute(&self, token: &str, sql: &str) -> Json {
-        let params = json!({"name": "execute_sql", "arguments": {"sql": sql}});
-        let request =
-            self.http.post(&self.url).bearer_auth(token).header("Accept", "application/json, text/event-stream");
-        let response =
-            request.json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})).send();
-        let mut reply: Json = response.await.expect("a response").json().await.expect("JSON");
-        reply["result"]["structuredContent"].take()
-    }
 }

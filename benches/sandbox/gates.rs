@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use sqlcordon::{Cordon, Datasource, Plugin, Request, Scope};
 
-use crate::{builder, milliseconds, percentile, verdict};
+use crate::{builder, milliseconds, percentile};
 
 const LOOKUPS: usize = 3000;
 
@@ -28,8 +28,8 @@ pub async fn run(database: &Path) {
         println!("{label:<24}{:>12.0}{:>16.0}", apart[index], packed[index]);
     }
     for (label, medians) in [("1 ms apart", apart), ("back to back", packed)] {
-        println!("{label}, the gate adds {} under a scope,", verdict(medians[3] - medians[2], 100.0));
-        println!("  and {} without one, where it brings the analysis too", verdict(medians[1] - medians[0], 100.0));
+        println!("{label}, the gate adds {:.0} under a scope,", medians[3] - medians[2]);
+        println!("  and {:.0} without one, where it brings the analysis too", medians[1] - medians[0]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
 //!
-//! `cargo bench` runs every part but `scopes`, `growth` and `peers`, and `cargo bench -- tpch` one part.
+//! `cargo bench` runs every part but `memory`, `scopes`, `growth` and `peers`, and `cargo bench -- tpch` one part.
 
 mod chart;
 mod fairness;
@@ -8,9 +8,11 @@ mod gates;
 mod growth;
 mod lateness;
 mod lookup;
+mod memory;
 mod peers;
 mod postgres;
 mod scopes;
+mod server;
 mod tpch;
 mod tpch_data;
 mod tpch_queries;
@@ -46,6 +48,9 @@ async fn main() {
     }
     if runs("lateness") {
         lateness::run(&database).await;
+    }
+    if is_named("memory") {
+        memory::run(&database).await;
     }
     if is_named("scopes") {
         scopes::run().await;

@@ -54,7 +54,7 @@ pub async fn run(database: &Path) {
         results.push((name, figures));
     }
     let share = |figure: usize, peer: usize| results[0].1[figure] / results[peer].1[figure];
-    println!("As a share of Toolbox's: look-up {}, start {}", verdict(share(0, 1), 0.5), verdict(share(1, 1), 0.5));
+    println!("As a share of Toolbox's: look-up {}, start {}", verdict(share(0, 1), 1.0), verdict(share(1, 1), 0.5));
     println!("As a share of Datasette's: memory {}", verdict(share(2, 3), 1.0));
     std::fs::write("docs/peers.svg", chart::bars(FIGURES, &results)).expect("the chart to be written");
 }

@@ -19,7 +19,9 @@ pub(super) enum State {
 
 /// By audit id.
 #[derive(Clone, Default)]
-pub(super) struct LiveCalls(Arc<Mutex<HashMap<String, (Arc<Call>, State)>>>);
+pub(super) struct LiveCalls(Arc<Mutex<HashMap<String, LiveCall>>>);
+
+type LiveCall = (Arc<Call>, State);
 
 /// A call's entry in the registry, which is removed when this is dropped.
 pub(super) struct Entry {

@@ -8,7 +8,7 @@ mod timer;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use wasmtime::{Config, Engine, Inlining, OperatorCost};
+use wasmtime::{Config, Engine, OperatorCost};
 
 pub(crate) use code_cache::{cache_folder, compile, is_all_cached};
 pub(crate) use limiter::{Halt, Limited, Limiter};
@@ -46,9 +46,8 @@ impl Sandbox {
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false);
         let for_gates = Engine::new(&config)?;
-        // Every call pays for a fuel, an epoch and a stack check, so inlining gains about 7%. It
-        // takes three times as long to compile.
-        config.compiler_inlining(Inlining::Yes).wasm_wide_arithmetic(true);
+        // Inlining stays off: it gains 2%, and compiling SQLite with it takes 1.7 GB in place of 0.1.
+        config.wasm_wide_arithmetic(true);
         let for_sqlite = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
         Ok(Self { timer: EpochTimer::start([for_sqlite.clone(), for_gates.clone()])?, for_sqlite, for_gates })
     }
