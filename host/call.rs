@@ -112,7 +112,7 @@ impl Call {
 fn advice_on(load: Load) -> &'static str {
     match load {
         Load::Own => BEHIND_OWN_CALLS,
-        Load::Host => BEHIND_OTHERS,
+        Load::Others => BEHIND_OTHERS,
     }
 }
 

@@ -22,7 +22,7 @@ const MOST_RUNNING_FOR_A_KEY: usize = 8;
 
 type Function<K, T> = dyn Fn(K) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync;
 type Answer<T> = Shared<BoxFuture<'static, Result<T, String>>>;
-/// For each key: how many calls are running, and the answer of the newest.
+/// For each key: how many runs have not ended, and the answer of the newest.
 type Running<K, T> = Mutex<HashMap<K, (usize, Answer<T>)>>;
 
 /// An embedder's function of a key, such as an organisation's name.
@@ -36,7 +36,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Ca
         Self { function: Box::new(function), running: Arc::default() }
     }
 
-    /// While many calls with this key are running, it shares the answer of the newest. An error says what went wrong.
+    /// While many runs with this key have not ended, it shares the answer of the newest. An error says what went wrong.
     pub(crate) async fn call(&self, key: K) -> Result<T, String> {
         let answer = {
             let mut running = self.running.lock();
@@ -66,7 +66,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + Sync + 'static> Ca
     }
 }
 
-/// A call counts as running until its thread drops this.
+/// A run is counted until its thread drops this.
 struct Counted<K: Eq + Hash, T> {
     running: Arc<Running<K, T>>,
     key: K,

@@ -12,12 +12,13 @@ pub(crate) enum Load {
     /// That of its own organisation.
     Own,
     /// That of other organisations.
-    Host,
+    Others,
 }
 
 /// A semaphore that keeps room for organisations which hold nothing, or little.
 ///
-/// One that holds something already may fill three quarters of it, and one that holds nothing fifteen sixteenths.
+/// An organisation that holds some already gets more only while all together use at most three quarters. For one that
+/// holds none, that bound is fifteen sixteenths. One that needs only a small amount may take whatever is free.
 /// Of those that wait, the one that holds the least goes first, and one that does not fit holds up nobody.
 #[derive(Clone)]
 pub(crate) struct FairSemaphore(Arc<Mutex<State>>);
@@ -51,7 +52,7 @@ impl FairSemaphore {
         Self(Arc::new(Mutex::new(State { total, ..State::default() })))
     }
 
-    /// Permits that are out stay valid.
+    /// ReadCheck that are out stay valid.
     pub(crate) fn resize(&self, total: u64, small: u64) {
         self.update(|state| (state.total, state.small) = (total, small));
     }
@@ -71,7 +72,7 @@ impl FairSemaphore {
     /// Whose load it is that `org` finds no room: its own if it holds most of what is in use.
     pub(crate) fn load_on(&self, org: &str) -> Load {
         let state = self.0.lock();
-        if state.held_by(org) > state.used / 2 { Load::Own } else { Load::Host }
+        if state.held_by(org) > state.used / 2 { Load::Own } else { Load::Others }
     }
 
     /// Changes the state, and then serves every waiter that fits.
@@ -80,7 +81,7 @@ impl FairSemaphore {
         change(&mut state);
         state.waiters.retain(|waiter| !waiter.grant.is_closed());
         let served: Vec<Waiter> = std::iter::from_fn(|| state.serve_next()).collect();
-        // A permit whose waiter has just left is dropped at once, which takes the lock.
+        // If a waiter has just left, sending drops its permit, and that takes this lock.
         drop(state);
         for Waiter { org, amount, grant } in served {
             _ = grant.send(Permit { semaphore: self.clone(), org, amount });
@@ -173,7 +174,7 @@ mod tests {
         let held: Vec<Permit> = (0..20).filter_map(|_| semaphore.try_acquire(&a, 1)).collect();
         assert_eq!(held.len(), 6);
         assert!(semaphore.try_acquire(&b, 1).is_some());
-        assert_eq!([&a, &b].map(|org| semaphore.load_on(org)), [Load::Own, Load::Host]);
+        assert_eq!([&a, &b].map(|org| semaphore.load_on(org)), [Load::Own, Load::Others]);
     }
 
     #[tokio::test]

@@ -8,7 +8,7 @@ use crate::limits::Limits;
 use crate::sandbox::Scheduler;
 use crate::semaphore::FairSemaphore;
 
-/// Each has a thread, and most of them are paused.
+/// A paused guest costs only its memory and a sleeping thread, so there can be many.
 const DEFAULT_GUESTS: u64 = 1024;
 /// Enough for a few look-ups. An organisation that needs no more may use the last of the host's memory.
 const LITTLE_MEMORY: u64 = 32 * MIB;
@@ -38,7 +38,8 @@ impl Capacity {
         Self { max_guests: Some(guests.get().into()), ..self }
     }
 
-    /// The memory that they hold together, in bytes. By default 256 MiB for each query that DuckDB may run.
+    /// The memory that running SQLite and DuckDB queries hold together, in bytes. By default 256 MiB times
+    /// `max_guests`, or if that is not set, 1 GiB for each core and at least 4 GiB.
     pub fn max_guest_memory(self, bytes: NonZero<u64>) -> Self {
         Self { max_guest_memory: Some(bytes.get()), ..self }
     }
@@ -52,9 +53,9 @@ impl Capacity {
 /// What the embedded engines of one host share.
 pub(crate) struct Resources {
     pub(crate) cores: Scheduler,
-    /// One for each running query.
+    /// Each running query holds one of these.
     pub(crate) guests: FairSemaphore,
-    /// One more for each query that runs in a process, since the scheduler cannot pause that.
+    /// A DuckDB query also holds one of these. There are few, since the scheduler cannot pause a process.
     pub(crate) processes: FairSemaphore,
     /// In bytes.
     pub(crate) memory: FairSemaphore,

@@ -47,7 +47,8 @@ impl Admission {
     pub(crate) async fn admit(&self, request: SlotRequest<'_>) -> Result<Slot, Refusal> {
         let (admit, admitted) = oneshot::channel();
         self.update(request.org, |org| org.enqueue(&request, admit))?;
-        admitted.await.map_err(|_| Refusal::internal())
+        let mut waiting = Waiting { admission: self, org: request.org, admitted };
+        (&mut waiting.admitted).await.map_err(|_| Refusal::internal())
     }
 
     /// Changes an organisation's state, and then starts each of its calls that can start.
@@ -60,7 +61,7 @@ impl Admission {
         if org.running == 0 && org.abandoned.is_empty() {
             orgs.remove(name);
         }
-        // A slot whose caller has just left is dropped at once, which takes the lock.
+        // If a waiter has just left, sending drops its slot, and that takes this lock.
         drop(orgs);
         for waiter in started {
             _ = waiter.admit.send(Slot { admission: self.clone(), org: name.clone() });
@@ -88,6 +89,20 @@ impl Org {
         let next = self.queue.pop_front_if(|next| self.running < next.max_concurrent)?;
         self.running += 1;
         Some(next)
+    }
+}
+
+/// A call that leaves the queue may have been all that held up the next one.
+struct Waiting<'a> {
+    admission: &'a Admission,
+    org: &'a Arc<str>,
+    admitted: oneshot::Receiver<Slot>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.admitted.close();
+        self.admission.update(self.org, |_| {});
     }
 }
 

@@ -43,3 +43,15 @@ async fn abandoned_work_frees_its_slot_but_saturates_the_datasource_until_it_end
     abandoned.pop();
     assert!(admit(&admission, "a").await.is_ok());
 }
+
+#[tokio::test]
+async fn a_call_starts_when_the_one_that_held_it_up_leaves() {
+    let (admission, org) = (Admission::default(), "a".into());
+    let with_slots =
+        |max_concurrent| admission.admit(SlotRequest { org: &org, datasource: "db", max_concurrent, max_queued: 9 });
+    let _running = with_slots(1).await;
+    let (mut leaving, mut next) = (Box::pin(with_slots(1)), pin!(with_slots(8)));
+    assert!(poll!(&mut leaving).is_pending() && poll!(&mut next).is_pending());
+    drop(leaving);
+    assert!(poll!(next).is_ready());
+}

@@ -1,4 +1,4 @@
-//! The last stage of a call: one row that says what happened.
+//! The last stage of a call: one audit record that says what happened.
 
 mod fallback;
 #[cfg(feature = "postgres")]
@@ -6,7 +6,7 @@ mod postgres;
 mod record;
 mod sqlite;
 mod store;
-mod trail;
+mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use etcetera::BaseStrategy;
 
 pub use record::AuditRecord;
 pub(crate) use store::{Filter, OrgUsage, Store};
-pub(crate) use trail::Trail;
+pub(crate) use writer::AuditWriter;
 
 use crate::callback::BoxError;
 use crate::engine::Server;

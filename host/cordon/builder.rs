@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use super::deployment::{Deployment, Inputs};
 use super::{Cordon, Host};
 use crate::admission::{Capacity, Resources};
-use crate::audit::{Audit, Trail};
+use crate::audit::{Audit, AuditWriter};
 use crate::config::{ConfigError, Datasource, Org};
 use crate::gates::{Gate, Plugin, Tier};
 use crate::limits::{LimitsProvider, Overrides, Provider};
@@ -97,7 +97,7 @@ impl Builder {
             (None, Some(_)) => return Err(ConfigError::new("[org_limits] needs a build with the feature postgres")),
             (provider, _) => provider,
         };
-        let trail = Trail::start(deployment.audit.clone())
+        let audit_writer = AuditWriter::start(deployment.audit.clone())
             .map_err(|error| ConfigError::new(format!("cannot start the audit trail: {error}")))?;
         Ok(Cordon(Arc::new(Host {
             inputs: self.inputs,
@@ -106,7 +106,7 @@ impl Builder {
             provider,
             admission: Default::default(),
             live_calls: Default::default(),
-            trail,
+            audit_writer,
             metrics: Default::default(),
             closing: Default::default(),
             tasks: Default::default(),

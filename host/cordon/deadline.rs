@@ -39,7 +39,7 @@ impl<'a, T: Send + 'a> RunningWork<'a, T> {
     pub(super) async fn outcome_by_deadline(&mut self) -> Outcome<T> {
         let Context { call, datasource, .. } = self.context;
         let outcome = match call.stop.or(&mut self.work).await {
-            // An engine can answer its own timeout with wrong rows and no error.
+            // An engine that times out may return some rows as a success, so a late result is discarded.
             Ok(_) if call.stop.check() == Err(Stopped::Deadline) => Err(call.stopped(Stopped::Deadline)),
             Ok(outcome) => outcome,
             Err(stopped) => {

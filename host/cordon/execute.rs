@@ -11,14 +11,16 @@ use crate::envelope::{RefusalKind, Rows};
 use crate::threads::WORKERS;
 
 impl Context {
-    /// Each row filter is first compiled by itself, once. Inside the caller's query, a name that the filter's table
-    /// lacks could bind to a column of the caller's own making.
+    /// Runs the statement. Before a row filter is first used, its probe compiles it alone. Inside the caller's query,
+    /// a name that the filter's table lacks could bind to a column that the caller made.
     pub(super) async fn run_on_engine(&self, prepared: &Arc<Prepared>) -> Result<Rows, Fault> {
         *self.prepared.lock() = Some(prepared.clone());
         let Prepared { statement, visibility, .. } = &**prepared;
         let probes = statement.confined.as_ref().map_or(&[][..], |confined| &confined.probes);
-        for (probe, visibility) in probes.iter().zip(visibility.iter().cycle()) {
-            if probe.table.is_none_or(|table| !visibility.compiled_filters.lock().contains(&table)) {
+        for probe in probes {
+            if let Some(visibility) = visibility
+                && probe.table.is_none_or(|table| !visibility.compiled_filters.lock().contains(&table))
+            {
                 self.compile_filter(probe, statement.assumed.clone()).await?;
                 visibility.compiled_filters.lock().extend(probe.table);
             }

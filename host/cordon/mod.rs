@@ -37,15 +37,13 @@ pub use request::Request;
 use work::{Check, Describe, Query, Sql};
 
 use crate::admission::{Admission, Resources};
-use crate::audit::Trail;
+use crate::audit::AuditWriter;
 use crate::caller::Caller;
 use crate::config::ConfigError;
 use crate::envelope::{Envelope, Refusal};
 use crate::limits::{Limits, PinnedLimits, Provider};
 use crate::schema::{Schema, SchemaFilter};
 
-/// How long shutting down waits for the audit trail. A locked store gives up sooner.
-const TIME_TO_FLUSH: Duration = Duration::from_secs(10);
 /// How long shutting down waits for cancelled work to end.
 const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
@@ -62,7 +60,7 @@ struct Host {
     admission: Admission,
     resources: Arc<Resources>,
     live_calls: live::LiveCalls,
-    trail: Trail,
+    audit_writer: AuditWriter,
     metrics: metrics::Metrics,
     closing: CancellationToken,
     /// One for each call.
@@ -108,7 +106,8 @@ impl Cordon {
     /// on an error all calls do. This blocks, like [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
         let deployment = Deployment::new(&self.0.inputs, Some(&self.deployment()))?;
-        if !deployment.audit.is_same_as(&self.0.trail.settings) || deployment.org_limits != self.deployment().org_limits
+        if !deployment.audit.is_same_as(&self.0.audit_writer.settings)
+            || deployment.org_limits != self.deployment().org_limits
         {
             tracing::warn!("a change to [audit] or [org_limits] takes effect at the next start");
         }
@@ -123,12 +122,19 @@ impl Cordon {
         self.0.closing.cancel();
         self.0.tasks.close();
         _ = tokio::time::timeout(TIME_TO_STOP, self.0.tasks.wait()).await;
-        _ = tokio::time::timeout(TIME_TO_FLUSH, self.0.trail.flush()).await;
+        self.0.audit_writer.flush().await;
     }
 
     /// Reads the catalog, compiles the row filters, and gives what an operator should know.
     pub(crate) async fn examine(&self, request: Request<()>) -> Envelope<examine::Report> {
         self.start_call(request.map(|(), _| examine::Examine)).await
+    }
+
+    /// Waits until no engine is still being compiled.
+    pub(crate) async fn wait_until_loaded(&self) {
+        for datasource in self.deployment().datasources.values() {
+            _ = datasource.wait_until_loaded().await;
+        }
     }
 
     /// Waits until [`Self::shutdown`] is called.

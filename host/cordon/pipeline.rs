@@ -12,14 +12,14 @@ use tokio_util::sync::CancellationToken;
 use super::context::Context;
 use super::deadline::RunningWork;
 use super::prepare::{self, CatalogAge, Prepared};
-use super::recorder::{Answer, Outcome, Recorder};
+use super::recorder::{Outcome, Recorder, WorkOutput};
 use super::work::{Sql, Work};
 use super::{Cordon, Request};
 use crate::call::Fault;
 use crate::envelope::{Data, Envelope};
 use crate::gates::Review;
 
-/// Every call takes this path. Its caller gets the Envelope by the deadline, even if the work goes on.
+/// The deadline starts once the limits are pinned. The caller is answered at that time, even if the work goes on.
 pub(super) async fn call<W: Work>(
     cordon: Cordon,
     request: Request<W>,
@@ -28,7 +28,7 @@ pub(super) async fn call<W: Work>(
     reply: oneshot::Sender<Envelope<W::Output>>,
 ) {
     let admitted = async {
-        let context = cordon.pin_limits(&request, &mut recorder, cancel).await?;
+        let context = cordon.pin_limits_and_make_context(&request, &mut recorder, cancel).await?;
         let slot = cordon.admit(&context, &recorder).await?;
         Ok((context, slot))
     };
@@ -37,7 +37,7 @@ pub(super) async fn call<W: Work>(
         Err(fault) => return drop(reply.send(recorder.finish(Err(fault)).await)),
     };
 
-    // For a query, the work is the function below.
+    // For a query, the work is `query`, below.
     let mut work = RunningWork::new(request.body.run(&context), &context, slot);
     let outcome = work.outcome_by_deadline().await;
     let envelope = recorder.finish(outcome).await;
@@ -47,13 +47,13 @@ pub(super) async fn call<W: Work>(
 
 /// The work of a query, from its SQL to its rows.
 pub(super) async fn query(context: &Context, sql: &Sql, age: CatalogAge) -> Outcome<Data> {
-    // Unless the engine's own guards are enough, this runs the function below.
+    // This runs `review`, below. With no scope or added gate, SQLite skips that, and refuses writes by itself.
     let prepared = context.prepare(sql, age).await?;
     let rows = context.run_on_engine(&prepared).await?;
     prepared.check_masks(rows.columns())?;
     // The rows were masked and counted against the caps as they arrived.
     let (data, applied) = rows.finish(&prepared.statement.sql)?;
-    Ok(Answer { row_count: Some(data.row_count as u64), data, applied })
+    Ok(WorkOutput { row_count: Some(data.row_count as u64), data, applied })
 }
 
 /// From the caller's SQL to the statement that an engine may run. It needs a worker thread.

@@ -9,7 +9,7 @@ use super::work::Sql;
 use crate::analysis::Analysis;
 use crate::call::Fault;
 use crate::confine::{self, CTE_PREFIX, Confined};
-use crate::engine::{Assumptions, Permits, Statement};
+use crate::engine::{Assumptions, ReadCheck, Statement};
 use crate::envelope::{Column, Refusal};
 use crate::gates::{Approval, Review, Visibility};
 use crate::input::Param;
@@ -116,7 +116,7 @@ fn read_by_filters(confined: &Confined) -> impl Iterator<Item = usize> {
 }
 
 /// Which of the reads that SQLite reports are allowed. A view or a row filter may read what the caller may not.
-fn permits(visibility: Arc<Visibility>, confined: &Confined) -> Permits {
+fn read_check(visibility: Arc<Visibility>, confined: &Confined) -> ReadCheck {
     let read_by_filters: BTreeSet<usize> = read_by_filters(confined).collect();
     Box::new(move |read| {
         let is_permitted =
@@ -136,9 +136,9 @@ impl Prepared {
         let (Approval { sql, analysis, masked, .. }, visibility) = (approval, review.visibility.clone());
         let assumed = (review.has_catalog)
             .then(|| assumptions(review.catalog.clone(), &analysis, visibility.as_deref(), confined.as_ref()));
-        let permits =
-            visibility.clone().zip(confined.as_ref()).map(|(visibility, confined)| permits(visibility, confined));
-        let statement = Statement { sql, params, confined, masked: masked.into_iter().collect(), assumed, permits };
+        let read_check =
+            visibility.clone().zip(confined.as_ref()).map(|(visibility, confined)| read_check(visibility, confined));
+        let statement = Statement { sql, params, confined, masked: masked.into_iter().collect(), assumed, read_check };
         Arc::new(Self { statement: Arc::new(statement), analysis: Some(analysis), visibility })
     }
 

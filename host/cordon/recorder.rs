@@ -19,19 +19,19 @@ use crate::text::cut;
 const LONGEST_TEXT: usize = 4096;
 
 /// What a call's work gave.
-pub(super) struct Answer<T> {
+pub(super) struct WorkOutput<T> {
     pub(super) data: T,
     pub(super) applied: Vec<Applied>,
     pub(super) row_count: Option<u64>,
 }
 
-impl<T> From<T> for Answer<T> {
+impl<T> From<T> for WorkOutput<T> {
     fn from(data: T) -> Self {
         Self { data, applied: Vec::new(), row_count: None }
     }
 }
 
-pub(super) type Outcome<T> = Result<Answer<T>, Fault>;
+pub(super) type Outcome<T> = Result<WorkOutput<T>, Fault>;
 
 /// Collects a call's audit record.
 pub(super) struct Recorder {
@@ -91,8 +91,8 @@ impl Recorder {
 
     /// If the audit trail is required, stores the record now, so that it is there even if this process dies.
     pub(super) async fn record_start(&self) -> Result<(), Refusal> {
-        let trail = &self.cordon.0.trail;
-        if !trail.settings.required || trail.record_durably(self.record.clone()).await {
+        let writer = &self.cordon.0.audit_writer;
+        if !writer.settings.required || writer.record_durably(self.record.clone()).await {
             return Ok(());
         }
         let reason = "the call could not be recorded in the audit trail, so it was not run";
@@ -144,7 +144,7 @@ impl Recorder {
         let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
         tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
         self.cordon.0.metrics.count(&record);
-        self.cordon.0.trail.record(record)
+        self.cordon.0.audit_writer.record(record)
     }
 }
 

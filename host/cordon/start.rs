@@ -35,7 +35,7 @@ impl Cordon {
     }
 
     /// Finds the datasource, fixes the limits for the whole call, and starts the deadline.
-    pub(super) async fn pin_limits<W: Work>(
+    pub(super) async fn pin_limits_and_make_context<W: Work>(
         &self,
         Request { body: work, caller, datasource, pinned, .. }: &Request<W>,
         recorder: &mut Recorder,

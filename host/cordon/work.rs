@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::Context;
 use super::pipeline;
 use super::prepare::{CatalogAge, Prepared};
-use super::recorder::{Answer, Outcome};
+use super::recorder::{Outcome, WorkOutput};
 use crate::config::Tool;
 use crate::envelope::{Applied, Data, Refusal};
 use crate::input::{Param, check_sql};
@@ -83,7 +83,7 @@ impl Work for Check {
         let name = |column: usize| analysis.as_ref()?.outputs[column].name.clone();
         let mask = |&column: &usize| Applied::Mask { column, name: name(column).unwrap_or_default() };
         let applied = statement.masked.iter().map(mask).collect();
-        Ok(Answer { data: (), applied, row_count: None })
+        Ok(WorkOutput { data: (), applied, row_count: None })
     }
 }
 

@@ -132,12 +132,12 @@ pub(crate) struct Statement {
     pub(crate) masked: Vec<usize>,
     pub(crate) assumed: Option<Assumptions>,
     /// A further line behind the scope, for an engine that can tell what it is about to read.
-    pub(crate) permits: Option<Permits>,
+    pub(crate) read_check: Option<ReadCheck>,
 }
 
 impl Statement {
     pub(crate) fn unchecked(sql: Arc<str>, params: Arc<[Param]>) -> Self {
-        Self { sql, params, confined: None, masked: Vec::new(), assumed: None, permits: None }
+        Self { sql, params, confined: None, masked: Vec::new(), assumed: None, read_check: None }
     }
 
     pub(crate) fn sql_to_run(&self) -> &str {
@@ -152,7 +152,7 @@ pub(crate) struct Assumptions {
     pub(crate) tables: BTreeSet<usize>,
 }
 
-pub(crate) type Permits = Box<dyn Fn(&Read) -> bool + Send + Sync>;
+pub(crate) type ReadCheck = Box<dyn Fn(&Read) -> bool + Send + Sync>;
 
 /// A column that a compiled statement reads.
 pub(crate) struct Read {

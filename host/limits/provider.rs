@@ -15,7 +15,8 @@ const REMEMBERED_WARNINGS: usize = 4096;
 /// questions are open, its further calls share the answer to the newest.
 ///
 /// If it fails, panics or takes more than a second, the call goes on with the deployment's
-/// limits. It runs on a thread of its own, so it may block.
+/// limits. It runs on a thread of its own, so it may block. But it must return at last: an organisation with
+/// eight questions that never do keeps the deployment's limits.
 ///
 /// ```
 /// use sqlcordon::{BoxError, LimitsProvider, Overrides};

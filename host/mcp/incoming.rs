@@ -1,4 +1,4 @@
-//! Checks a client's message before rmcp reads it, since rmcp takes over a hundred bytes for each JSON value.
+//! Checks a client's message before rmcp reads it, since rmcp needs more than 100 bytes of memory for each JSON value.
 
 use std::cell::Cell;
 use std::fmt;
@@ -11,16 +11,18 @@ use serde_json::{Map, Value as Json};
 
 use super::reply::release_memory_after;
 
-/// One more than any argument may have. So a tool still refuses an array that was cut, and audits the call.
+/// Arrays are cut to one item more than any tool accepts, so that the tool still refuses and audits the call.
 const MOST_ITEMS: usize = 2001;
 const MOST_VALUES: usize = 10_000;
 
 /// Gives the message with its long arrays cut, or the error to answer it with.
-pub(super) fn check(message: &[u8]) -> Result<Vec<u8>, Vec<u8>> {
+pub(super) fn shrink_or_reject(message: &[u8]) -> Result<Vec<u8>, Vec<u8>> {
     release_memory_after(message);
-    let (mut reader, values) = (serde_json::Deserializer::from_slice(message), Cell::new(0));
-    match Bounded(&values).deserialize(&mut reader).and_then(|json| reader.end().map(|()| json)) {
-        Ok(json) => Ok(json.to_string().into_bytes()),
+    let (mut reader, values, was_cut) = (serde_json::Deserializer::from_slice(message), Cell::new(0), Cell::new(false));
+    let bounded = Bounded { values: &values, was_cut: &was_cut };
+    match bounded.deserialize(&mut reader).and_then(|json| reader.end().map(|()| json)) {
+        Ok(json) if was_cut.get() => Ok(json.to_string().into_bytes()),
+        Ok(_) => Ok(message.to_vec()),
         Err(error) => {
             let error = match error.is_data() {
                 true => ErrorData::invalid_request(error.to_string(), None),
@@ -42,13 +44,16 @@ fn id_of(message: &[u8]) -> Option<RequestId> {
 
 /// Reads a JSON value, and counts all values in it.
 #[derive(Clone, Copy)]
-struct Bounded<'a>(&'a Cell<usize>);
+struct Bounded<'a> {
+    values: &'a Cell<usize>,
+    was_cut: &'a Cell<bool>,
+}
 
 impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     type Value = Json;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Json, D::Error> {
-        if self.0.replace(self.0.get() + 1) >= MOST_VALUES {
+        if self.values.replace(self.values.get() + 1) >= MOST_VALUES {
             return Err(D::Error::custom(format_args!("the message has more than {MOST_VALUES} values")));
         }
         reader.deserialize_any(self)
@@ -68,6 +73,7 @@ impl<'de> Visitor<'de> for Bounded<'_> {
             items.push(item);
             if items.len() == MOST_ITEMS {
                 while reader.next_element::<IgnoredAny>()?.is_some() {}
+                self.was_cut.set(true);
                 break;
             }
         }

@@ -34,7 +34,7 @@ impl<T: Serialize> From<Envelope<T>> for Reply {
     }
 }
 
-/// For bytes that hold one whole message. Those of any other message than a tool's result stay as they are.
+/// Replaces the placeholder in one whole message with the Envelope. Other messages pass unchanged.
 pub(super) fn fill_in(message: Bytes) -> Bytes {
     release_memory_after(&message);
     let filled = str::from_utf8(&message).ok().and_then(|text| {
@@ -46,7 +46,7 @@ pub(super) fn fill_in(message: Bytes) -> Bytes {
     filled.map_or(message, Bytes::from)
 }
 
-/// It waits until the message is likely to be freed, and does the work once for all that come meanwhile.
+/// A second after a large message, gives free memory back to the system. Messages in that second share the work.
 pub(super) fn release_memory_after(message: &[u8]) {
     static IS_PENDING: AtomicBool = AtomicBool::new(false);
     if message.len() >= LARGE_MESSAGE_BYTES && !IS_PENDING.swap(true, Ordering::Relaxed) {

@@ -52,9 +52,9 @@ impl Sandbox {
         Ok(Self { timer: EpochTimer::start([for_sqlite.clone(), for_gates.clone()])?, for_sqlite, for_gates })
     }
 
-    /// Guests are stopped or paused only while a result of this is held, and promptly from `due` on.
-    pub(crate) fn tick(&self, due: Instant) -> Ticking {
-        self.timer.tick(due)
+    /// Keeps the timer running until the result is dropped. It ticks faster from `due` on.
+    pub(crate) fn keep_ticking(&self, due: Instant) -> Ticking {
+        self.timer.keep_ticking(due)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Shares the cores equally between organisations, by pausing their guests.
+//! Shares the cores equally between organisations, by pausing their SQLite guests.
 //!
 //! This is fair queueing. Each organisation has a virtual time, which grows with the time that its guests spend on
 //! cores. The guest whose organisation has the earliest runs next.
@@ -18,8 +18,10 @@ use crate::semaphore::Load;
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// A query counts as new until it has run this long.
 const NEW_QUERY: Duration = Duration::from_millis(4);
-/// How far an organisation that was idle starts before the busy ones, and a new query before the older ones.
-const HEAD_START: Duration = Duration::from_millis(10);
+/// An organisation that was idle starts this far before the busy ones.
+const IDLE_CREDIT: Duration = Duration::from_millis(10);
+/// A query that is no longer new ranks this much later.
+const OLD_QUERY_PENALTY: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
 pub(crate) struct Scheduler(Arc<Mutex<State>>);
@@ -29,7 +31,7 @@ struct State {
     free_cores: usize,
     /// The virtual time that the busy organisations have reached. It never goes back.
     clock: Duration,
-    /// Those with a job, and those that are still ahead of the clock.
+    /// Those with a job, and idle ones whose recent time still counts.
     orgs: HashMap<Arc<str>, Org>,
     waiters: Vec<Waiter>,
     last_id: u64,
@@ -57,7 +59,7 @@ pub(crate) struct Job {
     /// While it has a core: since when it has had it, and up to when that time is counted.
     running: Option<(Instant, Instant)>,
     has_waited: bool,
-    /// How long it has waited for a core.
+    /// How long it has waited for a core since this was last reset.
     pub(crate) paused: Duration,
     /// Whose guests it last waited for.
     pub(crate) paused_by: Load,
@@ -93,7 +95,7 @@ impl Job {
         let Some(resumed) = self.wait_if_due(Instant::now()) else { return Ok(()) };
         let began = Instant::now();
         // A running guest looks for waiters only at a tick.
-        let _ticking = Sandbox::get().map(|sandbox| sandbox.tick(began));
+        let _ticking = Sandbox::get().map(|sandbox| sandbox.keep_ticking(began));
         let outcome = stop.block_on(resumed);
         self.paused += began.elapsed();
         outcome.map(|_| self.resume(Instant::now()))
@@ -146,14 +148,14 @@ impl Drop for Job {
         }
         state.orgs.entry(self.org.clone()).or_default().jobs -= 1;
         let clock = state.clock;
-        state.orgs.retain(|_, org| org.jobs > 0 || org.virtual_time + HEAD_START > clock);
+        state.orgs.retain(|_, org| org.jobs > 0 || org.virtual_time + IDLE_CREDIT > clock);
     }
 }
 
 impl State {
     /// It is never far behind the clock, so that no organisation saves up time while it is idle.
     fn virtual_time(&self, org: &str) -> Duration {
-        self.orgs[org].virtual_time.max(self.clock.saturating_sub(HEAD_START))
+        self.orgs[org].virtual_time.max(self.clock.saturating_sub(IDLE_CREDIT))
     }
 
     fn charge(&mut self, org: &Arc<str>, time: Duration) {
@@ -165,8 +167,8 @@ impl State {
 
     /// The lowest runs first. Within an organisation, that is the job which has run the least.
     fn rank(&self, org: &str, has_run: Duration) -> (Duration, Duration) {
-        let handicap = if has_run < NEW_QUERY { Duration::ZERO } else { HEAD_START };
-        (self.virtual_time(org) + handicap, has_run)
+        let penalty = if has_run < NEW_QUERY { Duration::ZERO } else { OLD_QUERY_PENALTY };
+        (self.virtual_time(org) + penalty, has_run)
     }
 
     fn next_waiter(&self) -> Option<usize> {
@@ -187,10 +189,10 @@ impl State {
         }
     }
 
-    /// A job's share of the cores shrinks with the number of organisations, and with that of its own one's jobs.
+    /// The load is the organisation's own if it has more jobs than there are busy organisations.
     fn load_on(&self, org: &str) -> Load {
         let busy_orgs = self.orgs.values().filter(|org| org.jobs > 0).count();
-        if self.orgs[org].jobs > busy_orgs { Load::Own } else { Load::Host }
+        if self.orgs[org].jobs > busy_orgs { Load::Own } else { Load::Others }
     }
 }
 
@@ -248,7 +250,7 @@ mod tests {
         for time in [host.milliseconds_of("many") - 2000, host.milliseconds_of("few"), host.milliseconds_of("one")] {
             assert!(time.abs_diff(2000) < 50, "{time}");
         }
-        assert_eq!([0, 10].map(|place| host.jobs[place].0.paused_by), [Load::Own, Load::Host]);
+        assert_eq!([0, 10].map(|place| host.jobs[place].0.paused_by), [Load::Own, Load::Others]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use wasmtime::Engine;
 
 /// While any guest runs. This is how soon it notices a cancel, and how often it reports its fuel.
 const SLOW_TICK: Duration = Duration::from_millis(5);
-/// While a guest is due to stop, or waits for a core. One tick would not do, since a guest can miss it.
+/// While a guest is due to stop, or waits for a core. Ticks repeat, since one during a guest's callback is lost.
 const FAST_TICK: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl EpochTimer {
     }
 
     /// Ticks slowly until `fast_from`, and fast from then on.
-    pub(super) fn tick(self: &Arc<Self>, fast_from: Instant) -> Ticking {
+    pub(super) fn keep_ticking(self: &Arc<Self>, fast_from: Instant) -> Ticking {
         let mut state = self.state.lock();
         state.last_id += 1;
         let request = (fast_from, state.last_id);

@@ -38,6 +38,22 @@ fn one_organisations_running_calls_leave_connections_for_others_and_are_not_cut(
 }
 
 #[test]
+fn an_answer_that_is_read_slowly_keeps_its_connection() {
+    let site = Site::new(&format!(
+        "http.max_connections = 4\nlimits.max_result_bytes = '16MiB'\ndatasources.db.url = {SHOP:?}"
+    ));
+    let server = site.http();
+    let unread = server.begin("", execute("SELECT hex(zeroblob(5000000))", "db"));
+    site.logged("tool.end", 1);
+    unread.peek(&mut [0]).unwrap();
+    let head = "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n";
+    let mut others: Vec<_> = (0..8).map(|_| TcpStream::connect(&server.address).unwrap()).collect();
+    others.iter_mut().for_each(|stream| _ = stream.write_all(head.as_bytes()));
+    assert_eq!(server.get("/healthz", &[]).status, 200);
+    assert_eq!(envelope(&Response::read(unread).json())["data"]["row_count"], 1);
+}
+
+#[test]
 fn huge_arrays_are_refused_and_audited_on_both_transports() {
     let (site, other) = (Site::new(&two_tenants()), Site::new(&two_tenants()));
     let (http, mut stdio) = (site.http(), other.stdio(&["--org=acme"], CURRENT));

@@ -37,3 +37,16 @@ fn a_server_answers_while_it_compiles_and_shares_that_work_with_precompile() {
     assert_eq!(envelope(&server.receive())["data"]["rows"], json!([[1]]));
     assert_eq!(Run::of(&mut with_cache(&["query", "shop", "SELECT 1"])).stderr.find("compiling"), None);
 }
+
+#[test]
+fn a_call_that_is_piped_in_at_a_first_start_is_answered_whole_also_to_a_slow_reader() {
+    let site = Site::new(&format!("datasources.shop.url = {SHOP:?}"));
+    let mut serve = site.command(&["serve"]);
+    serve.env("SQLCORDON_CACHE_DIR", site.path("cache")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut server = StdioServer::over(Process(serve.stderr(Stdio::null()).spawn().unwrap()), CURRENT);
+    server.send(1, "tools/call", execute("SELECT hex(zeroblob(100000))", "shop"));
+    drop(server.process.0.stdin.take());
+    eventually("the call has ended", || site.path("sqlcordon").exists() && site.audit(&[]).len() == 1);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(envelope(&server.receive())["data"]["row_count"], 1);
+}

@@ -19,7 +19,7 @@ use crate::semaphore::{FairSemaphore, Permit};
 /// Over all datasources on one server. It is under half of what PostgreSQL accepts by default.
 const DEFAULT_MAX_CONNECTIONS: u64 = 48;
 const UNBOUNDED: u64 = u32::MAX as u64;
-const MOST_IDLE_FOR_A_DATASOURCE: usize = 8;
+const MOST_IDLE_FOR_A_DATASOURCE: u64 = 8;
 /// An idle connection holds a place on the server, and a firewall may drop it without a word.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
@@ -29,6 +29,7 @@ static SERVERS: Mutex<BTreeMap<String, Weak<ServerPool>>> = Mutex::new(BTreeMap:
 /// One datasource's connections.
 pub(super) struct Pool {
     id: u64,
+    max_connections: AtomicU64,
     in_use: FairSemaphore,
     server: Arc<ServerPool>,
 }
@@ -63,29 +64,42 @@ pub(super) struct Lease {
 
 impl Pool {
     pub(super) fn new(server: &Server) -> Self {
-        // The other engines speak HTTP, where a connection holds no place on the server.
-        let has_few = matches!(server.dialect, Dialect::Postgres | Dialect::Mysql | Dialect::Sqlserver);
-        let address = format!("{} {:?} {:?}", server.dialect, server.url.host_str(), server.url.port());
+        let default_port = match server.dialect {
+            Dialect::Postgres => Some(5432),
+            Dialect::Mysql => Some(3306),
+            Dialect::Sqlserver => Some(1433),
+            // The other engines speak HTTP, where a connection holds no place on the server.
+            _ => None,
+        };
+        let max_connections = default_port.map_or(UNBOUNDED, |_| DEFAULT_MAX_CONNECTIONS);
+        let address = format!("{:?} {:?}", server.url.host_str(), server.url.port().or(default_port));
         let mut servers = SERVERS.lock();
         servers.retain(|_, server| server.strong_count() > 0);
         let known = servers.get(&address).and_then(Weak::upgrade);
-        let server = known.unwrap_or_else(|| {
-            ServerPool::new(if has_few { DEFAULT_MAX_CONNECTIONS } else { UNBOUNDED }, LONGEST_IDLE)
-        });
+        let server = known.unwrap_or_else(|| ServerPool::new(max_connections, LONGEST_IDLE));
         servers.insert(address, Arc::downgrade(&server));
         Self::on(server)
     }
 
     fn on(server: Arc<ServerPool>) -> Self {
         static POOLS: AtomicU64 = AtomicU64::new(0);
-        Self { id: POOLS.fetch_add(1, Ordering::Relaxed), in_use: FairSemaphore::new(UNBOUNDED), server }
+        Self {
+            id: POOLS.fetch_add(1, Ordering::Relaxed),
+            max_connections: UNBOUNDED.into(),
+            in_use: FairSemaphore::new(UNBOUNDED),
+            server,
+        }
     }
 
     /// A number above the server's bound raises that too.
     pub(super) fn set_max_connections(&self, max: Option<NonZero<u32>>) {
         let max = max.map(|max| u64::from(max.get()));
-        self.in_use.resize(max.unwrap_or(UNBOUNDED), 0);
+        let own_max = max.unwrap_or(UNBOUNDED);
+        self.in_use.resize(own_max, 0);
         let mut state = self.server.state.lock();
+        if own_max < self.max_connections.swap(own_max, Ordering::Relaxed) {
+            state.idle.retain(|idle| idle.pool != self.id);
+        }
         state.max_connections = state.max_connections.max(max.unwrap_or(0));
         self.server.in_use.resize(state.max_connections, 0);
     }
@@ -111,7 +125,8 @@ impl Pool {
 
     pub(super) fn keep(&self, connection: impl Any + Send) {
         let mut state = self.server.state.lock();
-        if state.idle.iter().filter(|idle| idle.pool == self.id).count() < MOST_IDLE_FOR_A_DATASOURCE {
+        let most = self.max_connections.load(Ordering::Relaxed).min(MOST_IDLE_FOR_A_DATASOURCE) as usize;
+        if state.idle.iter().filter(|idle| idle.pool == self.id).count() < most {
             let expires = Instant::now() + self.server.longest_idle;
             state.idle.push_back(Idle { pool: self.id, expires, connection: Box::new(connection) });
         }
@@ -177,6 +192,17 @@ mod tests {
         let (mut other_end, connection): (_, Connection) = oneshot::channel();
         pool.keep(connection);
         assert!(tokio::time::timeout(Duration::from_secs(60), other_end.closed()).await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn lowering_the_bound_closes_idle_connections() {
+        let pool = Pool::on(ServerPool::new(4, LONGEST_IDLE));
+        let (other_end, connection): (_, Connection) = oneshot::channel();
+        pool.keep(connection);
+        pool.set_max_connections(None);
+        assert!(!other_end.is_closed());
+        pool.set_max_connections(NonZero::new(1));
+        assert!(other_end.is_closed());
     }
 
     #[tokio::test]

@@ -9,7 +9,7 @@ use sqlparser::tokenizer::Token;
 
 use super::comments::Comments;
 use super::failure::Failure;
-use super::instance::Session;
+use super::instance::Connection;
 use super::snapshot::Version;
 use crate::analysis::tokenize;
 use crate::analysis::tokens::is_any;
@@ -52,32 +52,32 @@ impl CatalogCache {
         *self.0.lock() = Some((version, catalog.clone()));
     }
 
-    pub(super) fn read(&self, session: &mut Session<'_>) -> Result<Arc<Catalog>, Failure> {
-        let fingerprint = session.fingerprint()?;
+    pub(super) fn read(&self, connection: &mut Connection<'_>) -> Result<Arc<Catalog>, Failure> {
+        let fingerprint = connection.fingerprint()?;
         match self.latest() {
             Some(catalog) if catalog.fingerprint == fingerprint => Ok(catalog),
-            _ => Ok(Arc::new(Catalog::new(read_tables(session)?, vec![SCHEMA.to_owned()], fingerprint))),
+            _ => Ok(Arc::new(Catalog::new(read_tables(connection)?, vec![SCHEMA.to_owned()], fingerprint))),
         }
     }
 }
 
 /// SQLite's own schema cookie would not do: another file at the same path can have the same one.
-pub(super) fn fingerprint(session: &mut Session<'_>) -> Result<Fingerprint, Failure> {
+pub(super) fn fingerprint(connection: &mut Connection<'_>) -> Result<Fingerprint, Failure> {
     let mut digest = Sha256::new();
-    session.for_each_row(DEFINITIONS, &[], |row| {
+    connection.for_each_row(DEFINITIONS, &[], |row| {
         digest.update(text(row, 1));
         digest.update([0]);
     })?;
     Ok(digest.finalize().into())
 }
 
-fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
+fn read_tables(connection: &mut Connection<'_>) -> Result<Vec<Table>, Failure> {
     let mut definitions = HashMap::new();
-    session.for_each_row(DEFINITIONS, &[], |row| _ = definitions.insert(text(row, 0), text(row, 1)))?;
+    connection.for_each_row(DEFINITIONS, &[], |row| _ = definitions.insert(text(row, 0), text(row, 1)))?;
     let shadow_tables: HashSet<String> =
         definitions.iter().flat_map(|(name, sql)| shadow_tables_of(name, sql)).collect();
     let mut tables = Vec::new();
-    session.for_each_row(TABLES, &[], |row| {
+    connection.for_each_row(TABLES, &[], |row| {
         let (name, kind) = (text(row, 0), text(row, 1));
         let is_internal =
             (kind == "table" && shadow_tables.contains(&name.to_ascii_lowercase())) || name.starts_with("sqlite_");
@@ -87,7 +87,7 @@ fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
     })?;
     for table in &mut tables {
         let definition = definitions.get(&table.info.name).map_or("", String::as_str);
-        match read_columns(session, table, definition) {
+        match read_columns(connection, table, definition) {
             // A view over a missing table, or a virtual table of a missing module, hides no other table.
             Ok(()) | Err(Failure::Compiling(_) | Failure::Running(_)) => {}
             Err(failure) => return Err(failure),
@@ -96,7 +96,7 @@ fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
 
     let mut by_name: HashMap<String, &mut TableInfo> =
         tables.iter_mut().map(|table| (table.info.name.clone(), &mut table.info)).collect();
-    session.for_each_row(FOREIGN_KEYS, &[], |row| {
+    connection.for_each_row(FOREIGN_KEYS, &[], |row| {
         let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
         if number(row, 1) == 0 {
             table
@@ -108,7 +108,7 @@ fn read_tables(session: &mut Session<'_>) -> Result<Vec<Table>, Failure> {
             key.references.extend(Some(text(row, 4)).filter(|column| !column.is_empty()));
         }
     })?;
-    session.for_each_row(INDEXES, &[], |row| {
+    connection.for_each_row(INDEXES, &[], |row| {
         let Some(table) = by_name.get_mut(&text(row, 0)) else { return };
         // An expression has no name, and ends the part of the index that a plain filter can use.
         match (number(row, 1), text(row, 2), table.indexes.first_mut()) {
@@ -140,7 +140,7 @@ fn shadow_tables_of(table: &str, definition: &str) -> Vec<String> {
     endings.map(|ending| format!("{}_{ending}", table.to_ascii_lowercase())).collect()
 }
 
-fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {
+fn read_columns(connection: &mut Connection<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {
     const HIDDEN_IN_VIRTUAL_TABLE: i64 = 1;
     const GENERATED_WHEN_READ: i64 = 2;
     let is_rtree = definition.starts_with("CREATE VIRTUAL") && definition.to_ascii_lowercase().contains("rtree");
@@ -148,23 +148,27 @@ fn read_columns(session: &mut Session<'_>, table: &mut Table, definition: &str) 
     let mut comments = if table.info.kind == TableKind::View { Comments::default() } else { Comments::of(definition) };
     table.info.comment = comments.table.take();
     let mut key = Vec::new();
-    session.for_each_row(&format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")), &[], |row| {
-        let name = text(row, 1);
-        if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
-            return table.implicit_columns.push(name);
-        }
-        table.computed.extend((number(row, 6) == GENERATED_WHEN_READ).then(|| name.clone()));
-        if number(row, 5) > 0 {
-            key.push((number(row, 5), name.clone()));
-        }
-        table.info.columns.push(ColumnInfo {
-            declared_type: Some(text(row, 2)).filter(|declared| !declared.is_empty()),
-            not_null: number(row, 3) != 0,
-            comment: comments.columns.remove(&name),
-            ..ColumnInfo::new(name)
-        });
-    })?;
-    key.sort();
+    connection.for_each_row(
+        &format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")),
+        &[],
+        |row| {
+            let name = text(row, 1);
+            if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
+                return table.implicit_columns.push(name);
+            }
+            table.computed.extend((number(row, 6) == GENERATED_WHEN_READ).then(|| name.clone()));
+            if number(row, 5) > 0 {
+                key.push((number(row, 5), name.clone()));
+            }
+            table.info.columns.push(ColumnInfo {
+                declared_type: Some(text(row, 2)).filter(|declared| !declared.is_empty()),
+                not_null: number(row, 3) != 0,
+                comment: comments.columns.remove(&name),
+                ..ColumnInfo::new(name)
+            });
+        },
+    )?;
+    key.sort_by_key(|(place, _)| *place);
     table.info.primary_key = key.into_iter().map(|(_, column)| column).collect();
     let is_integer = |column: &&ColumnInfo| {
         column.declared_type.as_ref().is_some_and(|declared| declared.eq_ignore_ascii_case("integer"))

@@ -16,8 +16,8 @@ use crate::limits::Stopped;
 use crate::sandbox::{Job, Limited, Limiter};
 use crate::semaphore::Permit;
 
-/// The deadline cannot interrupt a host call, so each must be short.
-const MOST_BYTES_IN_A_CALL: usize = 256 * 1024;
+/// The deadline cannot interrupt these functions, so each must be short.
+const MOST_BYTES_AT_ONCE: usize = 256 * 1024;
 
 pub(super) struct Imports {
     pub(super) limiter: Limiter,
@@ -45,7 +45,9 @@ impl Running {
     fn take_turn(&mut self, fuel_left: u64) -> Result<(), Stopped> {
         self.report_fuel(fuel_left);
         let outcome = self.job.take_turn(&self.call.stop);
-        self.call.progress.lock().paused = Some((self.job.paused, self.job.paused_by));
+        let paused = &mut self.call.progress.lock().paused;
+        let earlier = paused.map(|(time, _)| time).unwrap_or_default();
+        *paused = Some((earlier + std::mem::take(&mut self.job.paused), self.job.paused_by));
         outcome
     }
 
@@ -94,7 +96,7 @@ impl Limited for Imports {
 }
 
 fn short(length: usize) -> Result<usize> {
-    ensure!(length <= MOST_BYTES_IN_A_CALL, "the guest asked to move {length} bytes in one call");
+    ensure!(length <= MOST_BYTES_AT_ONCE, "the guest asked to move {length} bytes in one call");
     Ok(length)
 }
 

@@ -65,7 +65,7 @@ pub(super) fn work_bytes(max_memory: u64) -> u64 {
     (max_memory / 32).min(8 * MIB)
 }
 
-/// What a guest may still use for one statement, over all its sessions.
+/// What a guest may still use for one statement, over all its tries.
 pub(super) struct Budget {
     fuel: u64,
     host_memory: Option<Permit>,
@@ -85,7 +85,7 @@ pub(super) struct Instance {
     exports: Engine,
     /// The snapshot whose pages and schema the guest has cached.
     opened: Option<Version>,
-    /// That snapshot's, once it was needed.
+    /// The fingerprint of that snapshot's schema, computed on first use.
     schema: Option<Fingerprint>,
     is_reusable: bool,
 }
@@ -109,12 +109,12 @@ impl Instance {
     }
 
     /// Lets the guest read `snapshot` during `work`, and then releases it. What is spent comes out of `budget`.
-    pub(super) fn session<T>(
+    pub(super) fn with_snapshot<T>(
         &mut self,
         call: &Arc<Call>,
         snapshot: Snapshot,
         budget: &mut Budget,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+        work: impl FnOnce(&mut Connection<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let (version, memory_bytes) = (snapshot.version(), self.memory_bytes());
         let options = wit::Options {
@@ -125,7 +125,7 @@ impl Instance {
         if budget.host_memory.as_mut().is_some_and(|permit| !permit.try_grow_to(memory_bytes)) {
             return Err(Failure::Halted(Halt::HostMemory(memory_bytes)));
         }
-        let _ticking = self.sandbox.tick(call.stop.deadline.at);
+        let _ticking = self.sandbox.keep_ticking(call.stop.deadline.at);
         let running =
             Running::start(call, snapshot, budget.fuel).map_err(|stopped| Failure::Halted(Halt::Stopped(stopped)))?;
         Limiter::start(&mut self.store, &call.stop, budget.fuel)?;
@@ -151,33 +151,33 @@ impl Instance {
         &mut self,
         version: Option<Version>,
         options: wit::Options,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T, Failure>,
+        work: impl FnOnce(&mut Connection<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let connection = self.exports.sqlcordon_engine_connection();
-        let mut session = Session { store: &mut self.store, connection, schema: &mut self.schema };
+        let exports = self.exports.sqlcordon_engine_connection();
+        let mut connection = Connection { store: &mut self.store, exports, schema: &mut self.schema };
         if self.opened.take().is_none_or(|opened| Some(opened) != version) {
-            session.open(options)?;
+            connection.open(options)?;
         }
         self.opened = version;
-        let outcome = work(&mut session);
+        let outcome = work(&mut connection);
         if !matches!(outcome, Err(Failure::Halted(_))) {
-            connection.call_finish(&mut self.store)?;
+            exports.call_finish(&mut self.store)?;
         }
         outcome
     }
 }
 
 /// A guest that is connected to a snapshot.
-pub(super) struct Session<'a> {
+pub(super) struct Connection<'a> {
     store: &'a mut Store<Imports>,
-    connection: &'a wit::Guest,
+    exports: &'a wit::Guest,
     schema: &'a mut Option<Fingerprint>,
 }
 
-impl Session<'_> {
+impl Connection<'_> {
     fn open(&mut self, options: wit::Options) -> Result<(), Failure> {
         let earlier = self.schema.take();
-        let has_same_schema = self.connection.call_open(&mut *self.store, options)?.map_err(Failure::Running)?;
+        let has_same_schema = self.exports.call_open(&mut *self.store, options)?.map_err(Failure::Running)?;
         *self.schema = earlier.filter(|_| has_same_schema);
         Ok(())
     }
@@ -194,23 +194,23 @@ impl Session<'_> {
         {
             return Err(Failure::SchemaChanged);
         }
-        let columns = self.prepare(statement.sql_to_run(), &statement.params, statement.permits.is_some())?;
-        if let Some(permits) = &statement.permits {
-            let reads = self.connection.call_reads(&mut *self.store)?.into_iter();
+        let columns = self.prepare(statement.sql_to_run(), &statement.params, statement.read_check.is_some())?;
+        if let Some(read_check) = &statement.read_check {
+            let reads = self.exports.call_reads(&mut *self.store)?.into_iter();
             let mut reads = reads.map(|wit::Read { table, column, within }| Read { table, column, within });
-            if let Some(read) = reads.find(|read| !permits(read)) {
+            if let Some(read) = reads.find(|read| !read_check(read)) {
                 return Err(Failure::Unforeseen(format!("SQLite would read {}.{}", read.table, read.column)));
             }
         }
         let mut rows = Rows::new(columns, &statement.masked, limits);
-        let withheld: Vec<u32> = statement.masked.iter().map(|place| *place as u32).collect();
-        self.fetch(&mut rows, &withheld)?;
+        let masked: Vec<u32> = statement.masked.iter().map(|place| *place as u32).collect();
+        self.fetch(&mut rows, &masked)?;
         Ok(rows)
     }
 
     fn prepare(&mut self, sql: &str, params: &[Param], note_reads: bool) -> Result<Vec<Column>, Failure> {
         let values: Vec<wit::Value> = params.iter().map(wit::Value::from).collect();
-        let columns = self.connection.call_prepare(&mut *self.store, sql, &values, note_reads)?;
+        let columns = self.exports.call_prepare(&mut *self.store, sql, &values, note_reads)?;
         let columns = columns.map_err(Failure::Compiling)?;
         Ok(columns
             .into_iter()
@@ -219,9 +219,9 @@ impl Session<'_> {
     }
 
     /// Steps through the prepared statement, no further than `rows` needs.
-    fn fetch(&mut self, rows: &mut Rows, withheld: &[u32]) -> Result<(), Failure> {
+    fn fetch(&mut self, rows: &mut Rows, masked: &[u32]) -> Result<(), Failure> {
         loop {
-            match self.next(rows.room(), withheld)? {
+            match self.next(rows.room(), masked)? {
                 Step::Row(values) => {
                     if rows.push(values.into_iter().map(Value::from).collect()).is_break() {
                         return Ok(());
@@ -250,8 +250,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn next(&mut self, max_row_bytes: u64, withheld: &[u32]) -> Result<Step, Failure> {
-        self.connection.call_next(&mut *self.store, max_row_bytes, withheld)?.map_err(Failure::Running)
+    fn next(&mut self, max_row_bytes: u64, masked: &[u32]) -> Result<Step, Failure> {
+        self.exports.call_next(&mut *self.store, max_row_bytes, masked)?.map_err(Failure::Running)
     }
 }
 

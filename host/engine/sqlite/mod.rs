@@ -61,16 +61,22 @@ impl Sqlite {
         work: impl Fn(&Database, &Arc<Call>, Attempt) -> Result<T, Failure> + Clone + Send + 'static,
     ) -> Result<Result<T, Failure>, Fault> {
         let _guest = call.acquire(&call.resources.guests, 1).await?;
-        let (mut bytes, mut caches_pages) = (STARTING_MEMORY, true);
+        let (mut bytes, mut uses_large_cache) = (STARTING_MEMORY, true);
+        let fuel_before = call.progress.lock().usage.fuel;
         loop {
             let memory = call.acquire(&call.resources.memory, bytes.min(call.limits.max_memory())).await?;
-            let (work, database, call) = (work.clone(), self.0.clone(), call.clone());
-            match WORKERS.run(move || work(&database, &call, Attempt { memory: Some(memory), caches_pages })).await {
+            let (work, database, shared) = (work.clone(), self.0.clone(), call.clone());
+            match WORKERS
+                .run(move || work(&database, &shared, Attempt { memory: Some(memory), uses_large_cache }))
+                .await
+            {
                 // The cache may be all that it needed the memory for.
-                Err(Failure::Halted(Halt::HostMemory(_))) if caches_pages => caches_pages = false,
+                Err(Failure::Halted(Halt::HostMemory(_))) if uses_large_cache => uses_large_cache = false,
                 Err(Failure::Halted(Halt::HostMemory(wanted))) => bytes = GROWTH_FACTOR * wanted,
                 outcome => return Ok(outcome),
             }
+            // A call's fuel must not depend on the host's load, so that try does not count.
+            call.progress.lock().usage.fuel = fuel_before;
         }
     }
 }
@@ -107,7 +113,7 @@ impl Engine for Sqlite {
         })
     }
 
-    /// It takes none of the host's capacity, since the query that it is about may hold the last of that.
+    /// It waits for no guest or memory permit, since the slow query may hold the last one.
     async fn plan(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Option<Plan> {
         let (database, call, statement) = (self.0.clone(), call.clone(), statement.clone());
         WORKERS.run(move || database.plan(&call, &statement)).await.ok()

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::failure::Failure;
-use super::instance::Session;
+use super::instance::Connection;
 use crate::engine::{Loop, Plan, Statement};
 use crate::envelope::Value;
 
@@ -30,14 +30,15 @@ pub(super) struct Program {
     has_sort: bool,
 }
 
-pub(super) fn read(session: &mut Session<'_>, statement: &Statement) -> Result<Plan, Failure> {
+pub(super) fn read(connection: &mut Connection<'_>, statement: &Statement) -> Result<Plan, Failure> {
     let mut program = Program::default();
-    session.for_each_row("SELECT rootpage, tbl_name FROM sqlite_schema", &[], |row| {
+    connection.for_each_row("SELECT rootpage, tbl_name FROM sqlite_schema", &[], |row| {
         if let [Value::Integer(root), Value::Text(table)] = row {
             program.tables_by_root.insert(*root, table.clone());
         }
     })?;
-    session.for_each_row(&format!("EXPLAIN {}", statement.sql_to_run()), &statement.params, |row| program.take(row))?;
+    connection
+        .for_each_row(&format!("EXPLAIN {}", statement.sql_to_run()), &statement.params, |row| program.take(row))?;
     Ok(Plan {
         heaviest_loops: program.heaviest_loops(),
         is_recursive: program.is_recursive,

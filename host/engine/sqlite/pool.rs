@@ -72,7 +72,12 @@ impl InstancePool {
 
 impl Drop for InstancePool {
     fn drop(&mut self) {
-        IDLE.lock().kept.retain(|kept| kept.pool != self.0);
+        let mut idle = IDLE.lock();
+        let own: VecDeque<Kept>;
+        (own, idle.kept) = idle.kept.drain(..).partition(|kept| kept.pool == self.0);
+        if !own.is_empty() {
+            BACKGROUND.discard(own);
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Database {
 pub(super) struct Attempt {
     pub(super) memory: Option<Permit>,
     /// If not, it gets a new instance, whose cache stays small.
-    pub(super) caches_pages: bool,
+    pub(super) uses_large_cache: bool,
 }
 
 impl Database {
@@ -41,20 +41,21 @@ impl Database {
     }
 
     pub(super) fn query(&self, call: &Arc<Call>, statement: &Statement, attempt: Attempt) -> Result<Rows, Failure> {
-        let (org, max_memory, mut caches_pages) = (&call.caller.org, call.limits.max_memory(), attempt.caches_pages);
+        let (org, max_memory, mut uses_large_cache) =
+            (&call.caller.org, call.limits.max_memory(), attempt.uses_large_cache);
         let mut budget = Budget::new(call, attempt.memory, call.limits.max_fuel());
-        let fuel_before = call.progress.lock().usage.fuel;
         // PRAGMAs, also as tables, are how a statement can change the state of its connection.
         let has_pragma = statement.sql_to_run().as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
         loop {
             let snapshot = self.pin(call)?;
-            let uses_pool = caches_pages && !has_pragma;
+            let uses_pool = uses_large_cache && !has_pragma;
             let kept = uses_pool.then(|| self.instances.take(org, max_memory)).flatten();
-            let may_hold_pages = caches_pages && (kept.is_some() || snapshot.len() > work_bytes(max_memory));
+            let may_hold_pages = uses_large_cache && (kept.is_some() || snapshot.len() > work_bytes(max_memory));
             let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
-            budget.page_cache_bytes = if caches_pages { max_memory / 2 } else { work_bytes(max_memory) };
+            budget.page_cache_bytes = if uses_large_cache { max_memory / 2 } else { work_bytes(max_memory) };
 
-            let outcome = instance.session(call, snapshot, &mut budget, |session| session.run(statement, &call.limits));
+            let outcome = instance
+                .with_snapshot(call, snapshot, &mut budget, |connection| connection.run(statement, &call.limits));
             match instance.is_reusable() && uses_pool {
                 true => self.instances.put(org, max_memory, instance),
                 false => BACKGROUND.discard(instance),
@@ -62,12 +63,7 @@ impl Database {
             match outcome {
                 Err(Failure::SnapshotChanged) => {}
                 // Cached pages must not be why a query fails, so it gets a second try without them.
-                Err(Failure::Halted(Halt::Memory)) if may_hold_pages => caches_pages = false,
-                // A query's fuel must not depend on the host's load, so this try does not count.
-                Err(failure @ Failure::Halted(Halt::HostMemory(_))) => {
-                    call.progress.lock().usage.fuel = fuel_before;
-                    return Err(failure);
-                }
+                Err(Failure::Halted(Halt::Memory)) if may_hold_pages => uses_large_cache = false,
                 outcome => return outcome,
             }
         }
@@ -84,7 +80,8 @@ impl Database {
             }
             let kept = self.catalog_readers.take("", max_memory);
             let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
-            let outcome = instance.session(call, snapshot, &mut budget, |session| self.catalog.read(session));
+            let outcome =
+                instance.with_snapshot(call, snapshot, &mut budget, |connection| self.catalog.read(connection));
             if instance.is_reusable() {
                 self.catalog_readers.put(&"".into(), max_memory, instance);
             }
@@ -98,7 +95,7 @@ impl Database {
     pub(super) fn plan(&self, call: &Arc<Call>, statement: &Statement) -> Result<Plan, Failure> {
         let (mut instance, snapshot) = (Instance::new(Guest::get()?, call)?, self.pin(call)?);
         let mut budget = Budget::new(call, None, call.limits.max_fuel());
-        instance.session(call, snapshot, &mut budget, |session| plan::read(session, statement))
+        instance.with_snapshot(call, snapshot, &mut budget, |connection| plan::read(connection, statement))
     }
 
     fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {

@@ -124,7 +124,7 @@ impl CompiledGate {
         Allowance { stop, time }: Allowance,
         call: impl FnOnce(&rules::Guest, &mut Store<Imports>) -> wasmtime::Result<T>,
     ) -> Result<T, GateFailure> {
-        let _ticking = self.sandbox.tick(stop.deadline.at);
+        let _ticking = self.sandbox.keep_ticking(stop.deadline.at);
         let mut store = self.new_store(&stop);
         let outcome = Limiter::start(&mut store, &stop, self.plugin.max_fuel).and_then(|()| {
             let exports = self.linked.instantiate(&mut store)?;

@@ -22,7 +22,7 @@ use crate::limits::Stop;
 /// Of standard error, in one call.
 const LOGGED_BYTES: usize = 4096;
 /// The deadline cannot interrupt a host call, so each must be short.
-const MOST_BYTES_IN_A_CALL: usize = 64 * 1024;
+const MOST_BYTES_AT_ONCE: usize = 64 * 1024;
 const NAP: Duration = Duration::from_millis(1);
 
 pub(super) fn add_to_linker(linker: &mut Linker<Imports>) -> Result<()> {
@@ -34,7 +34,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<Imports>) -> Result<()> {
 pub(super) fn with_nothing_granted(stderr: &Stderr) -> WasiCtx {
     let mut builder = WasiCtx::builder();
     builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-    builder.stderr(stderr.clone()).max_random_size(MOST_BYTES_IN_A_CALL as u64).build()
+    builder.stderr(stderr.clone()).max_random_size(MOST_BYTES_AT_ONCE as u64).build()
 }
 
 impl WasiView for Imports {
@@ -142,6 +142,6 @@ impl OutputStream for Stderr {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MOST_BYTES_IN_A_CALL)
+        Ok(MOST_BYTES_AT_ONCE)
     }
 }

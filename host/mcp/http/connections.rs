@@ -65,6 +65,8 @@ pub(super) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon
                 .timer(TokioTimer::new())
                 // This also runs between requests, and so ends an idle connection.
                 .header_read_timeout(idle_timeout)
+                // hyper then keeps a body until it is written, and does not copy it.
+                .writev(true)
                 .max_buf_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(Box::pin(stream)), service);
             let connection = connections.watch(connection);

@@ -1,6 +1,7 @@
 //! MCP over stateless streamable HTTP, and the routes beside it.
 
 mod connections;
+mod endpoint;
 mod identity;
 mod oidc;
 mod origin;
@@ -9,31 +10,22 @@ mod registry;
 use std::io;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
-use axum::{Extension, Json, Router, middleware};
-use futures_util::TryStreamExt;
+use axum::{Json, Router, middleware};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 pub(crate) use oidc::fetch_keys;
-use registry::Connection;
 
+use super::Server;
 use super::handler::Handler;
-use super::{Server, incoming, reply};
 use crate::Cordon;
-use crate::caller::{Caller, Surface};
 use crate::config::TokenDigest;
-use crate::semaphore::Load;
 
-/// Room for the longest SQL with every character escaped.
-const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
-/// A shorter body can do no harm, so it goes to rmcp as it is, and gets rmcp's own errors.
-const CHECKED_BODY_BYTES: usize = 4096;
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
 struct Site {
@@ -61,7 +53,7 @@ pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<(
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), settings);
     let site = Arc::new(Site { cordon: cordon.clone(), mcp, keys: oidc::KeyCache::default() });
     let routes = Router::new()
-        .route("/mcp", any(mcp_endpoint))
+        .route("/mcp", any(endpoint::handle))
         .route("/metrics", get(metrics))
         .route(METADATA_PATH, get(resource_metadata))
         .route(&format!("{METADATA_PATH}/mcp"), get(resource_metadata))
@@ -72,64 +64,6 @@ pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<(
     tracing::info!("serving MCP at http://{address}/mcp");
     connections::serve(listener, routes, &cordon).await;
     Ok(())
-}
-
-async fn mcp_endpoint(
-    State(site): State<Arc<Site>>,
-    Extension(connection): Extension<Connection>,
-    request: Request,
-) -> Response {
-    let (mut parts, body) = request.into_parts();
-    let deployment = site.cordon.deployment();
-    let Some(org) = identity::identify(&parts.headers, &deployment, &site.keys).await else {
-        return identity::challenge(&parts.headers, &deployment);
-    };
-    // Nothing further on needs the token, so nothing further on can log it.
-    parts.headers.remove(header::AUTHORIZATION);
-    connection.set_owner(&org);
-
-    let reading = tokio::time::timeout(deployment.http.idle_timeout.0, axum::body::to_bytes(body, MAX_BODY_BYTES));
-    let body = match reading.await {
-        Ok(Ok(body)) if body.len() < CHECKED_BODY_BYTES => body,
-        Ok(Ok(body)) => match incoming::check(&body) {
-            Ok(checked) => checked.into(),
-            Err(error) => {
-                return (StatusCode::BAD_REQUEST, [(header::CONTENT_TYPE, "application/json")], error).into_response();
-            }
-        },
-        Ok(Err(_)) => {
-            return (StatusCode::PAYLOAD_TOO_LARGE, "the body is incomplete, or larger than 2 MiB\n").into_response();
-        }
-        Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n").into_response(),
-    };
-    let busy = match connection.begin_request(&org) {
-        Ok(busy) => busy,
-        Err(load) => return too_busy(load),
-    };
-    // rmcp keeps the request's extensions until its call has ended.
-    parts.extensions.insert(Arc::new(busy));
-    parts.extensions.insert(Caller::new(org, Surface::McpHttp));
-    fill_in(site.mcp.handle(Request::from_parts(parts, Body::from(body))).await.into_response()).await
-}
-
-fn too_busy(load: Load) -> Response {
-    let (status, reason) = match load {
-        Load::Own => {
-            (StatusCode::TOO_MANY_REQUESTS, "your organisation's requests hold its share of the connections\n")
-        }
-        Load::Host => (StatusCode::SERVICE_UNAVAILABLE, "other organisations' requests hold the host's connections\n"),
-    };
-    (status, [(header::RETRY_AFTER, "1")], reason).into_response()
-}
-
-/// A response is one JSON message, or a stream with one message in each piece.
-async fn fill_in(response: Response) -> Response {
-    let (parts, body) = response.into_parts();
-    let body = match parts.headers.get(header::CONTENT_TYPE).map(|kind| kind.as_bytes()) {
-        Some(b"text/event-stream") => Body::from_stream(body.into_data_stream().map_ok(reply::fill_in)),
-        _ => reply::fill_in(axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default()).into(),
-    };
-    Response::from_parts(parts, body)
 }
 
 /// For the operator alone: the figures show how busy other tenants are.

@@ -1,4 +1,4 @@
-//! The open connections. When there is no room for another, one of those who hold the most is closed.
+//! The open connections. When there is no room for another, an idle one is closed.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::semaphore::{FairSemaphore, Load, Permit};
 
-/// A connection is given this long to send a request, or to read its answer, before it can lose its place.
+/// A connection is given this long to send a request before it can lose its place.
 const GRACE: Duration = Duration::from_millis(250);
 
 pub(super) struct Registry {
@@ -85,6 +85,7 @@ impl State {
 }
 
 impl Connection {
+    /// For a request whose credentials are good. The connection's idle time starts anew.
     pub(super) fn set_owner(&self, org: &Arc<str>) {
         self.update(|entry| (entry.owner, entry.idle_since) = (Some(org.clone()), Instant::now()));
     }

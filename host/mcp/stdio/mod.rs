@@ -7,7 +7,6 @@ mod outbox;
 use std::io;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, duplex};
@@ -22,6 +21,8 @@ use outbox::Outbox;
 /// Lets quick calls that were piped in finish after the end of input, and lets cancelled calls be
 /// answered after a shutdown. rmcp by itself would keep a runaway going for five seconds.
 const GRACE: Duration = Duration::from_millis(250);
+/// After the end of input, a client has this long to read the last answers.
+const TIME_TO_READ: Duration = Duration::from_secs(5);
 /// rmcp's own bound. It skips a longer line, and answers it with an error.
 const LONGEST_LINE: u64 = 16 * 1024 * 1024;
 const PIPE_BYTES: usize = 64 * 1024;
@@ -35,7 +36,7 @@ pub(super) async fn serve(server: Server, caller: Caller) -> io::Result<()> {
             () = cordon.closing() => {}
         }
         cordon.shutdown().await;
-        sleep(GRACE).await;
+        sleep(if ended.is_cancelled() { TIME_TO_READ } else { GRACE }).await;
     };
     let outcome = tokio::select! {
         outcome = run_session(server, caller, ended.clone()) => outcome,
@@ -50,6 +51,7 @@ async fn run_session(server: Server, caller: Caller, ended: CancellationToken) -
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let (outbox, write) = Outbox::to(output);
     let ((to_rmcp, rmcp_input), (rmcp_output, from_rmcp)) = (duplex(PIPE_BYTES), duplex(PIPE_BYTES));
+    let cordon = server.cordon.clone();
     let session = async move {
         match (Handler { server, stdio_caller: Some(caller) }).serve((rmcp_input, rmcp_output)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
@@ -57,19 +59,25 @@ async fn run_session(server: Server, caller: Caller, ended: CancellationToken) -
             Err(error) => Err(io::Error::other(error)),
         }
     };
-    let ending = ended.drop_guard();
-    let read = read_requests(input, to_rmcp, outbox.clone()).inspect(move |_| drop(ending));
+    let replies = outbox.clone();
+    let read = async move {
+        let (_ending, mut to_rmcp) = (ended.drop_guard(), to_rmcp);
+        read_requests(input, &mut to_rmcp, replies).await?;
+        // Calls that were piped in at a first start have yet to begin.
+        cordon.wait_until_loaded().await;
+        Ok(())
+    };
     let listen = async move { tokio::try_join!(biased; read, session).map(drop) };
     // Writing goes on after an error, so that no answer is lost.
     let ((), outcome, ()) = tokio::join!(biased; write, listen, collect_lines(from_rmcp, outbox));
     outcome
 }
 
-async fn read_requests(input: impl AsyncRead + Unpin, mut to_rmcp: DuplexStream, outbox: Outbox) -> io::Result<()> {
+async fn read_requests(input: impl AsyncRead + Unpin, to_rmcp: &mut DuplexStream, outbox: Outbox) -> io::Result<()> {
     let (mut input, mut is_in_long_line) = (BufReader::new(input), false);
     loop {
         // A client that does not read is not read from either. Its answers would pile up without end.
-        outbox.has_room().await;
+        outbox.wait_for_room().await;
         // Without this, a burst of lines could all be read before the first answer takes any room.
         tokio::task::yield_now().await;
         let mut line = Vec::new();
@@ -81,7 +89,7 @@ async fn read_requests(input: impl AsyncRead + Unpin, mut to_rmcp: DuplexStream,
             is_in_long_line = !line.ends_with(b"\n");
             to_rmcp.write_all(&line).await?;
         } else if !message.is_empty() {
-            match incoming::check(message) {
+            match incoming::shrink_or_reject(message) {
                 Ok(message) => to_rmcp.write_all(&as_line(message)).await?,
                 Err(error) => outbox.send(as_line(error).into()).await,
             }

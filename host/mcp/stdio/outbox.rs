@@ -33,7 +33,7 @@ impl Outbox {
         }
     }
 
-    pub(super) async fn has_room(&self) {
+    pub(super) async fn wait_for_room(&self) {
         drop(self.room.acquire().await);
     }
 }

@@ -63,10 +63,12 @@ async fn sqlserver_takes_tls_is_sent_an_attention_and_has_none_of_the_reported_f
     ])
     .await;
 
+    // A result that was cut above is cancelled too, if it was still being sent.
+    let earlier_cancels = count(&stand_in, Step::Cancel);
     let cordon = connect(&url("localhost", &authority), Overrides::new().timeout(Duration::from_secs(2)));
     assert_eq!(refusal(&cordon, Sql::of(Kind::Sqlserver).runaway).await.limit, Some(Limit::Timeout));
     until_runaways_are(&stand_in, 0).await;
-    assert_eq!(count(&stand_in, Step::Cancel), 1);
+    assert_eq!(count(&stand_in, Step::Cancel), earlier_cancels + 1);
 }
 
 #[tokio::test]

@@ -157,3 +157,16 @@ async fn binds_parameters() {
     let sql = crate::engines::dialects::BOUND_BY_POSITION.replace("X'00FF'", "unhex('00FF')");
     crate::engines::conformance::binds_parameters(&url, &sql).await;
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the servers"]
+fn a_worker_that_crashes_is_not_said_to_be_out_of_memory() {
+    let (_database, url) = parts();
+    let site = Site::new(&format!("datasources.db.url = {url:?}"));
+    let mut server = site.stdio(&[], CURRENT);
+    server.send(1, "tools/call", execute(RUNAWAY, "db"));
+    eventually("the worker starts", || !workers_of(&server.process).is_empty());
+    signal(workers_of(&server.process)[0].parse().unwrap(), "SEGV");
+    assert_eq!(envelope(&server.receive())["refusal"]["reason"], "DuckDB's worker crashed or was killed");
+}

@@ -186,3 +186,24 @@ fn a_trail_of_each_format_opens() {
         server.admin("DROP TABLE guardrail_audit");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn many_tenants_stay_within_the_connections_of_a_datasource_and_of_its_server() {
+    let server = Server::start(Kind::Postgres);
+    let capped = Datasource::new("capped", server.url()).max_connections(4.try_into().unwrap());
+    let own = (0..120).map(|tenant| Datasource::new(tenant.to_string(), server.url()));
+    let cordon = own.fold(builder().datasource(capped), sqlcordon::Builder::datasource).build().unwrap();
+    // The subquery keeps each connection busy for a while.
+    let sql = "SELECT count(*) FROM pg_stat_activity, (SELECT count(*) FROM generate_series(1, 100000)) busy WHERE usename = current_user AND backend_type = 'client backend'";
+    // A connection that was closed takes a moment to leave the server's list.
+    for (is_shared, most) in [(true, 4), (false, 60)] {
+        let ask = |tenant: u32| {
+            let datasource = if is_shared { "capped".to_owned() } else { tenant.to_string() };
+            cordon.query(Request::new(sql).org(&tenant.to_string()).datasource(datasource))
+        };
+        for answer in futures_util::future::join_all((0..120).map(ask)).await {
+            assert!(answer.into_result().unwrap().rows[0][0].as_i64().unwrap() <= most);
+        }
+    }
+}

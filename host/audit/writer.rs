@@ -10,6 +10,8 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 
 use super::fallback::Fallback;
 use super::{Audit, AuditRecord, AuditSink};
@@ -19,11 +21,14 @@ use crate::threads::BACKGROUND;
 const BUFFER_BYTES: usize = 16 * 1024 * 1024;
 /// How long a record waits for others to share its transaction, unless someone is waiting for it.
 const LINGER: Duration = Duration::from_millis(20);
+/// A store that is locked gives up sooner than this.
+const TIME_TO_FLUSH: Duration = Duration::from_secs(10);
 
 /// Dropping it writes out what is buffered.
-pub(crate) struct Trail {
+pub(crate) struct AuditWriter {
     shared: Arc<Shared>,
     writer: Option<JoinHandle<()>>,
+    fallback_writes: TaskTracker,
     pub(crate) settings: Audit,
 }
 
@@ -47,7 +52,7 @@ struct Batch {
     waiting: Vec<oneshot::Sender<bool>>,
 }
 
-impl Trail {
+impl AuditWriter {
     pub(crate) fn start(settings: Audit) -> io::Result<Self> {
         let sink = match settings.sink.clone() {
             Some(sink) => sink,
@@ -57,7 +62,7 @@ impl Trail {
         let shared = Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), fallback });
         let theirs = shared.clone();
         let writer = thread::Builder::new().name("sqlcordon-audit".into()).spawn(move || theirs.drain_into(&*sink))?;
-        Ok(Self { shared, writer: Some(writer), settings })
+        Ok(Self { shared, writer: Some(writer), fallback_writes: TaskTracker::new(), settings })
     }
 
     /// Takes the record at once. The future is ready unless the buffer was full, and then waits for the fallback file.
@@ -72,24 +77,35 @@ impl Trail {
         stored.await.unwrap_or(false)
     }
 
-    /// Waits until all earlier records are in the sink or the fallback file.
+    /// Waits until all earlier records are in the sink or the fallback file. If the sink hangs, those that it has not
+    /// been given yet go to that file.
     pub(crate) async fn flush(&self) {
         let (waiter, done) = oneshot::channel();
         self.shared.buffer.lock().batch.waiting.push(waiter);
         self.shared.changed.notify_one();
-        _ = done.await;
+        if timeout(TIME_TO_FLUSH, done).await.is_err() {
+            let records = mem::take(&mut self.shared.buffer.lock().batch).records;
+            self.write_to_fallback(records, "it does not answer");
+        }
+        self.fallback_writes.close();
+        _ = timeout(TIME_TO_FLUSH, self.fallback_writes.wait()).await;
     }
 
     fn push(&self, record: AuditRecord, waiter: Option<oneshot::Sender<bool>>) -> impl Future<Output = ()> + use<> {
-        let overflow = self.shared.try_push(record, waiter).map(|record| {
-            let shared = self.shared.clone();
-            BACKGROUND.spawn(move || shared.fallback.write(&[record], "it does not keep up"))
-        });
-        OptionFuture::from(overflow).map(drop)
+        let overflow = self.shared.try_push(record, waiter);
+        OptionFuture::from(overflow.map(|record| self.write_to_fallback(vec![record], "it does not keep up"))).map(drop)
+    }
+
+    fn write_to_fallback(&self, records: Vec<AuditRecord>, cause: &'static str) -> tokio::task::JoinHandle<()> {
+        let (shared, tracked) = (self.shared.clone(), self.fallback_writes.token());
+        BACKGROUND.spawn(move || {
+            shared.fallback.write(&records, cause);
+            drop(tracked);
+        })
     }
 }
 
-impl Drop for Trail {
+impl Drop for AuditWriter {
     fn drop(&mut self) {
         self.shared.buffer.lock().is_closed = true;
         self.shared.changed.notify_one();
