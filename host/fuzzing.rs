@@ -1,19 +1,19 @@
 //! Damaged input for what reads untrusted bytes.
 //!
-//! A test whose name starts with `fuzz_` calls [`feed`] once. It then gets seeded mutants of its samples, or
+//! A test whose name starts with `fuzz_` calls [`feed`] once. It then gets seeded variants of its samples, or
 //! under `scripts/fuzz` whatever libFuzzer finds to reach new code.
 
 /// What means something in the formats that are read.
 const PIECES: &[u8] =
     b"|\"|'|\\|(|)|[|]|{|}|,|:|.|-| |\t|\n|\xc3\xa9|%|@|e999|99999999999999999999|\0|\xff\xff\xff\xff";
-const MUTANTS_OF_A_SAMPLE: u64 = 2000;
+const VARIANTS_OF_A_SAMPLE: u64 = 2000;
 
 pub(crate) fn feed(samples: &[impl AsRef<[u8]>], mut target: impl FnMut(&[u8])) {
     samples.iter().for_each(|sample| target(sample.as_ref()));
     #[cfg(fuzzing)]
     guided::run(samples, &mut target);
     for sample in samples {
-        (0..MUTANTS_OF_A_SAMPLE).for_each(|seed| target(&mutant(sample.as_ref(), seed)));
+        (0..VARIANTS_OF_A_SAMPLE).for_each(|seed| target(&variant(sample.as_ref(), seed)));
     }
 }
 
@@ -27,7 +27,7 @@ pub(crate) fn assert_in_proportion(value: &impl serde::Serialize, text: &str) {
     assert!(json.len() <= 256 + 16 * text.len(), "{text:?} became {json}");
 }
 
-fn mutant(sample: &[u8], seed: u64) -> Vec<u8> {
+fn variant(sample: &[u8], seed: u64) -> Vec<u8> {
     let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), sample.to_vec());
     let pieces: Vec<&[u8]> = PIECES.split(|byte| *byte == b'|').collect();
     for _ in 0..random.usize(1..4) {

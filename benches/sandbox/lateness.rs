@@ -30,12 +30,12 @@ pub async fn run(database: &Path) {
 
         let connection = native(database);
         let interrupt = connection.get_interrupt_handle();
-        let watchdog = thread::spawn(move || {
+        let timer = thread::spawn(move || {
             thread::sleep(TIMEOUT);
             interrupt.interrupt();
         });
         let native_late = milliseconds(async { native_rows(&connection, sql) }).await - timeout_ms;
-        watchdog.join().expect("the watchdog");
+        timer.join().expect("the timer");
 
         let [p50, p99, max] = [50, 99, 100].map(|percent| percentile(&mut late, percent));
         (worst, worst_p99) = (worst.max(max), worst_p99.max(p99));
