@@ -83,6 +83,7 @@ pub use callback::BoxError;
 pub use config::{ConfigError, Datasource, Org};
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
+pub use engine::Isolation;
 pub use envelope::{
     Applied, Certainty, Class, Data, Envelope, Limit, Refusal, RefusalKind, Severity, Status, Usage, Value, Verdict,
 };

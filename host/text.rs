@@ -1,4 +1,4 @@
-//! Bounds on text that someone else wrote.
+//! Small helpers for text, and bounds on text that someone else wrote.
 
 use std::io::{self, Read};
 
@@ -6,6 +6,9 @@ use bytesize::ByteSize;
 
 /// How much of a name a message repeats.
 pub(crate) const LONGEST_NAME: usize = 128;
+
+/// Takes a terminal back to the start of its line, and erases that.
+pub(crate) const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// The start of `text`, up to `most_bytes` and in whole characters.
 pub(crate) fn cut(text: &str, most_bytes: usize) -> &str {

@@ -17,7 +17,7 @@ pub async fn run(database: &Path) {
     compare(["TPC-H scale 0.1, 1: Q1, Q3 and Q6, ms", "  guest memory, MB", "  look-up, ms"], async |factor| {
         let scale = factor as f64 / 10.0;
         let (cordon, queries, mut total, mut memory) =
-            (host(&tpch_data::database(scale), roomy()), tpch_queries::all(scale), 0.0, 0);
+            (host(&tpch_data::database(scale), roomy()), tpch_queries::for_sqlite(scale), 0.0, 0);
         for sql in [&queries[0], &queries[2], &queries[5]] {
             total += milliseconds(async { memory = answer(&cordon, Request::new(sql)).await }).await;
         }

@@ -1,8 +1,9 @@
 //! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
 //!
-//! `cargo bench` runs every part but `memory`, `scopes`, `growth` and `peers`, and `cargo bench -- tpch` one part.
+//! `cargo bench` runs every part but `memory`, `scopes`, `growth`, `duckdb` and `peers`, and `cargo bench -- tpch` one part.
 
 mod chart;
+mod duckdb;
 mod fairness;
 mod gates;
 mod growth;
@@ -57,6 +58,9 @@ async fn main() {
     }
     if is_named("growth") {
         growth::run(&database).await;
+    }
+    if is_named("duckdb") {
+        duckdb::run().await;
     }
     if is_named("peers") {
         peers::run(&database).await;

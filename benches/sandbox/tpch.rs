@@ -18,7 +18,7 @@ pub async fn run(database: &Path) {
     println!("\nTPC-H scale 0.1, in ms, median of {ROUNDS} interleaved rounds");
     println!("{:<6}{:>10}{:>20}{:>16}{:>16}", "", "native", "native, same cache", "kept instance", "new instance");
     let mut log_sums = [0.0; 4];
-    let queries = tpch_queries::all(0.1);
+    let queries = tpch_queries::for_sqlite(0.1);
     for (index, sql) in queries.iter().enumerate() {
         let expected = native_rows(&cached, sql).expect("a native answer");
         let answer = async |cordon: &sqlcordon::Cordon| {

@@ -1,4 +1,4 @@
-//! The query templates of the `tpchgen` crate, filled in and put into SQLite's dialect.
+//! The query templates of the `tpchgen` crate, filled in and put into SQLite's or DuckDB's dialect.
 
 use regex_lite::Regex;
 use tpchgen::q_and_a::queries::query;
@@ -29,24 +29,37 @@ const PARAMETERS: [&str; 22] = [
     "13|31|23|29|30|18|17",
 ];
 
-const TO_SQLITE: [(&str, &str); 7] = [
-    (r"date ('[\d-]+') ([+-]) interval '(\d+)' (\w+)( \(3\))?", "date($1, '$2$3 $4')"),
+/// Each is a pattern, and what replaces it.
+const TO_ONE_STATEMENT: [(&str, &str); 3] = [
+    (r"(?s)create view (.*?) as\s(.*?);(.*);\s*drop view.*", "with $1 as ($2)$3"),
+    (r"revenue:s", "revenue"),
+    (r"day \(3\)", "day"),
+];
+
+const TO_SQLITE: [(&str, &str); 5] = [
+    (r"date ('[\d-]+') ([+-]) interval '(\d+)' (\w+)", "date($1, '$2$3 $4')"),
     (r"\bdate ('[\d-]+')", "$1"),
     (r"extract\(year from (\w+)\)", "substr($1, 1, 4)"),
     (r"substring\((\w+) from (\d) for (\d)\)", "substr($1, $2, $3)"),
     (r"(?s)(count\(o_orderkey\))(.*) \(c_custkey, c_count\)", "$1 as c_count$2"),
-    (r"(?s)create view (.*?) as\s(.*?);(.*);\s*drop view.*", "with $1 as ($2)$3"),
-    (r"revenue:s", "revenue"),
 ];
 
-pub fn all(scale: f64) -> Vec<String> {
-    let in_sqlite = |(number, parameters): (i32, &str)| {
+pub fn for_sqlite(scale: f64) -> Vec<String> {
+    for_duckdb(scale).into_iter().map(|sql| rewrite(sql, &TO_SQLITE)).collect()
+}
+
+pub fn for_duckdb(scale: f64) -> Vec<String> {
+    let fill_in = |(number, parameters): (i32, &str)| {
         let mut sql = query(number).expect("one of 22 queries").to_owned();
         // Backwards, so that :1 does not match the start of :10.
         for (index, value) in parameters.split('|').collect::<Vec<_>>().into_iter().enumerate().rev() {
             sql = sql.replace(&format!(":{}", index + 1), &value.replace("SCALE", &format!("{scale:?}")));
         }
-        TO_SQLITE.iter().fold(sql, |sql, (from, to)| Regex::new(from).expect("a pattern").replace_all(&sql, *to).into())
+        rewrite(sql, &TO_ONE_STATEMENT)
     };
-    (1..).zip(PARAMETERS).map(in_sqlite).collect()
+    (1..).zip(PARAMETERS).map(fill_in).collect()
+}
+
+fn rewrite(sql: String, rules: &[(&str, &str)]) -> String {
+    rules.iter().fold(sql, |sql, (from, to)| Regex::new(from).expect("a pattern").replace_all(&sql, *to).into())
 }

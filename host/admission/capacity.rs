@@ -32,8 +32,8 @@ impl Default for Capacity {
 }
 
 impl Capacity {
-    /// Queries running in embedded engines. By default 1,024, of which DuckDB may have four for each core, and at
-    /// least 16.
+    /// Queries running in embedded engines. By default 1,024, of which DuckDB's workers may have four for each
+    /// core, and at least 16.
     pub fn max_guests(self, guests: NonZero<u32>) -> Self {
         Self { max_guests: Some(guests.get().into()), ..self }
     }
@@ -55,7 +55,7 @@ pub(crate) struct Resources {
     pub(crate) cores: Scheduler,
     /// Each running query holds one of these.
     pub(crate) guests: FairSemaphore,
-    /// A DuckDB query also holds one of these. There are few, since the scheduler cannot pause a process.
+    /// DuckDB's worker also holds one of these. There are few, since the scheduler cannot pause a process.
     pub(crate) processes: FairSemaphore,
     /// In bytes.
     pub(crate) memory: FairSemaphore,

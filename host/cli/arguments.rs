@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{audit, check, eval, gate, limits, query, schema};
+use super::{audit, check, eval, gate, limits, precompile, query, schema};
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -57,7 +57,7 @@ pub(super) enum Verb {
     #[command(after_help = "Examples:
   sqlcordon precompile
   SQLCORDON_CACHE_DIR=/var/cache/sqlcordon sqlcordon precompile --config sqlcordon.toml")]
-    Precompile,
+    Precompile(precompile::Arguments),
     /// Write, inspect and test wasm gates
     #[command(subcommand)]
     #[command(after_help = "Examples:

@@ -11,7 +11,7 @@ use super::output::{self, Grid};
 use crate::caller::Surface;
 use crate::config::OPERATOR;
 use crate::cordon::LoadedDatasource;
-use crate::{Cordon, Org, Request, Value};
+use crate::{Cordon, Isolation, Org, Request, Value};
 
 #[derive(Serialize)]
 struct Finding {
@@ -54,7 +54,15 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
 
     let org = options.org();
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
-    let checks = deployment.datasources_of(org).into_iter().map(|source| check_datasource(&cordon, org, &source.name));
+    let checks = deployment.datasources_of(org).into_iter().map(async |source| {
+        let finding = check_datasource(&cordon, org, &source.name).await;
+        let place = match source.isolation() {
+            Some(Isolation::Wasm) => " (isolation: wasm)",
+            Some(Isolation::Process) => " (isolation: process)",
+            None => "",
+        };
+        Finding { detail: finding.detail + place, ..finding }
+    });
     findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
     let tenants = deployment.orgs.values().filter(|_| org == OPERATOR);
     let pairs = tenants

@@ -18,6 +18,7 @@ mod session;
 mod sql;
 mod token;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -32,6 +33,9 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let is_server = cli.verb.is_server();
     let _flush_logs = logging::start(cli.options.log_format, is_server);
+    if !is_server && io::stderr().is_terminal() {
+        crate::sandbox::show_progress();
+    }
     match run(cli) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(REFUSED),
@@ -61,7 +65,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Gate(verb) => gate::run(&cli.options, verb).await,
             Verb::Eval(arguments) => eval::run(&cli.options, arguments).await,
             Verb::Completions { shell } => print_completions(shell),
-            Verb::Precompile => precompile::run(&cli.options),
+            Verb::Precompile(arguments) => precompile::run(&cli.options, arguments),
             Verb::Token => token::run(&cli.options),
             Verb::Doctor => doctor::run(&cli.options).await,
         }

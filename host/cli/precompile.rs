@@ -1,17 +1,31 @@
 //! `sqlcordon precompile`.
 
 use anyhow::{Result, ensure};
+use clap::Args;
 
 use super::arguments::Options;
 use super::output;
-use crate::engine::{self, Location};
+use crate::engine::{self, Files, Location};
 use crate::gates::CompiledGate;
 use crate::{config, sandbox};
 
-pub(super) fn run(options: &Options) -> Result<bool> {
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Also compile DuckDB's guest when no datasource of the config file uses it
+    #[arg(long)]
+    duckdb: bool,
+}
+
+pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
+    let config = config::Config::load(options.config.as_ref())?;
+    let mut locations = vec![Location::Sqlite(Default::default())];
+    locations.extend(arguments.duckdb.then(|| Location::Duckdb(Files::in_guest(Default::default()))));
+    locations.extend(config.datasources.into_iter().filter_map(|datasource| datasource.location.ok()));
     // Loading an engine does not touch its database.
-    engine::at(&Location::Sqlite(Default::default())).and_then(|sqlite| sqlite.load()).map_err(anyhow::Error::msg)?;
-    for plugin in config::Config::load(options.config.as_ref())?.plugins {
+    for location in locations.iter().filter(|location| !matches!(location, Location::Server(_))) {
+        engine::at(location).and_then(|engine| engine.load()).map_err(anyhow::Error::msg)?;
+    }
+    for plugin in config.plugins {
         CompiledGate::load(&plugin).map_err(|problem| anyhow::anyhow!("gate {}: {problem}", plugin.path.display()))?;
     }
     let folder = sandbox::cache_folder().unwrap_or_default();

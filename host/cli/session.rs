@@ -10,12 +10,12 @@ use anyhow::{Result, ensure};
 use super::arguments::Options;
 use crate::caller::Surface;
 use crate::config::OPERATOR;
-use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request, os};
+use crate::text::CLEAR_LINE;
+use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request, os, sandbox};
 
 /// A call that ends sooner than this shows no clock.
 const CLOCK_APPEARS_AFTER: Duration = Duration::from_millis(500);
 const CLOCK_TICK: Duration = Duration::from_millis(100);
-const CLEAR_LINE: &str = "\r\x1b[K";
 
 impl Options {
     pub(super) fn org(&self) -> &str {
@@ -99,7 +99,7 @@ impl Session {
     /// Waits for the answer, with a clock on a terminal. Ctrl-C cancels the call, which then answers.
     pub(super) async fn finish<T>(&self, call: impl Future<Output = Envelope<T>>) -> Result<Envelope<T>> {
         shut_down_on_signal(&self.cordon)?;
-        let started = Instant::now();
+        let mut started = Instant::now();
         let mut clock = tokio::time::interval_at((started + CLOCK_APPEARS_AFTER).into(), CLOCK_TICK);
         let (is_watched, mut clock_is_shown) = (io::stderr().is_terminal(), false);
         let mut call = pin!(call);
@@ -108,6 +108,10 @@ impl Session {
                 biased;
                 envelope = &mut call => break envelope,
                 _ = clock.tick(), if is_watched => {
+                    if sandbox::is_showing_progress() {
+                        started = Instant::now();
+                        continue;
+                    }
                     clock_is_shown = true;
                     _ = write!(io::stderr(), "{CLEAR_LINE}running for {:.1}s; Ctrl-C stops it", started.elapsed().as_secs_f64());
                 }

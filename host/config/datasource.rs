@@ -70,7 +70,8 @@ impl Datasource {
     /// What it sets that its engine cannot enforce.
     pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
         let explain = |location: &Location, key: Key| {
-            format!("{} cannot enforce {}; remove it from this datasource", location.dialect(), key.name())
+            let or_else = location.isolation().map_or("", |_| ", or end its URL with ?isolation=wasm");
+            format!("{} cannot enforce {}; remove it from this datasource{or_else}", location.dialect(), key.name())
         };
         self.location.iter().flat_map(move |location| {
             location

@@ -85,7 +85,8 @@ impl Builder {
     /// Checks the settings, and loads the wasm guests.
     ///
     /// This blocks: for a few seconds the first time on a machine, and for milliseconds once the
-    /// guests' machine code is cached.
+    /// guests' machine code is cached. DuckDB's guest takes a minute that first time, so it is left to
+    /// its first call, which waits before its deadline starts.
     pub fn build(self) -> Result<Cordon, ConfigError> {
         let deployment = Deployment::new(&self.inputs, None)?;
         let provider = match (self.provider, &deployment.org_limits) {

@@ -98,15 +98,7 @@ impl Deployment {
         let datasources = (datasources.into_iter())
             .map(|(name, settings)| Ok((name, Arc::new(LoadedDatasource::new(settings, is_ad_hoc, &orgs, previous)?))))
             .collect::<Result<BTreeMap<_, _>, ConfigError>>()?;
-        for datasource in datasources.values().filter(|datasource| !datasource.engine.is_loaded()) {
-            let (name, engine) = (&datasource.name, datasource.engine.clone());
-            if inputs.loads_in_background {
-                // A failure is reported to each call. SQLite is the only engine that loads, so once is enough.
-                BACKGROUND.spawn(move || engine.load());
-                break;
-            }
-            engine.load().map_err(|problem| ConfigError::new(format!("datasource {name}: {problem}")))?;
-        }
+        load_engines(&datasources, inputs.loads_in_background)?;
         datasources.values().for_each(|loaded| loaded.engine.set_max_connections(loaded.settings.max_connections));
         let ceiling = if inputs.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
@@ -179,6 +171,21 @@ impl Deployment {
     fn is_unrestricted(&self, org: &str) -> bool {
         org == OPERATOR || !self.has_tenants
     }
+}
+
+/// An engine that is not loaded here is loaded by its first call, which also hears of any failure.
+fn load_engines(datasources: &BTreeMap<String, Arc<LoadedDatasource>>, in_background: bool) -> Result<(), ConfigError> {
+    let unloaded = datasources.values().filter(|datasource| !datasource.engine.is_loaded());
+    let one_of_each: HashMap<_, _> = unloaded.map(|datasource| (datasource.engine.dialect(), datasource)).collect();
+    for datasource in one_of_each.into_values() {
+        let (name, engine) = (&datasource.name, datasource.engine.clone());
+        if in_background {
+            BACKGROUND.spawn(move || engine.load());
+        } else if !engine.loads_slowly() {
+            engine.load().map_err(|problem| ConfigError::new(format!("datasource {name}: {problem}")))?;
+        }
+    }
+    Ok(())
 }
 
 fn load_plugin(plugin: Plugin) -> Result<(Audience, Arc<dyn Gate>), ConfigError> {

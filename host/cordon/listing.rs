@@ -7,6 +7,7 @@ use super::{Cordon, Deployment, LoadedDatasource};
 use crate::caller::{Caller, Surface};
 use crate::config::Tool;
 use crate::dialect::Dialect;
+use crate::engine::Isolation;
 use crate::envelope::Envelope;
 use crate::limits::{Limits, PinnedLimits};
 
@@ -26,6 +27,9 @@ pub struct DatasourceInfo {
     pub name: String,
     /// The SQL that it speaks.
     pub engine: Dialect,
+    /// Where its queries run, if it is a DuckDB datasource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
     /// What the operator wrote about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
@@ -54,6 +58,7 @@ impl Listing {
         let describe = |source: &std::sync::Arc<LoadedDatasource>| DatasourceInfo {
             name: source.name.to_string(),
             engine: source.engine.dialect(),
+            isolation: source.isolation(),
             description: source.settings.description.clone(),
             limits: pinned.on(&source.settings.limits),
         };

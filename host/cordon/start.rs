@@ -59,8 +59,9 @@ impl Cordon {
             Err(_) if !W::NEEDS_SESSION => Vec::new(),
             session => session?,
         };
-        // A server's first start compiles the engine's guest, which must not use up the caller's time.
-        cancel.run_until_cancelled(datasource.wait_until_loaded()).await.ok_or_else(Refusal::cancelled)??;
+        // The first start on a machine compiles the engine's guest, which must not use up the caller's time.
+        let loading = datasource.wait_until_loaded_for(caller.surface);
+        cancel.run_until_cancelled(loading).await.ok_or_else(Refusal::cancelled)??;
 
         let stop = Stop { deadline: Deadline::after(limits.timeout()), cancel };
         let call = Arc::new(Call { session, ..Call::new(caller, limits, stop, self.0.resources.clone()) });

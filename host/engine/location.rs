@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use url::Url;
 
 use crate::dialect::Dialect;
@@ -14,9 +15,27 @@ const SCHEMES: &str = "sqlite:, duckdb:, postgres:, mysql:, clickhouse:, trino:,
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
-    Duckdb(PathBuf),
+    Duckdb(Files),
     Server(Server),
     Offline(Dialect),
+}
+
+/// A file or a folder that DuckDB reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Files {
+    pub(crate) path: PathBuf,
+    pub(crate) isolation: Isolation,
+}
+
+/// Where a DuckDB datasource runs its queries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// In a WebAssembly guest, on one core.
+    Wasm,
+    /// In a worker process, with DuckDB's native library.
+    Process,
 }
 
 /// It prints without its user and password.
@@ -42,10 +61,15 @@ impl Location {
         let Some((text, (scheme, rest))) = url.to_str().and_then(|text| Some((text, text.split_once(':')?))) else {
             return file(url).map(Self::Sqlite);
         };
-        let path = rest.strip_prefix("//").unwrap_or(rest).as_ref();
+        let path = rest.strip_prefix("//").unwrap_or(rest);
         let dialect = match scheme {
-            "sqlite" => return file(path).map(Self::Sqlite),
-            "duckdb" => return file(path).map(Self::Duckdb),
+            "sqlite" => return file(path.as_ref()).map(Self::Sqlite),
+            "duckdb" => {
+                // A file's name may hold a `?` too.
+                let split = path.rsplit_once('?').filter(|(_, options)| options.contains('='));
+                let (path, options) = split.unwrap_or((path, ""));
+                return Files::new(file(path.as_ref())?, options).map(Self::Duckdb);
+            }
             "postgres" | "postgresql" => Dialect::Postgres,
             "mysql" | "mariadb" => Dialect::Mysql,
             "clickhouse" => Dialect::Clickhouse,
@@ -80,11 +104,15 @@ impl Location {
         }
     }
 
+    pub(crate) fn isolation(&self) -> Option<Isolation> {
+        if let Self::Duckdb(files) = self { Some(files.isolation) } else { None }
+    }
+
     /// The limits that its engine has no means to enforce.
     pub(crate) fn unenforceable(&self) -> &'static [Key] {
         match self {
-            Self::Sqlite(_) | Self::Offline(_) => &[],
-            Self::Duckdb(_) => &[Key::MaxFuel],
+            Self::Duckdb(Files { isolation: Isolation::Process, .. }) => &[Key::MaxFuel],
+            Self::Sqlite(_) | Self::Duckdb(_) | Self::Offline(_) => &[],
             Self::Server(_) => &[Key::MaxFuel, Key::MaxMemory, Key::MaxScratch],
         }
     }
@@ -92,7 +120,7 @@ impl Location {
     /// A name for a datasource that was not given one. It reveals no path.
     pub(crate) fn default_name(&self) -> String {
         match self {
-            Self::Sqlite(path) | Self::Duckdb(path) => {
+            Self::Sqlite(path) | Self::Duckdb(Files { path, .. }) => {
                 path.file_stem().map_or("database".into(), OsStr::to_string_lossy).into_owned()
             }
             Self::Server(Server { dialect, url, .. }) => {
@@ -101,6 +129,34 @@ impl Location {
             Self::Offline(dialect) => dialect.as_str().to_owned(),
         }
     }
+}
+
+impl Files {
+    pub(crate) fn in_guest(path: PathBuf) -> Self {
+        Self { path, isolation: Isolation::Wasm }
+    }
+
+    fn new(path: PathBuf, options: &str) -> Result<Self, String> {
+        let mut isolation = None;
+        for (name, value) in url::form_urlencoded::parse(options.as_bytes()) {
+            match (&*name, &*value) {
+                ("isolation", "wasm") => isolation = Some(Isolation::Wasm),
+                ("isolation", "process") => isolation = Some(Isolation::Process),
+                ("isolation", _) => return Err("isolation must be wasm or process".to_owned()),
+                _ => return Err("a duckdb: URL takes only the option isolation".to_owned()),
+            }
+        }
+        Ok(Self { path, isolation: isolation.unwrap_or_else(default_isolation) })
+    }
+}
+
+/// A user who has installed DuckDB's library gets that.
+fn default_isolation() -> Isolation {
+    #[cfg(feature = "duckdb")]
+    if super::duckdb::has_library() {
+        return Isolation::Process;
+    }
+    Isolation::Wasm
 }
 
 impl fmt::Display for Server {

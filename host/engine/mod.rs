@@ -6,6 +6,7 @@ mod bigquery;
 mod clickhouse;
 #[cfg(feature = "duckdb")]
 mod duckdb;
+mod guest;
 mod location;
 #[cfg(feature = "mysql")]
 mod mysql;
@@ -36,7 +37,8 @@ use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::input::Param;
 use crate::schema::Catalog;
-pub(crate) use location::{Location, Server};
+pub use location::Isolation;
+pub(crate) use location::{Files, Location, Server};
 pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
@@ -49,7 +51,7 @@ pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
         (Location::Offline(_), dialect) => Ok(Arc::new(offline::Offline(dialect))),
         (Location::Sqlite(path), _) => Ok(Arc::new(sqlite::Sqlite::new(path.clone()))),
         #[cfg(feature = "duckdb")]
-        (Location::Duckdb(path), _) => Ok(Arc::new(duckdb::Duckdb::new(path))),
+        (Location::Duckdb(files), _) => Ok(Arc::new(duckdb::Duckdb::new(files))),
         #[cfg(feature = "postgres")]
         (Location::Server(server), Dialect::Postgres) => postgres::engine(server),
         #[cfg(feature = "mysql")]
@@ -84,6 +86,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether [`Self::load`] has nothing left to do.
     fn is_loaded(&self) -> bool {
         true
+    }
+
+    /// Whether [`Self::load`] can take so long that a start must not wait for it, nor a client of a server.
+    fn loads_slowly(&self) -> bool {
+        false
     }
 
     /// Bounds the connections that it has open to its server.

@@ -76,7 +76,7 @@ named! {
         GateError = "gate_error",
         /// A limit was hit; [`Refusal::limit`] says which.
         ResourceLimit = "resource_limit",
-        /// Too many of the organisation's calls are waiting, or have not been seen to stop.
+        /// Too many of the organisation's calls are waiting or have not been seen to stop, or the engine is not ready.
         Saturated = "saturated",
         /// The caller went away, or the host is shutting down.
         Cancelled = "cancelled",

@@ -3,7 +3,8 @@
 //! An entry is wasmtime's own format followed by a CRC-32. Whoever can write one can run code in
 //! this process, so only the user's own private files are trusted. Any fault costs a recompile.
 
-use std::fs::File;
+use std::borrow::Cow;
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::progress::Progress;
 use crate::os;
 
 const CHECKSUM_BYTES: u64 = 4;
@@ -23,8 +25,27 @@ const SLOW_TO_COMPILE_BYTES: usize = 512 * 1024;
 
 static HAS_FAILED_TO_STORE: AtomicBool = AtomicBool::new(false);
 
-/// Takes seconds the first time, and milliseconds from then on. `name` is for the log.
-pub(crate) fn compile(engine: &Engine, wasm: &[u8], name: &str) -> wasmtime::Result<Component> {
+/// A component to compile.
+pub(crate) struct Wasm<'a> {
+    /// For messages.
+    name: &'a str,
+    /// The cache keeps one entry for each slot, so that a new version takes the place of the old.
+    slot: &'a str,
+    bytes: &'a [u8],
+    /// Makes the component from `bytes`, if its machine code is not cached.
+    pub(crate) unpack: fn(&[u8]) -> io::Result<Cow<'_, [u8]>>,
+    /// How long compiling takes, in words.
+    pub(crate) takes: &'static str,
+}
+
+impl<'a> Wasm<'a> {
+    pub(crate) fn new(name: &'a str, slot: &'a str, bytes: &'a [u8]) -> Self {
+        Self { name, slot, bytes, unpack: |bytes| Ok(bytes.into()), takes: "some seconds" }
+    }
+}
+
+/// It is slow the first time, and takes milliseconds from then on.
+pub(crate) fn compile(engine: &Engine, wasm: &Wasm<'_>) -> wasmtime::Result<Component> {
     let path = entry_path(engine, wasm);
     let cached = || {
         let loaded = load(engine, path.as_ref()?);
@@ -33,29 +54,46 @@ pub(crate) fn compile(engine: &Engine, wasm: &[u8], name: &str) -> wasmtime::Res
     if let Some(component) = cached() {
         return Ok(component);
     }
-    if wasm.len() >= SLOW_TO_COMPILE_BYTES {
-        tracing::info!(target: "sqlcordon::compile", "compiling {name} to machine code; this takes some seconds, once");
-    }
+    let _progress = (wasm.bytes.len() >= SLOW_TO_COMPILE_BYTES).then(|| Progress::start(wasm.name, wasm.takes));
     // Of several processes that start together, one compiles, and the others find its entry.
-    let _lock = path.as_deref().map(lock_folder_of);
+    let _lock = path.as_deref().map(|path| lock_slot(path, wasm.slot));
     if let Some(component) = cached() {
         return Ok(component);
     }
-    let component = Component::new(engine, wasm)?;
-    let code = component.serialize()?;
-    if let Err(error) = path.ok_or_else(|| io::Error::other("no home folder")).and_then(|path| store(code, &path)) {
+    // In a pool that all shared, a quick compile would wait behind a slow one.
+    let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
+    let compiled = pool.install(|| Component::new(engine, &bytes))?;
+    let code = compiled.serialize()?;
+    let stored = path.as_ref().ok_or_else(|| io::Error::other("no home folder")).and_then(|path| store(code, path));
+    if let Err(error) = stored.and_then(|()| path.iter().try_for_each(|path| remove_others(path, wasm.slot))) {
         HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
         tracing::warn!(%error, "cannot cache machine code, so each start compiles it; set SQLCORDON_CACHE_DIR");
     }
+    // Code that is mapped from the file takes memory only where it runs.
+    let component = cached().unwrap_or(compiled);
+    drop((pool, bytes));
     os::release_free_memory();
     Ok(component)
 }
 
-fn lock_folder_of(entry: &Path) -> io::Result<File> {
-    let folder = entry.parent().unwrap_or(entry);
-    os::create_private_folders(folder)?;
-    let folder = File::open(folder)?;
-    folder.lock().map(|()| folder)
+fn lock_slot(entry: &Path, slot: &str) -> io::Result<File> {
+    os::create_private_folders(entry.parent().unwrap_or(entry))?;
+    let file = os::private_file().create(true).append(true).open(entry.with_file_name(format!("{slot}.lock")))?;
+    file.lock().map(|()| file)
+}
+
+/// Removes the slot's other entries, and those of releases whose entries had no slot.
+fn remove_others(entry: &Path, slot: &str) -> io::Result<()> {
+    for other in fs::read_dir(entry.parent().unwrap_or(entry))?.flatten().map(|other| other.path()) {
+        let name = other.file_name().unwrap_or_default().to_string_lossy();
+        let start = name.strip_suffix(".cwasm").and_then(|name| name.split_once('-')).map(|(start, _)| start);
+        if other != entry
+            && start.is_some_and(|start| start == slot || hex::decode(start).is_ok_and(|id| id.len() == 32))
+        {
+            _ = fs::remove_file(other);
+        }
+    }
+    Ok(())
 }
 
 /// Whether all that this process has compiled went into the cache.
@@ -71,11 +109,12 @@ pub(crate) fn cache_folder() -> Option<PathBuf> {
     }
 }
 
-fn entry_path(engine: &Engine, wasm: &[u8]) -> Option<PathBuf> {
+fn entry_path(engine: &Engine, wasm: &Wasm<'_>) -> Option<PathBuf> {
     let folder = cache_folder()?;
     let mut compiler = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compiler);
-    Some(folder.join(format!("{}-{:016x}.cwasm", hex::encode(Sha256::digest(wasm)), compiler.finish())))
+    let digest = hex::encode(Sha256::digest(wasm.bytes));
+    Some(folder.join(format!("{}-{digest}-{:016x}.cwasm", wasm.slot, compiler.finish())))
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot validate machine code")]

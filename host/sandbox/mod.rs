@@ -2,21 +2,28 @@
 
 mod code_cache;
 mod limiter;
+mod progress;
 mod scheduler;
 mod timer;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use wasmtime::{Config, Engine, OperatorCost};
+use wasmtime::{Config, Engine, OperatorCost, WasmFeatures};
 
-pub(crate) use code_cache::{cache_folder, compile, is_all_cached};
+pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached};
 pub(crate) use limiter::{Halt, Limited, Limiter};
+pub(crate) use progress::{is_showing_progress, show_progress};
 pub(crate) use scheduler::{Job, Scheduler};
 use timer::{EpochTimer, Ticking};
 
 /// The machine stack that a guest may use. SQLite's deepest allowed expression needs about half.
 pub(crate) const STACK_BYTES: usize = 1024 * 1024;
+/// DuckDB's deepest allowed expression needs more than SQLite's stack.
+pub(crate) const DUCKDB_STACK_BYTES: usize = 2 * STACK_BYTES;
+
+/// C++ exceptions, which wasmtime keeps on its garbage-collected heap.
+const EXCEPTIONS: WasmFeatures = WasmFeatures::EXCEPTIONS.union(WasmFeatures::GC_TYPES);
 
 /// About the instructions in one turn of a loop in SQLite.
 const FUEL_FOR_A_TURN: u8 = 32;
@@ -25,6 +32,8 @@ const FUEL_FOR_A_TURN: u8 = 32;
 pub(crate) struct Sandbox {
     /// For our own build of SQLite, which has a `nop` at the head of each loop for fuel to count.
     pub(crate) for_sqlite: Engine,
+    /// The same for DuckDB, which alone may use exceptions.
+    pub(crate) for_duckdb: Engine,
     /// For strangers' code, in which every instruction counts.
     pub(crate) for_gates: Engine,
     timer: Arc<EpochTimer>,
@@ -42,14 +51,17 @@ impl Sandbox {
             .consume_fuel(true)
             .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
+            .wasm_features(EXCEPTIONS, false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
             .wasm_backtrace_max_frames(None)
             .generate_address_map(false);
         let for_gates = Engine::new(&config)?;
-        // Inlining stays off: it gains 2%, and compiling SQLite with it takes 1.7 GB in place of 0.1.
-        config.wasm_wide_arithmetic(true);
+        // Inlining stays off: it gains 2%, and compiling with it takes 1.7 GB for SQLite and over 20 GB for DuckDB.
         let for_sqlite = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
-        Ok(Self { timer: EpochTimer::start([for_sqlite.clone(), for_gates.clone()])?, for_sqlite, for_gates })
+        config.max_wasm_stack(DUCKDB_STACK_BYTES).wasm_features(EXCEPTIONS, cfg!(feature = "duckdb"));
+        let for_duckdb = Engine::new(&config)?;
+        let timer = EpochTimer::start([&for_sqlite, &for_duckdb, &for_gates].map(Engine::clone))?;
+        Ok(Self { for_sqlite, for_duckdb, for_gates, timer })
     }
 
     /// Keeps the timer running until the result is dropped. It ticks faster from `due` on.

@@ -37,7 +37,7 @@ pub(crate) struct Ticking {
 }
 
 impl EpochTimer {
-    pub(super) fn start(engines: [Engine; 2]) -> io::Result<Arc<Self>> {
+    pub(super) fn start(engines: [Engine; 3]) -> io::Result<Arc<Self>> {
         let timer = Arc::new(Self::default());
         let shared = timer.clone();
         thread::Builder::new().name("sqlcordon-epoch".into()).spawn(move || shared.run(&engines))?;

@@ -18,7 +18,10 @@ fn a_server_answers_while_it_compiles_and_shares_that_work_with_precompile() {
     };
     // To the server, this is another process that is compiling.
     std::fs::create_dir(site.path("cache")).unwrap();
-    let lock = File::open(site.path("cache")).unwrap();
+    let older = [format!("sqlite-{0}-{0}.cwasm", "0"), format!("{}-0.cwasm", "0".repeat(64))];
+    let older = older.map(|name| site.path("cache").join(name));
+    older.iter().for_each(|entry| std::fs::write(entry, "").unwrap());
+    let lock = File::create(site.path("cache/sqlite.lock")).unwrap();
     lock.lock().unwrap();
     let mut serve = with_cache(&["serve", "--log-format=json"]);
     serve.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(site.path("log")).unwrap());
@@ -36,6 +39,7 @@ fn a_server_answers_while_it_compiles_and_shares_that_work_with_precompile() {
     assert!(first.code == Some(0) && first.stderr.contains("compiling SQLite"), "{}", first.stderr);
     assert_eq!(envelope(&server.receive())["data"]["rows"], json!([[1]]));
     assert_eq!(Run::of(&mut with_cache(&["query", "shop", "SELECT 1"])).stderr.find("compiling"), None);
+    assert!(!older.iter().any(|entry| entry.exists()));
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! Readies the SQLite guest for the way that the host meters and stops it.
+//! Readies an engine's guest for the way that the host meters and stops it.
 //!
 //! - Wasmtime checks the epoch before a `memory.copy` or `memory.fill`, never inside one, and a
-//!   100 MB fill takes 100 ms. Rust's standard library comes compiled with both instructions, so no
+//!   100 MB fill takes 100 ms. Standard libraries come compiled with both instructions, so no
 //!   compiler flag removes them all. Each becomes a call to a function that works in chunks.
 //! - Counting every instruction puts an addition before every branch. The host charges for `nop`
 //!   instead, and one goes at the head of each loop.

@@ -5,11 +5,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::Failure;
+use super::tables::View;
 use crate::envelope::Value;
 use crate::input::Param;
 
 /// In a process's environment, it makes that process a worker.
 pub(super) const WORKER_MARK: &str = "SQLCORDON_DUCKDB_WORKER";
+/// As the value of that mark, it makes the worker only print this word if the system finds the library.
+pub(super) const LIBRARY_PROBE: &str = "probe";
 /// From the interrupt to the kill. One long function call ignores the interrupt.
 pub(super) const TIME_TO_STOP: Duration = Duration::from_millis(100);
 
@@ -17,12 +21,13 @@ pub(super) const TIME_TO_STOP: Duration = Duration::from_millis(100);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
     pub(super) library: PathBuf,
-    pub(super) source: PathBuf,
+    pub(super) database: Option<String>,
+    /// All that it may read.
+    pub(super) files: Vec<String>,
+    pub(super) views: Vec<View>,
     pub(super) scratch: PathBuf,
     pub(super) sql: String,
     pub(super) params: Vec<Param>,
-    /// Whether all files of a folder become tables, or only those that the SQL may name.
-    pub(super) needs_all_tables: bool,
     pub(super) withheld: Vec<usize>,
     pub(super) max_memory: u64,
     pub(super) max_scratch: u64,
@@ -40,16 +45,6 @@ pub(super) enum Message {
     Oversized,
     Done,
     Failed(Failure),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Failure {
-    Library(String),
-    Opening(String),
-    Query(String),
-    NotARead,
-    ExpectsParams(usize),
-    UnknownType,
 }
 
 /// A [`Value`], with the types that its own JSON leaves out.

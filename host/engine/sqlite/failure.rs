@@ -1,14 +1,13 @@
 //! Turns all that can go wrong with a query into a refusal that is safe to show.
 
-use wasmtime::Trap;
-
 use super::bindings::exports::sqlcordon::engine::connection::{self as wit, SqliteError};
-use super::scratch::ScratchError;
 use super::snapshot::SnapshotError;
 use crate::call::{Call, Fault};
 use crate::confine::CTE_PREFIX;
+use crate::dialect::Dialect;
 use crate::engine::Statement;
-use crate::envelope::{Limit, Refusal, RefusalKind};
+use crate::engine::guest::{MayHalt, explain_halt};
+use crate::envelope::{Refusal, RefusalKind};
 use crate::sandbox::{Halt, STACK_BYTES};
 use crate::schema::{Missing, is_written_in};
 
@@ -83,6 +82,12 @@ impl From<SnapshotError> for Failure {
     }
 }
 
+impl MayHalt for Failure {
+    fn halt(&self) -> Option<&Halt> {
+        if let Self::Halted(halt) = self { Some(halt) } else { None }
+    }
+}
+
 impl Failure {
     /// Puts an error in the terms of the caller's SQL, where another ran in its place.
     pub(super) fn in_callers_terms(mut self, statement: &Statement) -> Self {
@@ -117,18 +122,16 @@ impl Failure {
                     Fault { raw: Some(error.message), ..fault }
                 }
             },
-            Self::Halted(Halt::Stopped(stopped)) | Self::Snapshot(SnapshotError::Stopped(stopped)) => {
-                call.stopped(stopped)
+            Self::Halted(Halt::Other(ref error)) if let Some(cause) = error.downcast_ref::<SnapshotError>() => {
+                Fault::with_raw(cause.refusal(), format!("{error:#}"))
             }
-            Self::Halted(Halt::Fuel) => Refusal::out_of_fuel(&call.limits).into(),
-            Self::Halted(Halt::Memory) => Refusal::out_of_memory(&call.limits).into(),
-            Self::Halted(Halt::Stack) => out_of_stack().into(),
-            Self::Halted(Halt::Other(error)) => Fault::with_raw(host_fault(&error, call), format!("{error:#}")),
+            Self::Halted(halt) => explain_halt(halt, call, Dialect::Sqlite, STACK_BYTES),
+            Self::Snapshot(SnapshotError::Stopped(stopped)) => call.stopped(stopped),
             Self::Snapshot(error) => error.refusal().into(),
             Self::Unforeseen(read) => Fault::with_raw(Refusal::misjudged(), read),
             Self::SchemaChanged => Fault::outdated(),
-            // These lead to another try, and never get here.
-            Self::SnapshotChanged | Self::Halted(Halt::HostMemory(_)) => Refusal::internal().into(),
+            // This leads to another try, and never gets here.
+            Self::SnapshotChanged => Refusal::internal().into(),
         }
     }
 }
@@ -136,35 +139,6 @@ impl Failure {
 fn damaged(reason: &str) -> Refusal {
     let remediation = "Restore the file from a backup or run the sqlite3 shell's .recover, or ask the operator to.";
     Refusal::new(RefusalKind::DatabaseFile, reason, remediation)
-}
-
-fn out_of_stack() -> Refusal {
-    let reason = format!("query exceeded the {} KiB stack", STACK_BYTES / 1024);
-    Refusal::exceeded(Limit::Stack, reason, "Nest fewer subqueries, views and CTEs, and use shorter patterns.")
-}
-
-fn host_fault(error: &wasmtime::Error, call: &Call) -> Refusal {
-    if let Some(error) = error.downcast_ref::<SnapshotError>() {
-        return error.refusal();
-    }
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(ScratchError::Spent), _) => Refusal::out_of_scratch(&call.limits),
-        (Some(error @ ScratchError::TooManyFiles), _) => {
-            Refusal { reason: error.to_string(), ..Refusal::out_of_scratch(&call.limits) }
-        }
-        (Some(ScratchError::Io(error)), _) => Refusal::other(format!("scratch space is unusable: {}", error.kind())),
-        (_, Some(Trap::MemoryOutOfBounds)) if is_below_the_stack(error) => out_of_stack(),
-        _ => Refusal::other("SQLite crashed inside its sandbox"),
-    }
-}
-
-/// The guest keeps C's locals on a second stack, which grows down to address zero and then wraps around to 4 GiB.
-/// wasmtime gives the address of a fault only in its message.
-fn is_below_the_stack(error: &wasmtime::Error) -> bool {
-    const WRAPPED: u64 = (1 << 32) - STACK_BYTES as u64;
-    let message = format!("{error:#}");
-    let digits = message.split_once("wasm address 0x").and_then(|(_, rest)| rest.split(' ').next());
-    digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).is_some_and(|address| address >= WRAPPED)
 }
 
 fn compile_fault(error: &SqliteError, sql: &str) -> Fault {

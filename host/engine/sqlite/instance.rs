@@ -10,16 +10,16 @@ use super::bindings::exports::sqlcordon::engine::connection::{self as wit, Step}
 use super::bindings::{Engine, EnginePre};
 use super::catalog;
 use super::failure::Failure;
-use super::imports::{Imports, Running};
+use super::imports::Imports;
 use super::snapshot::{Snapshot, Version};
 use crate::call::Call;
+use crate::engine::guest::{self, Budget};
 use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
 use crate::input::Param;
 use crate::limits::Limits;
-use crate::sandbox::{self, Halt, Limited, Limiter, Sandbox};
+use crate::sandbox::{self, Sandbox, Wasm};
 use crate::schema::Fingerprint;
-use crate::semaphore::Permit;
 
 const COMPONENT: &[u8] = include_bytes!("guest.wasm");
 
@@ -30,10 +30,7 @@ const TRANSFER_ALLOWANCE: u64 = 16 * MIB;
 static GUEST: OnceLock<wasmtime::Result<Guest>> = OnceLock::new();
 
 /// The compiled and linked guest, from which instances are cheap to make.
-pub(super) struct Guest {
-    sandbox: &'static Sandbox,
-    linked: EnginePre<Imports>,
-}
+pub(super) struct Guest(EnginePre<Imports>);
 
 impl Guest {
     /// Blocks for seconds if its machine code is not cached yet.
@@ -46,17 +43,11 @@ impl Guest {
     }
 
     fn load() -> wasmtime::Result<Self> {
-        let sandbox = Sandbox::get()?;
-        let mut linker = Linker::new(&sandbox.for_sqlite);
+        let engine = &Sandbox::get()?.for_sqlite;
+        let mut linker = Linker::new(engine);
         Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        Ok(Self {
-            sandbox,
-            linked: EnginePre::new(linker.instantiate_pre(&sandbox::compile(
-                &sandbox.for_sqlite,
-                COMPONENT,
-                "SQLite",
-            )?)?)?,
-        })
+        let component = sandbox::compile(engine, &Wasm::new("SQLite", "sqlite", COMPONENT))?;
+        Ok(Self(EnginePre::new(linker.instantiate_pre(&component)?)?))
     }
 }
 
@@ -65,23 +56,8 @@ pub(super) fn work_bytes(max_memory: u64) -> u64 {
     (max_memory / 32).min(8 * MIB)
 }
 
-/// What a guest may still use for one statement, over all its tries.
-pub(super) struct Budget {
-    fuel: u64,
-    host_memory: Option<Permit>,
-    pub(super) page_cache_bytes: u64,
-}
-
-impl Budget {
-    /// With a small page cache.
-    pub(super) fn new(call: &Call, host_memory: Option<Permit>, fuel: Option<u64>) -> Self {
-        Self { fuel: fuel.unwrap_or(u64::MAX), host_memory, page_cache_bytes: work_bytes(call.limits.max_memory()) }
-    }
-}
-
 pub(super) struct Instance {
-    sandbox: &'static Sandbox,
-    store: Store<Imports>,
+    guest: guest::Instance<Snapshot>,
     exports: Engine,
     /// The snapshot whose pages and schema the guest has cached.
     opened: Option<Version>,
@@ -91,12 +67,10 @@ pub(super) struct Instance {
 }
 
 impl Instance {
-    pub(super) fn new(Guest { sandbox, linked }: &Guest, call: &Call) -> Result<Self, Failure> {
-        let mut store =
-            Imports::new(Limiter::new(&call.stop, call.limits.max_memory())).into_store(&sandbox.for_sqlite);
-        Limiter::start(&mut store, &call.stop, u64::MAX)?;
-        let exports = linked.instantiate(&mut store)?;
-        Ok(Self { sandbox, store, exports, opened: None, schema: None, is_reusable: true })
+    pub(super) fn new(Guest(linked): &Guest, call: &Call) -> Result<Self, Failure> {
+        let mut guest = guest::Instance::new(linked.engine(), call)?;
+        let exports = linked.instantiate(&mut guest.store)?;
+        Ok(Self { guest, exports, opened: None, schema: None, is_reusable: true })
     }
 
     /// A guest that trapped ran no clean-up, so nothing is known about its state.
@@ -105,7 +79,7 @@ impl Instance {
     }
 
     pub(super) fn memory_bytes(&self) -> u64 {
-        self.store.data().limiter.memory_bytes()
+        self.guest.memory_bytes()
     }
 
     /// Lets the guest read `snapshot` during `work`, and then releases it. What is spent comes out of `budget`.
@@ -114,55 +88,36 @@ impl Instance {
         call: &Arc<Call>,
         snapshot: Snapshot,
         budget: &mut Budget,
+        page_cache_bytes: u64,
         work: impl FnOnce(&mut Connection<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (version, memory_bytes) = (snapshot.version(), self.memory_bytes());
         let options = wit::Options {
-            page_cache_kib: (budget.page_cache_bytes / 1024) as u32,
+            page_cache_kib: (page_cache_bytes / 1024) as u32,
             sort_kib: (work_bytes(call.limits.max_memory()) / 1024) as u32,
             wal: snapshot.is_wal(),
         };
-        if budget.host_memory.as_mut().is_some_and(|permit| !permit.try_grow_to(memory_bytes)) {
-            return Err(Failure::Halted(Halt::HostMemory(memory_bytes)));
-        }
-        let _ticking = self.sandbox.keep_ticking(call.stop.deadline.at);
-        let running =
-            Running::start(call, snapshot, budget.fuel).map_err(|stopped| Failure::Halted(Halt::Stopped(stopped)))?;
-        Limiter::start(&mut self.store, &call.stop, budget.fuel)?;
-        self.store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
-        self.store.data_mut().begin(running, budget.host_memory.take());
-
-        let outcome = self.connect_for(version, options, work);
-
-        budget.fuel = self.store.get_fuel()?;
-        let snapshot;
-        (snapshot, budget.host_memory) = self.store.data_mut().end(budget.fuel);
+        let (version, exports) = (snapshot.version(), self.exports.sqlcordon_engine_connection());
+        let running = self.guest.run(call, snapshot, budget, |store| {
+            store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
+            let mut connection = Connection { store, exports, schema: &mut self.schema };
+            // The guest keeps its connection for as long as the snapshot's version stays the same.
+            if self.opened.take().is_none_or(|opened| Some(opened) != version) {
+                connection.open(options)?;
+            }
+            self.opened = version;
+            let outcome = work(&mut connection);
+            if !matches!(outcome, Err(Failure::Halted(_))) {
+                exports.call_finish(store)?;
+            }
+            outcome
+        });
+        let (outcome, snapshot) = running.map_err(Failure::Halted)?;
         // What the guest read from a snapshot that changed under it cannot be kept.
         self.is_reusable = false;
-        if !snapshot.map_or(Ok(true), |snapshot| snapshot.is_intact())? {
+        if !snapshot.is_intact()? {
             return Err(Failure::SnapshotChanged);
         }
         self.is_reusable = !matches!(outcome, Err(Failure::Halted(_)));
-        outcome
-    }
-
-    /// The guest keeps its connection for as long as the snapshot's version stays the same.
-    fn connect_for<T>(
-        &mut self,
-        version: Option<Version>,
-        options: wit::Options,
-        work: impl FnOnce(&mut Connection<'_>) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let exports = self.exports.sqlcordon_engine_connection();
-        let mut connection = Connection { store: &mut self.store, exports, schema: &mut self.schema };
-        if self.opened.take().is_none_or(|opened| Some(opened) != version) {
-            connection.open(options)?;
-        }
-        self.opened = version;
-        let outcome = work(&mut connection);
-        if !matches!(outcome, Err(Failure::Halted(_))) {
-            exports.call_finish(&mut self.store)?;
-        }
         outcome
     }
 }

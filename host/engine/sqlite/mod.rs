@@ -6,9 +6,7 @@ mod failure;
 mod imports;
 mod instance;
 mod plan;
-mod pool;
 mod query;
-mod scratch;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -18,6 +16,10 @@ mod bindings {
         path: "wit/engine",
         world: "engine",
         imports: { default: trappable },
+        with: {
+            "sqlcordon:engine/scratch": crate::engine::guest::bindings::sqlcordon::engine::scratch,
+            "sqlcordon:engine/random": crate::engine::guest::bindings::sqlcordon::engine::random,
+        },
     });
 }
 
@@ -28,22 +30,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytesize::MIB;
 
-use super::{Engine, Plan, Statement};
+use super::{Engine, Plan, Statement, guest};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
-use crate::sandbox::Halt;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
-use failure::Failure;
 use instance::Guest;
-use query::{Attempt, Database};
+use query::Database;
 pub(crate) use snapshot::share_with_native_sqlite;
 
 /// What a new instance takes for a small query.
 const STARTING_MEMORY: u64 = 2 * MIB;
-/// A query that runs again waits for this many times the memory that it was denied, so that it runs only a few times.
-const GROWTH_FACTOR: u64 = 4;
 
 pub(crate) struct Sqlite(Arc<Database>);
 
@@ -51,33 +49,6 @@ impl Sqlite {
     /// The file is not touched before the first call.
     pub(crate) fn new(path: PathBuf) -> Self {
         Self(Arc::new(Database::new(path)))
-    }
-
-    /// Runs `work` on a worker thread, once the host has room for another guest. If the host then has no memory for
-    /// the guest to grow, it waits for more and runs `work` again.
-    async fn run_guest<T: Send + 'static>(
-        &self,
-        call: &Arc<Call>,
-        work: impl Fn(&Database, &Arc<Call>, Attempt) -> Result<T, Failure> + Clone + Send + 'static,
-    ) -> Result<Result<T, Failure>, Fault> {
-        let _guest = call.acquire(&call.resources.guests, 1).await?;
-        let (mut bytes, mut uses_large_cache) = (STARTING_MEMORY, true);
-        let fuel_before = call.progress.lock().usage.fuel;
-        loop {
-            let memory = call.acquire(&call.resources.memory, bytes.min(call.limits.max_memory())).await?;
-            let (work, database, shared) = (work.clone(), self.0.clone(), call.clone());
-            match WORKERS
-                .run(move || work(&database, &shared, Attempt { memory: Some(memory), uses_large_cache }))
-                .await
-            {
-                // The cache may be all that it needed the memory for.
-                Err(Failure::Halted(Halt::HostMemory(_))) if uses_large_cache => uses_large_cache = false,
-                Err(Failure::Halted(Halt::HostMemory(wanted))) => bytes = GROWTH_FACTOR * wanted,
-                outcome => return Ok(outcome),
-            }
-            // A call's fuel must not depend on the host's load, so that try does not count.
-            call.progress.lock().usage.fuel = fuel_before;
-        }
     }
 }
 
@@ -99,15 +70,14 @@ impl Engine for Sqlite {
         true
     }
 
-    /// A guest traps in well under a millisecond, once it gets a core.
     fn stops_within(&self) -> Duration {
-        Duration::from_millis(50)
+        guest::STOPS_WITHIN
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
-        let shared = statement.clone();
+        let (database, shared) = (self.0.clone(), statement.clone());
         let outcome =
-            self.run_guest(call, move |database, call, attempt| database.query(call, &shared, attempt)).await?;
+            guest::run(call, STARTING_MEMORY, move |call, attempt| database.query(call, &shared, attempt)).await?;
         outcome.map_err(|failure| {
             failure.in_callers_terms(statement).classify(call, &statement.sql, statement.params.len())
         })
@@ -124,6 +94,9 @@ impl Engine for Sqlite {
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
-        self.run_guest(call, Database::read_catalog).await?.map_err(|failure| failure.classify(call, "", 0))
+        let database = self.0.clone();
+        let outcome =
+            guest::run(call, STARTING_MEMORY, move |call, attempt| database.read_catalog(call, attempt)).await?;
+        outcome.map_err(|failure| failure.classify(call, "", 0))
     }
 }

@@ -5,33 +5,25 @@ use std::sync::Arc;
 
 use super::catalog::CatalogCache;
 use super::failure::Failure;
-use super::instance::{Budget, Guest, Instance, work_bytes};
+use super::instance::{Guest, Instance, work_bytes};
 use super::plan;
-use super::pool::InstancePool;
 use super::snapshot::{DatabaseFile, Snapshot};
 use crate::call::Call;
+use crate::engine::guest::{Attempt, Budget, InstancePool};
 use crate::engine::{Plan, Statement};
 use crate::envelope::Rows;
 use crate::sandbox::Halt;
 use crate::schema::Catalog;
-use crate::semaphore::Permit;
 use crate::threads::BACKGROUND;
 
 const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
 
 pub(super) struct Database {
     file: DatabaseFile,
-    instances: InstancePool,
+    instances: InstancePool<Instance>,
     /// Instances that have run no caller's SQL, so that what they read can be shared by all.
-    catalog_readers: InstancePool,
+    catalog_readers: InstancePool<Instance>,
     pub(super) catalog: CatalogCache,
-}
-
-/// What one try at a query may use of the host's memory.
-pub(super) struct Attempt {
-    pub(super) memory: Option<Permit>,
-    /// If not, it gets a new instance, whose cache stays small.
-    pub(super) uses_large_cache: bool,
 }
 
 impl Database {
@@ -43,7 +35,7 @@ impl Database {
     pub(super) fn query(&self, call: &Arc<Call>, statement: &Statement, attempt: Attempt) -> Result<Rows, Failure> {
         let (org, max_memory, mut uses_large_cache) =
             (&call.caller.org, call.limits.max_memory(), attempt.uses_large_cache);
-        let mut budget = Budget::new(call, attempt.memory, call.limits.max_fuel());
+        let mut budget = Budget::new(attempt.memory, call.limits.max_fuel());
         // PRAGMAs, also as tables, are how a statement can change the state of its connection.
         let has_pragma = statement.sql_to_run().as_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"pragma"));
         loop {
@@ -52,12 +44,13 @@ impl Database {
             let kept = uses_pool.then(|| self.instances.take(org, max_memory)).flatten();
             let may_hold_pages = uses_large_cache && (kept.is_some() || snapshot.len() > work_bytes(max_memory));
             let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
-            budget.page_cache_bytes = if uses_large_cache { max_memory / 2 } else { work_bytes(max_memory) };
+            let cache_bytes = if uses_large_cache { max_memory / 2 } else { work_bytes(max_memory) };
 
-            let outcome = instance
-                .with_snapshot(call, snapshot, &mut budget, |connection| connection.run(statement, &call.limits));
+            let outcome = instance.with_snapshot(call, snapshot, &mut budget, cache_bytes, |connection| {
+                connection.run(statement, &call.limits)
+            });
             match instance.is_reusable() && uses_pool {
-                true => self.instances.put(org, max_memory, instance),
+                true => self.instances.put(org, max_memory, instance.memory_bytes(), instance),
                 false => BACKGROUND.discard(instance),
             }
             match outcome {
@@ -71,7 +64,7 @@ impl Database {
 
     /// Every organisation shares the result. It is not the caller's query, so `max_fuel` does not apply.
     pub(super) fn read_catalog(&self, call: &Arc<Call>, attempt: Attempt) -> Result<Arc<Catalog>, Failure> {
-        let (mut budget, max_memory) = (Budget::new(call, attempt.memory, None), call.limits.max_memory());
+        let (mut budget, max_memory) = (Budget::new(attempt.memory, None), call.limits.max_memory());
         loop {
             let snapshot = self.pin(call)?;
             let version = snapshot.version();
@@ -80,10 +73,11 @@ impl Database {
             }
             let kept = self.catalog_readers.take("", max_memory);
             let mut instance = kept.map_or_else(|| Instance::new(Guest::get()?, call), Ok)?;
-            let outcome =
-                instance.with_snapshot(call, snapshot, &mut budget, |connection| self.catalog.read(connection));
+            let outcome = instance.with_snapshot(call, snapshot, &mut budget, work_bytes(max_memory), |connection| {
+                self.catalog.read(connection)
+            });
             if instance.is_reusable() {
-                self.catalog_readers.put(&"".into(), max_memory, instance);
+                self.catalog_readers.put(&"".into(), max_memory, instance.memory_bytes(), instance);
             }
             match outcome {
                 Err(Failure::SnapshotChanged) => {}
@@ -94,8 +88,9 @@ impl Database {
 
     pub(super) fn plan(&self, call: &Arc<Call>, statement: &Statement) -> Result<Plan, Failure> {
         let (mut instance, snapshot) = (Instance::new(Guest::get()?, call)?, self.pin(call)?);
-        let mut budget = Budget::new(call, None, call.limits.max_fuel());
-        instance.with_snapshot(call, snapshot, &mut budget, |connection| plan::read(connection, statement))
+        let mut budget = Budget::new(None, call.limits.max_fuel());
+        let cache_bytes = work_bytes(call.limits.max_memory());
+        instance.with_snapshot(call, snapshot, &mut budget, cache_bytes, |connection| plan::read(connection, statement))
     }
 
     fn pin(&self, call: &Call) -> Result<Snapshot, Failure> {

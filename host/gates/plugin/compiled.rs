@@ -96,7 +96,9 @@ impl CompiledGate {
             bytes = wrapped.map_err(|error| wasmtime::format_err!("{error:#}"))?;
         }
         let sandbox = Sandbox::get()?;
-        let component = sandbox::compile(&sandbox.for_gates, &bytes, &format!("the gate {:?}", plugin.path))?;
+        // Each version of a gate has its own slot, since hosts that share the cache may run different ones.
+        let (name, slot) = (format!("the gate {:?}", plugin.path), format!("gate{:08x}", crc32fast::hash(&bytes)));
+        let component = sandbox::compile(&sandbox.for_gates, &sandbox::Wasm::new(&name, &slot, &bytes))?;
         let mut linker = Linker::new(&sandbox.for_gates);
         wasi::add_to_linker(&mut linker)?;
         Gate::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;

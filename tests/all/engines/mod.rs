@@ -46,7 +46,8 @@ fn a_bad_url_or_a_limit_that_cannot_be_enforced_is_a_start_up_error() {
         ("url = 'sqlserver://u@127.0.0.1/db;password=hunter2'", "write the URL as"),
         ("url = 'postgres://u:hunter2@127.0.0.1/db?sslmode=verify-ca'", "needs a file in sslrootcert"),
         ("url = 'clickhouse://u:hunter2@127.0.0.1?sslrootcert=sqlcordon.toml'", "does not ask for TLS"),
-        ("url = 'duckdb:x'\nlimits.max_fuel = 1", "line 2: DuckDB cannot enforce max_fuel"),
+        ("url = 'duckdb:x?isolation=process'\nlimits.max_fuel = 1", "line 2: DuckDB cannot enforce max_fuel"),
+        ("url = 'duckdb:x?isolation=none'", "isolation must be wasm or process"),
         ("url = 'clickhouse://127.0.0.1'\nlimits.max_memory = '1GiB'", "ClickHouse cannot enforce max_memory"),
     ] {
         let run = Site::new(&format!("[datasources.a]\n{section}")).run(&["limits"]);

@@ -3,12 +3,12 @@
 //! The process runs one statement, so only chunks are ever freed.
 
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr::null_mut;
 
 use libloading::Library;
 
-use crate::engine::duckdb::protocol::Failure;
+use crate::engine::duckdb::failure::Failure;
 use crate::input::Param;
 
 pub(super) type Handle = *mut c_void;
@@ -31,7 +31,7 @@ macro_rules! functions {
         }
 
         impl Api {
-            fn load(path: &Path) -> Result<Self, libloading::Error> {
+            pub(super) fn load(path: &Path) -> Result<Self, libloading::Error> {
                 // SAFETY: the operator names the library, and each signature is that of duckdb.h.
                 unsafe {
                     let library = Library::new(path)?;
@@ -109,11 +109,9 @@ pub(super) struct Stream<'a> {
 
 impl Connection {
     /// Without a file, the database is empty and in memory.
-    pub(super) fn open(library: &Path, file: Option<&PathBuf>, options: &[(&str, String)]) -> Result<Self, Failure> {
+    pub(super) fn open(library: &Path, file: Option<&str>, options: &[(&str, String)]) -> Result<Self, Failure> {
         let api = Api::load(library).map_err(|error| Failure::Library(format!("{error:?}")))?;
-        // A relative path could read as `md:` or `:memory:`.
-        let file = file.map(std::path::absolute).transpose().map_err(|error| Failure::Opening(error.to_string()))?;
-        let file = c_string(file.unwrap_or_default().as_os_str().as_encoded_bytes());
+        let file = c_string(file.unwrap_or_default().as_bytes());
         let (mut config, mut database, mut handle, mut error) = (null_mut(), null_mut(), null_mut(), std::ptr::null());
         // SAFETY: each handle comes from the call before, and the strings outlive the calls.
         unsafe {

@@ -3,7 +3,6 @@
 #![expect(unsafe_code, reason = "DuckDB's C interface; a fault here costs only this process")]
 
 mod api;
-mod files;
 mod vectors;
 
 use std::io::{self, BufWriter, Read, Write};
@@ -13,9 +12,10 @@ use std::time::Duration;
 
 use bytesize::MIB;
 
-use super::protocol::{Failure, Job, Message, TIME_TO_STOP, WORKER_MARK};
+use super::failure::Failure;
+use super::protocol::{Job, LIBRARY_PROBE, Message, TIME_TO_STOP, WORKER_MARK};
+use super::tables::literal;
 use crate::os::{self, exit_at_once};
-use crate::schema::is_written_in;
 use api::Connection;
 
 const THREADS: usize = 4;
@@ -27,11 +27,17 @@ static CONNECTION: OnceLock<Connection> = OnceLock::new();
 /// So an embedder's binary can be a worker without a line of code for that.
 #[ctor::ctor(unsafe)]
 fn become_worker_if_asked() {
-    if std::env::var_os(WORKER_MARK).is_some() {
-        _ = work();
+    if let Some(mark) = std::env::var_os(WORKER_MARK) {
+        _ = if mark == LIBRARY_PROBE { probe() } else { work() };
         // DuckDB's own clean-up takes time, and has nothing to save.
         exit_at_once();
     }
+}
+
+fn probe() -> io::Result<()> {
+    let mut output = os::take_stdout()?;
+    api::Api::load(libloading::library_filename("duckdb").as_ref()).map_err(io::Error::other)?;
+    output.write_all(LIBRARY_PROBE.as_bytes())
 }
 
 fn work() -> io::Result<()> {
@@ -74,7 +80,6 @@ fn work() -> io::Result<()> {
 }
 
 fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
-    let tables = files::tables(job)?;
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(THREADS));
     let mut options = vec![
         ("memory_limit", format!("{}B", job.max_memory)),
@@ -83,28 +88,21 @@ fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
         ("autoload_known_extensions", "false".to_owned()),
         ("allow_community_extensions", "false".to_owned()),
     ];
-    options.extend(tables.is_none().then(|| ("access_mode", "READ_ONLY".to_owned())));
-    let opened = Connection::open(&job.library, tables.is_none().then_some(&job.source), &options)?;
+    options.extend(job.database.as_ref().map(|_| ("access_mode", "READ_ONLY".to_owned())));
+    let opened = Connection::open(&job.library, job.database.as_deref(), &options)?;
     let connection = CONNECTION.get_or_init(|| opened);
 
-    let tables = tables.unwrap_or_default();
-    let paths: Vec<String> = tables.iter().map(|table| files::literal(&table.path)).collect();
+    let paths: Vec<String> = job.files.iter().map(|path| literal(path)).collect();
     let lock_down = format!(
         "SET temp_directory = {}; SET max_temp_directory_size = '{}B'; SET allowed_paths = [{}]::VARCHAR[];
          SET enable_external_access = false; SET lock_configuration = true",
-        files::literal(&job.scratch.to_string_lossy()),
+        literal(&job.scratch.to_string_lossy()),
         job.max_scratch,
         paths.join(", "),
     );
     connection.execute(&lock_down).map_err(Failure::Opening)?;
-    for table in &tables {
-        // A file that cannot be read costs only the queries that name it.
-        match connection.execute(&table.definition()) {
-            Err(error) if tables.len() == 1 || is_written_in(&table.name, &job.sql) => {
-                return Err(Failure::Opening(error));
-            }
-            _ => {}
-        }
+    for view in &job.views {
+        connection.execute(&view.definition).or_else(|error| view.tolerate(error))?;
     }
     vectors::send_all(&mut connection.select(&job.sql, &job.params)?, job, send)
 }

@@ -1,7 +1,8 @@
 //! Reads values out of DuckDB's vectors: <https://duckdb.org/docs/stable/clients/c/vector>.
 
 use super::api::{Api, Handle, Stream, text};
-use crate::engine::duckdb::protocol::{Cell, Failure, Job, Message};
+use crate::engine::duckdb::failure::Failure;
+use crate::engine::duckdb::protocol::{Cell, Job, Message};
 use crate::envelope::Value;
 
 /// The names of `DUCKDB_TYPE`, by their numbers.

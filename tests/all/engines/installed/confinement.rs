@@ -42,7 +42,8 @@ impl Engine for Chdb {
     }
 }
 
-struct Duckdb(TempDir);
+/// With its isolation.
+struct Duckdb(TempDir, &'static str);
 
 impl Engine for Duckdb {
     fn dialect(&self) -> Dialect {
@@ -53,7 +54,7 @@ impl Engine for Duckdb {
         let path = self.0.path().join(format!("{name}.duckdb"));
         let run = Run::of(Command::new(tool("duckdb/bin/duckdb")).arg(&path).arg(statements.join(";\n")));
         assert_eq!(run.code, Some(0), "{}", run.stderr);
-        format!("duckdb:{}", path.display())
+        format!("duckdb:{}?isolation={}", path.display(), self.1)
     }
 }
 
@@ -102,8 +103,18 @@ async fn on_mariadb() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the servers"]
-async fn on_duckdb() {
-    let engine = Duckdb(TempDir::new().unwrap());
+async fn on_duckdbs_guest() {
+    on_duckdb("wasm").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers"]
+async fn on_duckdbs_worker() {
+    on_duckdb("process").await;
+}
+
+async fn on_duckdb(isolation: &'static str) {
+    let engine = Duckdb(TempDir::new().unwrap(), isolation);
     no_case_gets_past_a_scope(&engine).await;
     holds(&engine, 150).await;
 

@@ -1,9 +1,11 @@
-//! Keeps instances between queries, with their parsed schema and cached pages.
+//! Keeps instances between queries, with their open database and what they have cached of it.
 //!
 //! An instance goes back only to the organisation that used it, on the same database and under
 //! the same memory cap. The bounds hold for the whole process.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -12,7 +14,6 @@ use std::time::{Duration, Instant};
 use bytesize::MIB;
 use parking_lot::Mutex;
 
-use super::instance::Instance;
 use crate::threads::BACKGROUND;
 
 const MOST_INSTANCES: usize = 64;
@@ -32,35 +33,35 @@ struct Kept {
     org: Arc<str>,
     max_memory: u64,
     expires: Instant,
-    instance: Instance,
+    bytes: u64,
+    instance: Box<dyn Any + Send>,
 }
 
 /// One database's share of the idle instances.
-pub(super) struct InstancePool(u64);
+pub(in crate::engine) struct InstancePool<I>(u64, PhantomData<fn(I)>);
 
-impl InstancePool {
-    pub(super) fn new() -> Self {
+impl<I: Send + 'static> InstancePool<I> {
+    pub(in crate::engine) fn new() -> Self {
         static POOLS: AtomicU64 = AtomicU64::new(0);
-        Self(POOLS.fetch_add(1, Ordering::Relaxed))
+        Self(POOLS.fetch_add(1, Ordering::Relaxed), PhantomData)
     }
 
-    pub(super) fn take(&self, org: &str, max_memory: u64) -> Option<Instance> {
+    pub(in crate::engine) fn take(&self, org: &str, max_memory: u64) -> Option<I> {
         let mut idle = IDLE.lock();
         let fits = |kept: &Kept| kept.pool == self.0 && *kept.org == *org && kept.max_memory == max_memory;
         let newest = idle.kept.iter().rposition(fits)?;
-        idle.kept.remove(newest).map(|kept| kept.instance)
+        Some(*idle.kept.remove(newest)?.instance.downcast().ok()?)
     }
 
-    pub(super) fn put(&self, org: &Arc<str>, max_memory: u64, instance: Instance) {
-        if instance.memory_bytes() > MOST_BYTES {
+    /// `bytes` is the memory that the instance holds.
+    pub(in crate::engine) fn put(&self, org: &Arc<str>, max_memory: u64, bytes: u64, instance: I) {
+        if bytes > MOST_BYTES {
             return BACKGROUND.discard(instance);
         }
         let mut idle = IDLE.lock();
-        let expires = Instant::now() + KEPT_FOR;
-        idle.kept.push_back(Kept { pool: self.0, org: org.clone(), max_memory, expires, instance });
-        while idle.kept.len() > MOST_INSTANCES
-            || idle.kept.iter().map(|kept| kept.instance.memory_bytes()).sum::<u64>() > MOST_BYTES
-        {
+        let (expires, instance) = (Instant::now() + KEPT_FOR, Box::new(instance));
+        idle.kept.push_back(Kept { pool: self.0, org: org.clone(), max_memory, expires, bytes, instance });
+        while idle.kept.len() > MOST_INSTANCES || idle.kept.iter().map(|kept| kept.bytes).sum::<u64>() > MOST_BYTES {
             BACKGROUND.discard(idle.kept.pop_front());
         }
         if !idle.has_expiry_thread {
@@ -70,7 +71,7 @@ impl InstancePool {
     }
 }
 
-impl Drop for InstancePool {
+impl<I> Drop for InstancePool<I> {
     fn drop(&mut self) {
         let mut idle = IDLE.lock();
         let own: VecDeque<Kept>;
