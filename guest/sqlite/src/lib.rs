@@ -1,6 +1,7 @@
 //! SQLite as a component of the `engine` world.
 
 mod chunked;
+mod collations;
 mod page_cache;
 mod read_ahead;
 mod read_only;

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags, ffi};
 use crate::schema::Schema;
 use crate::statement::Statement;
 use crate::wit::{Column, Failure, Options, SqliteError, Step, Value};
-use crate::{page_cache, read_only, regexp, series, vfs};
+use crate::{collations, page_cache, read_only, regexp, series, vfs};
 
 pub struct Session {
     // Declared first, so that it is finalised before its connection closes.
@@ -30,7 +30,9 @@ impl Session {
         regexp::register(&connection)?;
         series::register(&connection)?;
         read_only::install_authorizer(&connection);
-        Ok(Self { statement: None, schema: Schema::read(&connection), connection, options })
+        let schema = Schema::read(&connection);
+        collations::register(&connection)?;
+        Ok(Self { statement: None, schema, connection, options })
     }
 
     /// Moves on to the host's new snapshot, and keeps the parsed schema. False if that needs a new session.
@@ -55,14 +57,14 @@ impl Session {
 
     pub fn prepare(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Column>, Failure> {
         self.finish();
-        let statement = read_only::prepare(&self.connection, sql, self.options.wal)?;
+        let statement = collations::unless_needed(|| read_only::prepare(&self.connection, sql, self.options.wal))?;
         statement.bind(params)?;
         Ok(self.statement.insert(statement).columns())
     }
 
     pub fn next(&mut self, max_row_bytes: u64, withheld: &[u32]) -> Result<Step, Failure> {
         match &mut self.statement {
-            Some(statement) => statement.next(max_row_bytes, withheld),
+            Some(statement) => collations::unless_needed(|| statement.next(max_row_bytes, withheld)),
             None => Ok(Step::Done),
         }
     }
