@@ -12,7 +12,7 @@ use crate::admission::Resources;
 use crate::caller::Caller;
 use crate::envelope::{Applied, Refusal, RefusalKind, Usage, Verdict};
 use crate::limits::{Limits, Stop, Stopped};
-use crate::schema::Missing;
+use crate::schema::{Missing, Note};
 use crate::semaphore::{FairSemaphore, Load, Permit};
 
 pub(crate) const BEHIND_OWN_CALLS: &str =
@@ -37,6 +37,8 @@ pub(crate) struct Call {
 pub(crate) struct Progress {
     pub(crate) usage: Usage,
     pub(crate) findings: Findings,
+    /// On the files that the last statement needed, by their tables' names. The caller may not see all of them.
+    pub(crate) file_notes: Vec<(String, Note)>,
     /// The advice for a timeout, if the call waited long for something other than its query.
     pub(crate) delayed_by: Option<&'static str>,
     /// How long its guest was paused for other guests, and whose those were.

@@ -48,6 +48,9 @@ fn print_tables(schema: &Schema) -> Result<()> {
         output::line(&format!("{}{kind}{comment}", table.qualified_name()))?;
         let rows: Vec<Vec<Value>> = table.columns.iter().map(|column| cells(table, column).to_vec()).collect();
         Grid { header: &["column", "type", "notes"], rows: &rows }.print(Format::Table)?;
+        for warning in &table.warnings {
+            output::line(&format!("warning: {warning}"))?;
+        }
         for index in &table.indexes {
             output::line(&format!("index on ({})", index.join(", ")))?;
         }
@@ -61,6 +64,7 @@ fn print_csv(schema: &Schema) -> Result<()> {
     for table in &schema.tables {
         let row = |column| std::iter::once(Value::Text(table.qualified_name())).chain(cells(table, column)).collect();
         rows.extend(table.columns.iter().map(row));
+        table.warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
     }
     Grid { header: &["table", "column", "type", "notes"], rows: &rows }.print(Format::Csv)
 }
@@ -76,6 +80,6 @@ fn cells(table: &TableInfo, column: &ColumnInfo) -> [Value; 3] {
             notes.push(format!("references {}{target}", key.table));
         }
     }
-    notes.extend(column.comment.clone());
+    notes.extend(column.comment.iter().chain(&column.warnings).cloned());
     [column.name.clone(), column.declared_type.clone().unwrap_or_default(), notes.join("; ")].map(Value::Text)
 }

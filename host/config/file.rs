@@ -22,6 +22,7 @@ use crate::engine::{Location, Server, Session};
 use crate::gates::{Audience, FunctionLists, Plugin, Scope, Tier};
 use crate::input::Attributes;
 use crate::limits::{Key, Overrides};
+use crate::os::expand_home;
 use crate::text::read_at_most;
 
 /// Enough for tens of thousands of organisations.
@@ -171,7 +172,7 @@ impl Reader<'_> {
     }
 
     fn plugin(&self, section: GateSection) -> Plugin {
-        let defaults = Plugin::new(self.folder().join(section.path));
+        let defaults = Plugin::new(self.folder().join(expand_home(section.path.as_ref())));
         Plugin {
             settings: serde_json::json!(section.settings),
             sha256: section.sha256,
@@ -186,7 +187,7 @@ impl Reader<'_> {
     fn audit(&mut self, section: AuditSection) -> Audit {
         let mut audit = Audit::default().required(section.required);
         audit.retention = section.retention.map(|period| period.0);
-        audit.fallback = section.fallback.map(|path| self.folder().join(path));
+        audit.fallback = section.fallback.map(|path| self.folder().join(expand_home(path.as_ref())));
         if let Some(url) = section.url {
             match Location::parse(url.get_ref().as_ref(), self.folder()) {
                 Ok(Location::Sqlite(path)) => audit.path = Some(path),

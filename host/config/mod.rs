@@ -54,6 +54,6 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn load(path: Option<&PathBuf>) -> Result<Self, ConfigError> {
-        path.map_or_else(|| Ok(Self::default()), |path| file::load(path))
+        path.map_or_else(|| Ok(Self::default()), |path| file::load(&crate::os::expand_home(path)))
     }
 }

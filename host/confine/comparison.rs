@@ -106,7 +106,7 @@ impl<'a> Comparer<'a> {
         let (table, access) = self.input.stored(*place)?;
         let is_stored = table.info.kind == TableKind::Table
             && table.implicit_columns.is_empty()
-            && !table.outside_star.iter().chain(&table.computed).any(|name| **name == **column);
+            && !table.outside_star.iter().chain(&table.fallible).any(|name| **name == **column);
         let kind = Kind::of(table, column, self.input.dialect);
         let is_comparable = kind.is_some() || self.input.dialect == Sqlite;
         (is_stored && is_comparable && access.shows(column) && !access.is_sensitive(column)).then(|| Column {
@@ -171,7 +171,7 @@ impl<'a> Comparer<'a> {
         self.between([(self.column_at(left)?, None), (self.column_at(right)?, None)], true)
     }
 
-    /// No comparison fails in SQLite. Elsewhere, one of a float with a decimal can, or of two collations.
+    /// No comparison of such columns fails in SQLite. Elsewhere, one of a float with a decimal can, or of two collations.
     fn between<'q>(&self, sides: [(Column, Option<&'q Expr>); 2], is_equality: bool) -> Option<Comparison<'q>> {
         let (one, other) = (sides[0].0.kind, sides[1].0.kind);
         let collation = |column: &Column| self.input.stored(column.table)?.0.collations.get(&*column.name);

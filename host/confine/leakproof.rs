@@ -22,7 +22,7 @@ impl Comparer<'_> {
         let is_table = |factor: &&TableFactor| {
             let stored = place_of(factor).and_then(|place| self.input.stored(place));
             stored.is_some_and(|(table, _)| {
-                table.info.kind == TableKind::Table && table.implicit_columns.is_empty() && table.computed.is_empty()
+                table.info.kind == TableKind::Table && table.implicit_columns.is_empty() && table.fallible.is_empty()
             })
         };
         let is_plain_join = |(operator, _): &(&JoinOperator, _)| match constraint_of(operator) {

@@ -26,6 +26,7 @@ impl Context {
             }
         }
         let outcome = self.datasource.engine.query(&self.call, statement).await;
+        self.warn_of_files(prepared);
         // A filter that compiled for one caller may not for another, whose attribute is of another type.
         if outcome.as_ref().is_err_and(is_about_the_sql) {
             for probe in probes {

@@ -8,6 +8,7 @@ mod deployment;
 mod diagnosis;
 mod examine;
 mod execute;
+mod file_notes;
 #[cfg(feature = "postgres")]
 mod limits_table;
 mod listing;

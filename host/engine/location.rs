@@ -7,8 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use url::Url;
 
+#[cfg(feature = "duckdb")]
+use super::duckdb::{has_library, is_for_duckdb};
 use crate::dialect::Dialect;
 use crate::limits::Key;
+use crate::os;
 
 const SCHEMES: &str = "sqlite:, duckdb:, postgres:, mysql:, clickhouse:, trino:, sqlserver:, snowflake: or bigquery:";
 
@@ -25,6 +28,8 @@ pub(crate) enum Location {
 pub(crate) struct Files {
     pub(crate) path: PathBuf,
     pub(crate) isolation: Isolation,
+    /// The names and values of those that say how files are read.
+    pub(crate) options: Vec<(String, String)>,
 }
 
 /// Where a DuckDB datasource runs its queries.
@@ -56,18 +61,24 @@ impl Location {
             text if ["://", "password=", "pwd="].iter().any(|sign| text.contains(sign)) => Err(format!(
                 "this kind of connection string is not read; use a path, or a URL that starts with {SCHEMES}"
             )),
-            _ => Ok(folder.join(path)),
+            _ => Ok(folder.join(os::expand_home(path.as_ref()))),
+        };
+        let bare = || {
+            let (path, options) =
+                url.to_str().map(split_options).map_or((url, ""), |(path, options)| (path.as_ref(), options));
+            match file(path)? {
+                path if is_for_duckdb(&path) => Files::new(path, options).map(Self::Duckdb),
+                _ => file(url).map(Self::Sqlite),
+            }
         };
         let Some((text, (scheme, rest))) = url.to_str().and_then(|text| Some((text, text.split_once(':')?))) else {
-            return file(url).map(Self::Sqlite);
+            return bare();
         };
         let path = rest.strip_prefix("//").unwrap_or(rest);
         let dialect = match scheme {
             "sqlite" => return file(path.as_ref()).map(Self::Sqlite),
             "duckdb" => {
-                // A file's name may hold a `?` too.
-                let split = path.rsplit_once('?').filter(|(_, options)| options.contains('='));
-                let (path, options) = split.unwrap_or((path, ""));
+                let (path, options) = split_options(path);
                 return Files::new(file(path.as_ref())?, options).map(Self::Duckdb);
             }
             "postgres" | "postgresql" => Dialect::Postgres,
@@ -80,7 +91,7 @@ impl Location {
             _ if rest.starts_with("//") && !scheme.contains(['/', '@']) => {
                 return Err(format!("no engine reads {scheme}: URLs; use a path, or {SCHEMES}"));
             }
-            _ => return file(url).map(Self::Sqlite),
+            _ => return bare(),
         };
         // A bare `#`, `/` or `?` ends the password early, and the rest would be taken for a host or a name.
         let is_whole = |url: &Url| {
@@ -133,30 +144,41 @@ impl Location {
 
 impl Files {
     pub(crate) fn in_guest(path: PathBuf) -> Self {
-        Self { path, isolation: Isolation::Wasm }
+        Self { path, isolation: Isolation::Wasm, options: Vec::new() }
     }
 
-    fn new(path: PathBuf, options: &str) -> Result<Self, String> {
-        let mut isolation = None;
-        for (name, value) in url::form_urlencoded::parse(options.as_bytes()) {
+    fn new(path: PathBuf, query: &str) -> Result<Self, String> {
+        let (mut isolation, mut options) = (None, Vec::new());
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             match (&*name, &*value) {
                 ("isolation", "wasm") => isolation = Some(Isolation::Wasm),
                 ("isolation", "process") => isolation = Some(Isolation::Process),
                 ("isolation", _) => return Err("isolation must be wasm or process".to_owned()),
-                _ => return Err("a duckdb: URL takes only the option isolation".to_owned()),
+                _ => options.push((name.into_owned(), value.into_owned())),
             }
         }
-        Ok(Self { path, isolation: isolation.unwrap_or_else(default_isolation) })
+        Ok(Self { path, isolation: isolation.unwrap_or_else(default_isolation), options })
     }
+}
+
+/// A file's name may hold a `?` too.
+fn split_options(text: &str) -> (&str, &str) {
+    text.rsplit_once('?').filter(|(_, options)| options.contains('=') && !options.contains('/')).unwrap_or((text, ""))
 }
 
 /// A user who has installed DuckDB's library gets that.
 fn default_isolation() -> Isolation {
-    #[cfg(feature = "duckdb")]
-    if super::duckdb::has_library() {
-        return Isolation::Process;
-    }
-    Isolation::Wasm
+    if has_library() { Isolation::Process } else { Isolation::Wasm }
+}
+
+#[cfg(not(feature = "duckdb"))]
+fn has_library() -> bool {
+    false
+}
+
+#[cfg(not(feature = "duckdb"))]
+fn is_for_duckdb(_path: &Path) -> bool {
+    false
 }
 
 impl fmt::Display for Server {

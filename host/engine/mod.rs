@@ -51,7 +51,7 @@ pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
         (Location::Offline(_), dialect) => Ok(Arc::new(offline::Offline(dialect))),
         (Location::Sqlite(path), _) => Ok(Arc::new(sqlite::Sqlite::new(path.clone()))),
         #[cfg(feature = "duckdb")]
-        (Location::Duckdb(files), _) => Ok(Arc::new(duckdb::Duckdb::new(files))),
+        (Location::Duckdb(files), _) => Ok(Arc::new(duckdb::Duckdb::new(files)?)),
         #[cfg(feature = "postgres")]
         (Location::Server(server), Dialect::Postgres) => postgres::engine(server),
         #[cfg(feature = "mysql")]

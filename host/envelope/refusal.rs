@@ -22,6 +22,8 @@ pub struct Refusal {
     pub remediation: String,
     #[serde(skip)]
     pub(crate) is_retryable: bool,
+    #[serde(skip)]
+    pub(crate) spares_other_queries: bool,
 }
 
 /// Declares an enum whose variants have fixed names in JSON.
@@ -100,7 +102,7 @@ named! {
         Dsn = "dsn",
         /// The server cannot be reached, or the connection broke.
         Network = "network",
-        /// The engine's library is not installed.
+        /// The engine's library is not installed, or it lacks a collation, module or function that the database needs.
         DriverMissing = "driver_missing",
         /// The database file is missing, damaged or not a database.
         DatabaseFile = "database_file",
@@ -146,7 +148,14 @@ impl Refusal {
         use RefusalKind::*;
 
         let is_retryable = matches!(kind, Saturated | Cancelled | AuditUnavailable | Network);
-        Self { kind, limit: None, reason: reason.into(), remediation: remediation.into(), is_retryable }
+        Self {
+            kind,
+            limit: None,
+            reason: reason.into(),
+            remediation: remediation.into(),
+            is_retryable,
+            spares_other_queries: false,
+        }
     }
 
     pub(crate) fn exceeded(limit: Limit, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
@@ -158,6 +167,11 @@ impl Refusal {
         Self { is_retryable: true, ..self }
     }
 
+    /// For a fault in one part of a datasource, though its kind is mostly about the whole.
+    pub(crate) fn sparing_other_queries(self) -> Self {
+        Self { spares_other_queries: true, ..self }
+    }
+
     /// Where a retry is of no use, the remediation ends by saying so.
     pub(crate) fn advise_against_retrying(&mut self) {
         use RefusalKind::*;
@@ -165,7 +179,7 @@ impl Refusal {
         let advice = match self.kind {
             _ if self.is_retryable => return,
             _ if self.limit == Some(Limit::Timeout) => "The same query will probably fail again.",
-            Auth | Dsn | DriverMissing | DatabaseFile | GateError => {
+            Auth | Dsn | DriverMissing | DatabaseFile | GateError if !self.spares_other_queries => {
                 "Until that is mended, every query on this datasource will fail."
             }
             UnknownDatasource | InvalidRequest => "The same call will fail again.",

@@ -30,6 +30,11 @@ impl Access {
         }
     }
 
+    /// A note on a table or a column tells something about all of its values.
+    pub(crate) fn shows_notes_on(&self, column: Option<&str>) -> bool {
+        self.filters.is_empty() && column.is_none_or(|column| self.shows(column) && !self.is_sensitive(column))
+    }
+
     pub(crate) fn is_sensitive(&self, column: &str) -> bool {
         self.sensitive.contains(column)
     }

@@ -163,7 +163,9 @@ impl Visibility {
         info.columns.retain(|column| access.shows(&column.name));
         for column in &mut info.columns {
             column.sensitive = access.is_sensitive(&column.name);
+            column.warnings.retain(|_| access.shows_notes_on(Some(&column.name)));
         }
+        info.warnings.retain(|_| access.shows_notes_on(None));
         if !shows_all(index, &info.primary_key) {
             info.primary_key.clear();
         }

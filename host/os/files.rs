@@ -12,6 +12,14 @@ use std::time::{Duration, SystemTime};
 
 use cap_std::fs::Dir;
 
+/// Puts the home folder for a leading `~`, as a shell would. An MCP client starts a server without one.
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
+}
+
 /// Only this user can enter the folders that it creates.
 pub(crate) fn create_private_folders(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)

@@ -30,8 +30,8 @@ pub(crate) struct Table {
     pub(crate) implicit_columns: Vec<String>,
     /// Described columns that `*` does not give, such as MySQL's INVISIBLE ones.
     pub(crate) outside_star: Vec<String>,
-    /// Columns that the engine may compute as it reads a row, which can fail.
-    pub(crate) computed: Vec<String>,
+    /// Columns that can fail on a row: those that the engine computes, or compares by a collation that it lacks.
+    pub(crate) fallible: Vec<String>,
     /// By column, where that has a collation of its own. PostgreSQL fails on a row if two of them meet.
     pub(crate) collations: HashMap<String, String>,
     /// The places of the tables that it is a partition or child of, however far up.
@@ -50,7 +50,7 @@ impl Table {
             is_internal: false,
             implicit_columns: Vec::new(),
             outside_star: Vec::new(),
-            computed: Vec::new(),
+            fallible: Vec::new(),
             collations: HashMap::new(),
             ancestors: Vec::new(),
             version: None,

@@ -3,6 +3,7 @@
 mod catalog;
 mod describe;
 mod missing;
+mod note;
 
 use serde::Serialize;
 
@@ -10,6 +11,7 @@ pub(crate) use catalog::{Catalog, Fingerprint, Table};
 pub use describe::SchemaFilter;
 pub(crate) use describe::{OVERVIEW_BYTES, describe, spend};
 pub(crate) use missing::{Missing, is_written_in};
+pub(crate) use note::Note;
 
 use crate::dialect::Dialect;
 
@@ -56,6 +58,9 @@ pub struct TableInfo {
     /// The columns of each further index. Filters and joins on a leading column are fast.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Vec<String>>,
+    /// What was skipped or assumed when its file was read. If it has no columns, why it could not be.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl TableInfo {
@@ -64,8 +69,8 @@ impl TableInfo {
     }
 
     pub(crate) fn new(name: String, kind: TableKind) -> Self {
-        let (columns, primary_key, foreign_keys, indexes) = Default::default();
-        Self { schema: None, name, kind, comment: None, columns, primary_key, foreign_keys, indexes }
+        let (columns, primary_key, foreign_keys, indexes, warnings) = Default::default();
+        Self { schema: None, name, kind, comment: None, columns, primary_key, foreign_keys, indexes, warnings }
     }
 }
 
@@ -98,11 +103,14 @@ pub struct ColumnInfo {
     /// What its author wrote about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// What was assumed about its values when its file was read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl ColumnInfo {
     pub(crate) fn new(name: String) -> Self {
-        Self { name, declared_type: None, not_null: false, sensitive: false, comment: None }
+        Self { name, declared_type: None, not_null: false, sensitive: false, comment: None, warnings: Vec::new() }
     }
 }
 

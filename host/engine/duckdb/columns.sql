@@ -1,6 +1,7 @@
 SELECT c.schema_name, c.table_name, t.table_oid IS NULL, coalesce(t.comment, v.comment),
   c.column_name, c.data_type, NOT c.is_nullable, c.comment, list_contains(k.constraint_column_names, c.column_name),
-  false, c.column_default IS NOT NULL AND contains(t.sql, 'GENERATED ALWAYS')
+  false, c.column_default IS NOT NULL AND contains(t.sql, 'GENERATED ALWAYS'), NULL,
+  CASE WHEN c.column_index = 1 THEN v.sql END
 FROM duckdb_columns() c
 LEFT JOIN duckdb_tables() t USING (table_oid)
 LEFT JOIN duckdb_views() v ON v.view_oid = c.table_oid

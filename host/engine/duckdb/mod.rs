@@ -1,47 +1,53 @@
 //! DuckDB, in a WebAssembly guest or in a worker process. Both read the same snapshot of a datasource's files.
 
 mod failure;
+mod files;
 mod guest;
 mod process;
 mod protocol;
-mod snapshot;
-mod tables;
+mod source;
 mod worker;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+use super::guest::Budget;
 use super::remote::{CatalogRows, Task};
 use super::{Engine, Files, Isolation, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
-use crate::envelope::{Rows, Value};
+use crate::envelope::{RefusalKind, Rows, Value};
 use crate::input::Param;
-use crate::schema::Catalog;
+use crate::schema::{Catalog, Note};
 use crate::threads::BACKGROUND;
+use failure::{Error, Failure};
+use files::Options;
 use guest::Guests;
 pub(super) use process::has_library;
-use snapshot::{Contents, Snapshot};
+pub(super) use source::is_for_duckdb;
+use source::{Contents, Need, Snapshot, Source};
 
+/// As `CatalogQueries::columns`, and then, in its first row, a view's definition.
 const COLUMNS: &str = include_str!("columns.sql");
+/// How often a query starts again because a file changed under it.
+const MOST_RESTARTS: u32 = 3;
 
 pub(super) struct Duckdb {
-    source: Arc<Path>,
+    source: Arc<Source>,
     /// None if it runs in a worker process.
     guests: Option<Arc<Guests>>,
-    /// With what it was read from.
+    /// With what it was read from, unless that may change without a sign.
     catalog: Mutex<Option<(Arc<Catalog>, Option<Arc<Contents>>)>>,
 }
 
 /// One statement for a guest or a worker.
 #[derive(Clone)]
 struct Request {
-    source: Arc<Path>,
+    source: Arc<Source>,
     statement: Arc<Statement>,
     purpose: Purpose,
 }
@@ -54,10 +60,13 @@ enum Purpose {
     Catalog,
 }
 
+/// A statement's outcome, with what its snapshot said. It holds no lock.
 struct Answer {
-    rows: Rows,
-    /// What the rows were read from, unless that may change without a sign.
-    contents: Option<Arc<Contents>>,
+    rows: Result<Rows, Failure>,
+    contents: Arc<Contents>,
+    is_settled: bool,
+    notes: Vec<(String, Note)>,
+    problems: Vec<(String, Note)>,
 }
 
 impl Request {
@@ -68,26 +77,72 @@ impl Request {
             Purpose::ColumnNames | Purpose::Catalog => Task { params, ..Task::own(sql, call.stop.deadline) },
         }
     }
+
+    fn snapshot(&self, copy_folder: &str, call: &Arc<Call>, budget: &mut Budget) -> Result<Snapshot, Error> {
+        let need = match self.purpose {
+            Purpose::Catalog => Need::of_catalog(),
+            Purpose::Query | Purpose::ColumnNames => Need::of(self.statement.sql_to_run()),
+        };
+        Snapshot::take(&self.source, &need, copy_folder, call, budget)
+    }
 }
 
 impl Answer {
-    fn new(rows: Rows, snapshot: &Snapshot) -> Self {
-        Self { rows, contents: snapshot.is_settled.then(|| snapshot.contents.clone()) }
+    fn new(rows: Result<Rows, Failure>, snapshot: &Snapshot) -> Self {
+        let (contents, problems) = (snapshot.contents.clone(), snapshot.problems());
+        let rows = rows.map_err(|failure| failure.explained_by(&problems));
+        Self { rows, contents, is_settled: snapshot.is_settled, notes: snapshot.notes(), problems }
     }
 }
 
 impl Duckdb {
-    pub(super) fn new(files: &Files) -> Self {
+    pub(super) fn new(files: &Files) -> Result<Self, String> {
+        let source = Arc::new(Source::new(files.path.clone(), Options::parse(&files.options)?));
         let guests = (files.isolation == Isolation::Wasm).then(|| Arc::new(Guests::new()));
-        Self { source: files.path.as_path().into(), guests, catalog: Mutex::default() }
+        Ok(Self { source, guests, catalog: Mutex::default() })
     }
 
-    async fn run(&self, call: &Arc<Call>, statement: Arc<Statement>, purpose: Purpose) -> Result<Answer, Fault> {
-        let request = Request { source: self.source.clone(), statement, purpose };
-        match &self.guests {
-            Some(guests) => guests.run(call, &request).await,
-            None => process::run(call, &request).await,
+    fn request(&self, statement: Arc<Statement>, purpose: Purpose) -> Request {
+        Request { source: self.source.clone(), statement, purpose }
+    }
+
+    async fn run(&self, call: &Arc<Call>, request: &Request) -> Result<Answer, Fault> {
+        let mut restarts = 0;
+        loop {
+            let outcome = match &self.guests {
+                Some(guests) => guests.run(call, request).await?,
+                None => process::run(call, request).await?,
+            };
+            match outcome {
+                Err(Error::Failed(Failure::Changed)) if restarts < MOST_RESTARTS => restarts += 1,
+                outcome => return outcome.map_err(|error| error.classify(call, &request.task(call))),
+            }
         }
+    }
+
+    async fn rows(&self, call: &Arc<Call>, request: &Request) -> Result<Rows, Fault> {
+        let Answer { rows, notes, .. } = self.run(call, request).await?;
+        if request.purpose == Purpose::Query {
+            call.progress.lock().file_notes = notes;
+        }
+        rows.map_err(|failure| failure.classify(call, &request.task(call)))
+    }
+
+    /// Reads the catalog anew. True if its views name data files that could not be read so far.
+    async fn read_catalog(&self, call: &Arc<Call>) -> Result<(Arc<Catalog>, bool), Fault> {
+        let request = self.request(Arc::new(Statement::unchecked(COLUMNS.into(), Arc::default())), Purpose::Catalog);
+        let Answer { rows, contents, is_settled, mut notes, problems } = self.run(call, &request).await?;
+        let columns = rows.map_err(|failure| failure.classify(call, &request.task(call)))?.into_whole()?;
+        let definitions = columns.iter().filter_map(|row| row.last()?.as_str());
+        let has_new_paths = contents.database.is_some() && self.source.learn_views(&contents, definitions);
+
+        let tables: BTreeSet<&str> = columns.iter().filter_map(|row| row.get(1)?.as_str()).collect();
+        notes.extend(problems.into_iter().filter(|(table, _)| !tables.contains(&**table)));
+        let search_path = vec![vec![Value::Text("main".to_owned())]];
+        let last = self.catalog.lock().clone().map(|(catalog, _)| catalog);
+        let catalog = CatalogRows { columns, search_path, notes, ..Default::default() }.into_catalog(last).await;
+        *self.catalog.lock() = Some((catalog.clone(), (is_settled && !has_new_paths).then_some(contents)));
+        Ok((catalog, has_new_paths))
     }
 
     /// DuckDB names an expression by printing it anew. It does the same here for the columns that confinement
@@ -102,8 +157,8 @@ impl Duckdb {
             format!("SELECT {}", vec!["json_deserialize_sql(json_serialize_sql(?::VARCHAR))"; params.len()].join(", "));
         let statement = Arc::new(Statement::unchecked(sql.into(), params.into()));
         // A library without the JSON extension leaves the labels as they are.
-        let printed = self.run(call, statement, Purpose::ColumnNames).await;
-        let printed = printed.and_then(|answer| Ok(answer.rows.into_whole()?)).unwrap_or_default();
+        let printed = self.rows(call, &self.request(statement, Purpose::ColumnNames)).await;
+        let printed = printed.and_then(|rows| Ok(rows.into_whole()?)).unwrap_or_default();
         for (name, printed) in labelled.iter_mut().zip(printed.iter().flatten()) {
             printed
                 .as_str()
@@ -138,7 +193,14 @@ impl Engine for Duckdb {
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
-        let mut rows = self.run(call, statement.clone(), Purpose::Query).await?.rows;
+        let request = self.request(statement.clone(), Purpose::Query);
+        let mut rows = match self.rows(call, &request).await {
+            // A view may have read a data file, which only the catalog can tell.
+            Err(fault) if fault.refusal.kind == RefusalKind::Permission && self.read_catalog(call).await?.1 => {
+                self.rows(call, &request).await?
+            }
+            outcome => outcome?,
+        };
         if let Some(confined) = &statement.confined {
             self.restore_names(call, &mut rows, &confined.labels).await?;
         }
@@ -147,17 +209,14 @@ impl Engine for Duckdb {
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
         let (last, source) = (self.catalog.lock().clone(), self.source.clone());
-        if let Some((catalog, Some(contents))) = &last
-            && BACKGROUND.run(move || Snapshot::take(&source)).await.is_ok_and(|now| now.contents == *contents)
+        if let Some((catalog, Some(contents))) = last
+            && BACKGROUND.run(move || contents.are_current(&source, &Need::of_catalog())).await
         {
-            return Ok(catalog.clone());
+            return Ok(catalog);
         }
-        let statement = Arc::new(Statement::unchecked(COLUMNS.into(), Arc::default()));
-        let Answer { rows, contents } = self.run(call, statement, Purpose::Catalog).await?;
-        let search_path = vec![vec![Value::Text("main".to_owned())]];
-        let rows = CatalogRows { columns: rows.into_whole()?, search_path, ..Default::default() };
-        let catalog = rows.into_catalog(last.map(|(catalog, _)| catalog)).await;
-        *self.catalog.lock() = Some((catalog.clone(), contents));
-        Ok(catalog)
+        match self.read_catalog(call).await? {
+            (_, true) => Ok(self.read_catalog(call).await?.0),
+            (catalog, false) => Ok(catalog),
+        }
     }
 }

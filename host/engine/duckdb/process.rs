@@ -1,22 +1,26 @@
 //! Runs a statement in a worker process of its own, so that nothing passes between calls.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::failure::{Failure, classify};
+use super::failure::{Error, Failure};
 use super::protocol::{Job, LIBRARY_PROBE, Message, TIME_TO_STOP, WORKER_MARK};
-use super::snapshot::Snapshot;
-use super::{Answer, Request, tables};
+use super::source::Snapshot;
+use super::{Answer, Request};
 use crate::call::{Call, Fault};
+use crate::engine::guest::Budget;
 use crate::engine::remote::Task;
 use crate::envelope::{Refusal, Rows, Value};
 use crate::os;
-use crate::threads::BACKGROUND;
+use crate::sandbox::Halt;
+use crate::threads::{BACKGROUND, WORKERS};
 
 /// Whether the user has named DuckDB's library, or the system finds one. A worker looks, so that this process
 /// never loads it.
@@ -33,23 +37,27 @@ fn named_library() -> Option<OsString> {
 }
 
 /// Returns once the worker has exited.
-pub(super) async fn run(call: &Call, request: &Request) -> Result<Answer, Fault> {
+pub(super) async fn run(call: &Arc<Call>, request: &Request) -> Result<Result<Answer, Error>, Fault> {
     let _guest = call.acquire(&call.resources.guests, 1).await?;
     let _process = call.acquire(&call.resources.processes, 1).await?;
     // A process cannot be asked to wait when it grows, so all that it may take is set aside.
     let _memory = call.acquire(&call.resources.memory, call.limits.max_memory()).await?;
-    let (task, source) = (request.task(call), request.source.clone());
-    let snapshot = BACKGROUND.run(move || Snapshot::take(&source)).await;
-    let snapshot = snapshot.map_err(|failure| classify(failure, call, &task))?;
     let cannot_start = |error: std::io::Error| {
         Fault::with_raw(Refusal::other("DuckDB's worker could not be started"), error.to_string())
     };
     let scratch = tempfile::Builder::new().prefix("sqlcordon-").tempdir().map_err(cannot_start)?;
+    let (shared_call, shared, folder) = (call.clone(), request.clone(), scratch.path().to_owned());
+    let snapshot = match WORKERS.run(move || snapshot_with_copies(&shared_call, &shared, &folder)).await {
+        Ok(snapshot) => snapshot,
+        Err(error) => return Ok(Err(error)),
+    };
+    let task = request.task(call);
     let job = Job {
         library: named_library().unwrap_or_else(|| libloading::library_filename("duckdb")).into(),
         database: snapshot.contents.database.clone(),
-        files: snapshot.contents.files.keys().cloned().collect(),
-        views: tables::views_for(task.sql, &snapshot.contents.tables),
+        folder: snapshot.folder().to_owned(),
+        files: snapshot.paths(),
+        views: snapshot.views().cloned().collect(),
         scratch: scratch.path().to_owned(),
         sql: task.sql.to_owned(),
         params: task.params.to_vec(),
@@ -66,11 +74,25 @@ pub(super) async fn run(call: &Call, request: &Request) -> Result<Answer, Fault>
     if status.is_none() {
         _ = worker.kill().await;
     }
-    let rows = outcome.map_err(|stopped| call.stopped(stopped))?.map_err(|failure| match failure {
-        Some(failure) => classify(failure, call, &task),
-        None => explain_death(status, call),
-    })?;
-    Ok(Answer::new(rows, &snapshot))
+    let rows = match outcome.map_err(|stopped| call.stopped(stopped))? {
+        Ok(rows) => Ok(rows),
+        Err(failure) => Err(failure.ok_or_else(|| explain_death(status, call))?),
+    };
+    let checking = BACKGROUND.run(move || {
+        drop(scratch);
+        snapshot.check_names().map(|()| Answer::new(rows, &snapshot))
+    });
+    Ok(checking.await.map_err(Error::Failed))
+}
+
+/// A worker can read only what has a name, so it gets the clean copies among its scratch files.
+fn snapshot_with_copies(call: &Arc<Call>, request: &Request, scratch: &Path) -> Result<Snapshot, Error> {
+    let snapshot = request.snapshot(&scratch.to_string_lossy(), call, &mut Budget::new(None, None))?;
+    for (path, copy) in snapshot.copies() {
+        File::create(path).and_then(|mut file| copy.write_to(&mut file, &call.stop)).map_err(Failure::from)?;
+        call.stop.check().map_err(Halt::Stopped)?;
+    }
+    Ok(snapshot)
 }
 
 fn worker_command(mark: &str) -> std::io::Result<std::process::Command> {

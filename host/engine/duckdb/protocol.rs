@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
-use super::tables::View;
+use super::source::View;
 use crate::envelope::Value;
 use crate::input::Param;
 
@@ -22,6 +22,8 @@ pub(super) const TIME_TO_STOP: Duration = Duration::from_millis(100);
 pub(super) struct Job {
     pub(super) library: PathBuf,
     pub(super) database: Option<String>,
+    /// Where relative paths start.
+    pub(super) folder: PathBuf,
     /// All that it may read.
     pub(super) files: Vec<String>,
     pub(super) views: Vec<View>,

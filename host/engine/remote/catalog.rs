@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use crate::envelope::Value;
-use crate::schema::{Catalog, ColumnInfo, ForeignKey, Table, TableInfo, TableKind};
+use crate::schema::{Catalog, ColumnInfo, ForeignKey, Note, Table, TableInfo, TableKind};
 use crate::threads::WORKERS;
 
 pub(in crate::engine) struct CatalogQueries<'a> {
@@ -49,6 +49,8 @@ pub(in crate::engine) struct CatalogRows {
     pub(in crate::engine) search_path: Vec<Vec<Value>>,
     pub(in crate::engine) foreign_keys: Vec<Vec<Value>>,
     pub(in crate::engine) types: Vec<Vec<Value>>,
+    /// On the tables of files, by their names. One that has no columns is listed for its notes.
+    pub(in crate::engine) notes: Vec<(String, Note)>,
 }
 
 impl CatalogRows {
@@ -64,13 +66,32 @@ impl CatalogRows {
     fn build(&self, fingerprint: [u8; 32]) -> Catalog {
         let search_path: Vec<String> = self.search_path.iter().filter_map(|row| text(row, 0)).collect();
         let tables = self.columns.chunk_by(|one, other| one.get(..2) == other.get(..2));
-        let tables = tables.map(|rows| table_of(rows, search_path.first())).collect();
+        let mut tables = tables.map(|rows| table_of(rows, search_path.first())).collect();
+        self.add_notes(&mut tables, search_path.first().map_or("", String::as_str));
         let mut catalog = Catalog::new(tables, search_path, fingerprint);
         catalog.database = self.search_path.first().and_then(|row| text(row, 1));
         catalog.types = self.types.iter().filter_map(|row| text(row, 0).zip(text(row, 1))).collect();
         self.add_foreign_keys(&mut catalog);
         self.add_versions_and_ancestors(&mut catalog);
         catalog
+    }
+
+    fn add_notes(&self, tables: &mut Vec<Table>, schema: &str) {
+        let mut places: HashMap<String, usize> = tables.iter().map(|table| table.info.name.clone()).zip(0..).collect();
+        for (name, note) in &self.notes {
+            let place = *places.entry(name.clone()).or_insert_with(|| {
+                tables.push(Table::new(schema, TableInfo::new(name.clone(), TableKind::View)));
+                tables.len() - 1
+            });
+            let TableInfo { columns, warnings, .. } = &mut tables[place].info;
+            match &note.column {
+                Some(name) => columns
+                    .iter_mut()
+                    .filter(|column| column.name == *name)
+                    .for_each(|column| column.warnings.push(note.to_string())),
+                None => warnings.push(note.to_string()),
+            }
+        }
     }
 
     fn add_foreign_keys(&self, catalog: &mut Catalog) {
@@ -114,7 +135,7 @@ fn table_of(rows: &[Vec<Value>], default_schema: Option<&String>) -> Table {
         let column = ColumnInfo::new(text(row, 4).unwrap_or_default());
         table.info.primary_key.extend(is_set(row, 8).then(|| column.name.clone()));
         table.outside_star.extend(is_set(row, 9).then(|| column.name.clone()));
-        table.computed.extend(is_set(row, 10).then(|| column.name.clone()));
+        table.fallible.extend(is_set(row, 10).then(|| column.name.clone()));
         table.collations.extend(text(row, 11).map(|collation| (column.name.clone(), collation)));
         table.info.columns.push(ColumnInfo {
             declared_type: text(row, 5),

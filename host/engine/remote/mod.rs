@@ -117,6 +117,7 @@ impl<D: Driver> Remote<D> {
             },
             foreign_keys: self.ask(call, queries.foreign_keys).await?,
             types: self.ask(call, queries.types).await?,
+            notes: Vec::new(),
         })
     }
 

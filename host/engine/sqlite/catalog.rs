@@ -140,6 +140,16 @@ fn shadow_tables_of(table: &str, definition: &str) -> Vec<String> {
     endings.map(|ending| format!("{}_{ending}", table.to_ascii_lowercase())).collect()
 }
 
+/// It errs towards true.
+fn names_unknown_collation(definition: &str) -> bool {
+    let lowercase = definition.to_ascii_lowercase();
+    lowercase.split("collate").skip(1).any(|rest| {
+        let name = rest.trim_start().trim_start_matches(['"', '\'', '`', '[']);
+        let name = name.split(|c: char| c.is_ascii_whitespace() || "\"'`],)".contains(c)).next();
+        !matches!(name, Some("binary" | "nocase" | "rtrim"))
+    })
+}
+
 fn read_columns(connection: &mut Connection<'_>, table: &mut Table, definition: &str) -> Result<(), Failure> {
     const HIDDEN_IN_VIRTUAL_TABLE: i64 = 1;
     const GENERATED_WHEN_READ: i64 = 2;
@@ -147,7 +157,7 @@ fn read_columns(connection: &mut Connection<'_>, table: &mut Table, definition: 
     // A view's comments are about its query, and may tell of what it hides.
     let mut comments = if table.info.kind == TableKind::View { Comments::default() } else { Comments::of(definition) };
     table.info.comment = comments.table.take();
-    let mut key = Vec::new();
+    let (mut key, lacks_collation) = (Vec::new(), names_unknown_collation(definition));
     connection.for_each_row(
         &format!("PRAGMA table_xinfo(\"{}\")", table.info.name.replace('"', "\"\"")),
         &[],
@@ -156,7 +166,7 @@ fn read_columns(connection: &mut Connection<'_>, table: &mut Table, definition: 
             if number(row, 6) == HIDDEN_IN_VIRTUAL_TABLE {
                 return table.implicit_columns.push(name);
             }
-            table.computed.extend((number(row, 6) == GENERATED_WHEN_READ).then(|| name.clone()));
+            table.fallible.extend((lacks_collation || number(row, 6) == GENERATED_WHEN_READ).then(|| name.clone()));
             if number(row, 5) > 0 {
                 key.push((number(row, 5), name.clone()));
             }

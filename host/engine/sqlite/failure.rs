@@ -10,6 +10,7 @@ use crate::engine::guest::{MayHalt, explain_halt};
 use crate::envelope::{Refusal, RefusalKind};
 use crate::sandbox::{Halt, STACK_BYTES};
 use crate::schema::{Missing, is_written_in};
+use crate::text::{LONGEST_NAME, cut};
 
 // Primary result codes: <https://sqlite.org/rescode.html>.
 const SQLITE_ERROR: i32 = 1;
@@ -17,6 +18,7 @@ const SQLITE_NOMEM: i32 = 7;
 const SQLITE_CORRUPT: i32 = 11;
 const SQLITE_TOOBIG: i32 = 18;
 const SQLITE_NOTADB: i32 = 26;
+const SQLITE_ERROR_MISSING_COLLSEQ: i32 = 257;
 
 /// How the messages start that SQLite gives for its own bounds on a statement.
 const TOO_LARGE: &[&str] = &[
@@ -116,6 +118,9 @@ impl Failure {
                         _ if UNKNOWN_FORMATS.iter().any(|start| error.message.starts_with(start)) => {
                             damaged("the file's format is unknown").into()
                         }
+                        _ if let Some(refusal) = missing_extension(&error, is_compiling.then_some(sql)) => {
+                            refusal.into()
+                        }
                         SQLITE_ERROR | SQLITE_TOOBIG if is_compiling => compile_fault(&error, sql),
                         _ => evaluation_fault(&error).into(),
                     };
@@ -139,6 +144,27 @@ impl Failure {
 fn damaged(reason: &str) -> Refusal {
     let remediation = "Restore the file from a backup or run the sqlite3 shell's .recover, or ask the operator to.";
     Refusal::new(RefusalKind::DatabaseFile, reason, remediation)
+}
+
+/// For what the database's own app adds to its SQLite. `compiled` is the SQL, unless that was already running.
+fn missing_extension(error: &SqliteError, compiled: Option<&str>) -> Option<Refusal> {
+    let (problem, name) = error.message.split_once(": ")?;
+    let name = cut(name.trim_end_matches("()"), LONGEST_NAME);
+    let is_in_schema = compiled.is_some_and(|sql| !is_written_in(name, sql));
+    let (what, remediation) = match problem {
+        _ if error.code == SQLITE_ERROR_MISSING_COLLSEQ && (is_in_schema || compiled.is_none()) => (
+            "collation",
+            "Write COLLATE NOCASE or COLLATE BINARY after the column wherever it is compared, sorted or grouped.",
+        ),
+        "no such module" if compiled.is_some() => ("module", "Read from other tables, which may hold its data."),
+        "no such function" | "unknown function" if is_in_schema => {
+            ("function", "Leave out the view or the generated column that calls it.")
+        }
+        _ => return None,
+    };
+    let reason =
+        format!("the database needs the {what} {name}, which is missing: only its own app or an extension has it");
+    Some(Refusal::new(RefusalKind::DriverMissing, reason, remediation).sparing_other_queries())
 }
 
 fn compile_fault(error: &SqliteError, sql: &str) -> Fault {

@@ -16,7 +16,8 @@ use crate::sandbox::Halt;
 use crate::schema::Catalog;
 use crate::threads::BACKGROUND;
 
-const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment.";
+const LOCKED: &str = "A writer held the database locked, and the query had to wait. Try again in a moment. If a program \
+    such as a browser keeps the lock, close that program, or copy the file and query the copy.";
 
 pub(super) struct Database {
     file: DatabaseFile,

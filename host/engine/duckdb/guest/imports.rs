@@ -5,14 +5,14 @@ use std::time::SystemTime;
 use wasmtime::Result;
 
 use super::bindings::sqlcordon::engine::{files, time};
-use crate::engine::duckdb::snapshot::Snapshot;
+use crate::engine::duckdb::source::Snapshot;
 use crate::engine::guest::{self, short};
 
 pub(super) type Imports = guest::Imports<Snapshot>;
 
 impl files::Host for Imports {
     fn size(&mut self, path: String) -> Result<Option<u64>> {
-        Ok(self.snapshot()?.contents.files.get(&path).map(|stamp| stamp.length))
+        Ok(self.snapshot()?.size(&path))
     }
 
     fn read(&mut self, path: String, offset: u64, length: u32) -> Result<Vec<u8>> {
@@ -20,7 +20,7 @@ impl files::Host for Imports {
     }
 
     fn find(&mut self, pattern: String) -> Result<Vec<String>> {
-        Ok(self.snapshot()?.contents.files.contains_key(&pattern).then_some(pattern).into_iter().collect())
+        Ok(self.snapshot()?.find(&pattern))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Drives one instance of the guest.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytesize::{GIB, MIB};
@@ -10,12 +9,11 @@ use wasmtime::Store;
 use super::bindings::exports::sqlcordon::engine::session::{self as wit, Step};
 use super::bindings::{DuckdbEngine, DuckdbEnginePre};
 use super::imports::Imports;
-use super::{Error, values};
+use super::values;
 use crate::call::Call;
 use crate::engine::duckdb::Answer;
-use crate::engine::duckdb::failure::Failure;
-use crate::engine::duckdb::snapshot::{Contents, Snapshot};
-use crate::engine::duckdb::tables::{self, View};
+use crate::engine::duckdb::failure::{Error, Failure};
+use crate::engine::duckdb::source::{Contents, Snapshot, View};
 use crate::engine::guest::{self, Budget};
 use crate::engine::remote::Task;
 use crate::envelope::Rows;
@@ -28,8 +26,8 @@ pub(super) struct Instance {
     exports: DuckdbEngine,
     /// What its database was opened on.
     opened: Option<Arc<Contents>>,
-    /// The definitions of the views that it has.
-    views: HashSet<String>,
+    /// Those that the last statement needed.
+    views: Vec<View>,
     is_reusable: bool,
 }
 
@@ -39,7 +37,7 @@ impl Instance {
         let exports = linked.instantiate(&mut guest.store)?;
         // A value takes a few times more in the host than in the guest. Only lists that overlap could reach this.
         guest.store.set_hostcall_fuel(call.limits.max_memory().saturating_mul(2) as usize);
-        Ok(Self { guest, exports, opened: None, views: HashSet::new(), is_reusable: false })
+        Ok(Self { guest, exports, opened: None, views: Vec::new(), is_reusable: false })
     }
 
     pub(super) fn is_reusable(&self) -> bool {
@@ -51,7 +49,8 @@ impl Instance {
     }
 
     pub(super) fn has_opened(&self, snapshot: &Snapshot) -> bool {
-        self.opened.as_ref() == Some(&snapshot.contents)
+        let (opened, now) = (self.opened.as_deref(), &*snapshot.contents);
+        opened.is_some_and(|opened| opened == now || (opened.database.is_none() && now.database.is_none()))
     }
 
     /// Lets the guest read `snapshot` while it runs `task`, and then releases it.
@@ -64,7 +63,7 @@ impl Instance {
     ) -> Result<Answer, Error> {
         self.is_reusable = false;
         // A query's fuel must not depend on whether an earlier one has done this.
-        let snapshot = budget.without_fuel(call, |budget| self.set_up(call, snapshot, budget, task.sql))?;
+        let snapshot = budget.without_fuel(call, |budget| self.set_up(call, snapshot, budget))?;
         let exports = self.exports.sqlcordon_engine_session();
         let (outcome, snapshot) = self.guest.run(call, snapshot, budget, |store| {
             let mut session = Session { store, exports };
@@ -75,20 +74,13 @@ impl Instance {
         snapshot.check_intact()?;
         let (rows, is_clean) = outcome?;
         self.is_reusable = is_clean && snapshot.is_settled;
-        Ok(Answer::new(rows?, &snapshot))
+        Ok(Answer::new(rows, &snapshot))
     }
 
-    /// Opens the database, and makes the views that `sql` needs, unless that has been done.
-    fn set_up(
-        &mut self,
-        call: &Arc<Call>,
-        snapshot: Snapshot,
-        budget: &mut Budget,
-        sql: &str,
-    ) -> Result<Snapshot, Error> {
-        let mut missing = tables::views_for(sql, &snapshot.contents.tables);
-        missing.retain(|view| !self.views.contains(&view.definition));
-        if self.opened.is_some() && missing.is_empty() {
+    /// Opens the database, and leaves it with just the views of `snapshot`, unless that has been done.
+    fn set_up(&mut self, call: &Arc<Call>, snapshot: Snapshot, budget: &mut Budget) -> Result<Snapshot, Error> {
+        let wanted: Vec<View> = snapshot.views().cloned().collect();
+        if self.opened.is_some() && self.views == wanted {
             return Ok(snapshot);
         }
         let (exports, contents) = (self.exports.sqlcordon_engine_session(), snapshot.contents.clone());
@@ -98,9 +90,14 @@ impl Instance {
                 session.open(contents.database.as_deref(), call.limits.max_memory())?;
                 self.opened = Some(contents);
             }
-            for view in missing {
-                if session.define(&view)? {
-                    self.views.insert(view.definition);
+            for view in self.views.extract_if(.., |view| !wanted.contains(view)) {
+                session.execute(&view.drop())?.map_err(Failure::Opening)?;
+            }
+            let had = std::mem::take(&mut self.views);
+            for view in wanted {
+                match if had.contains(&view) { Ok(()) } else { session.execute(&view.create())? } {
+                    Ok(()) => self.views.push(view),
+                    Err(error) => view.tolerate(error)?,
                 }
             }
             Ok(())
@@ -133,12 +130,9 @@ impl Session<'_> {
         Ok(opened.map_err(|failure| Failure::Opening(message_of(failure)))?)
     }
 
-    /// False if its file cannot be read, and the statement can do without it.
-    fn define(&mut self, view: &View) -> Result<bool, Error> {
-        match self.exports.call_execute(&mut *self.store, &view.definition)? {
-            Ok(()) => Ok(true),
-            Err(failure) => Ok(view.tolerate(message_of(failure)).map(|()| false)?),
-        }
+    /// The outer error means that the guest was stopped.
+    fn execute(&mut self, sql: &str) -> wasmtime::Result<Result<(), String>> {
+        Ok(self.exports.call_execute(&mut *self.store, sql)?.map_err(message_of))
     }
 
     /// Steps through the statement, no further than its caps need. The outer error means that the guest was stopped.

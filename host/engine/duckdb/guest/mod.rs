@@ -21,13 +21,12 @@ use std::sync::{Arc, OnceLock};
 use bytesize::MIB;
 use wasmtime::component::{HasSelf, Linker};
 
-use super::failure::{Failure, classify};
-use super::snapshot::Snapshot;
-use super::{Answer, Purpose, Request};
+use super::failure::Error;
+use super::source::Snapshot;
+use super::{Answer, Purpose, Request, files};
 use crate::call::{Call, Fault};
-use crate::dialect::Dialect;
-use crate::engine::guest::{self, Attempt, Budget, InstancePool, MayHalt, explain_halt};
-use crate::sandbox::{self, DUCKDB_STACK_BYTES, Halt, Sandbox, Wasm};
+use crate::engine::guest::{self, Attempt, Budget, InstancePool};
+use crate::sandbox::{self, Halt, Sandbox, Wasm};
 use crate::threads::BACKGROUND;
 use bindings::{DuckdbEngine, DuckdbEnginePre};
 use imports::Imports;
@@ -38,14 +37,17 @@ static COMPRESSED_COMPONENT: &[u8] = include_bytes!("guest.wasm.zst");
 
 /// What a new instance takes for a small query.
 const STARTING_MEMORY: u64 = 24 * MIB;
-/// How often a query starts again because a file changed under it.
-const MOST_RESTARTS: u32 = 3;
+/// It is relative, and does not start with `./` as the paths of data files do.
+const COPY_FOLDER: &str = "sqlcordon-copies";
 
 static LINKED: OnceLock<wasmtime::Result<DuckdbEnginePre<Imports>>> = OnceLock::new();
 
 /// Blocks for a minute if the guest's machine code is not cached yet.
 pub(super) fn load() -> Result<(), String> {
-    linked().map(drop).map_err(|error| format!("cannot load DuckDB's guest: {error}"))
+    files::load_excel_guest()
+        .and_then(|()| linked())
+        .map(drop)
+        .map_err(|error| format!("cannot load DuckDB's guest: {error}"))
 }
 
 pub(super) fn is_loaded() -> bool {
@@ -68,23 +70,19 @@ fn linked() -> wasmtime::Result<&'static DuckdbEnginePre<Imports>> {
 /// The instances of one datasource.
 pub(super) struct Guests(InstancePool<Instance>);
 
-enum Error {
-    Failed(Failure),
-    Halted(Halt),
-}
-
 impl Guests {
     pub(super) fn new() -> Self {
         Self(InstancePool::new())
     }
 
-    pub(super) async fn run(self: &Arc<Self>, call: &Arc<Call>, request: &Request) -> Result<Answer, Fault> {
+    pub(super) async fn run(
+        self: &Arc<Self>,
+        call: &Arc<Call>,
+        request: &Request,
+    ) -> Result<Result<Answer, Error>, Fault> {
         let (guests, shared) = (self.clone(), request.clone());
         let work = move |call: &Arc<Call>, attempt| guests.answer(call, &shared, attempt);
-        guest::run(call, STARTING_MEMORY, work).await?.map_err(|error| match error {
-            Error::Failed(failure) => classify(failure, call, &request.task(call)),
-            Error::Halted(halt) => explain_halt(halt, call, Dialect::Duckdb, DUCKDB_STACK_BYTES),
-        })
+        guest::run(call, STARTING_MEMORY, work).await
     }
 
     fn answer(&self, call: &Arc<Call>, request: &Request, attempt: Attempt) -> Result<Answer, Error> {
@@ -92,9 +90,8 @@ impl Guests {
         let mut budget = Budget::new(attempt.memory, call.limits.max_fuel().filter(|_| !task.is_own));
         // A catalog is shared by all, so it is read on an instance that has run no caller's SQL.
         let mut uses_pool = attempt.uses_large_cache && request.purpose != Purpose::Catalog;
-        let mut restarts = 0;
         loop {
-            let snapshot = Snapshot::take(&request.source)?;
+            let snapshot = request.snapshot(COPY_FOLDER, call, &mut budget)?;
             let kept = uses_pool.then(|| self.take(call, &snapshot)).flatten();
             let was_kept = kept.is_some();
             let mut instance = kept.map_or_else(|| Instance::new(linked()?, call), Ok)?;
@@ -104,7 +101,6 @@ impl Guests {
                 false => BACKGROUND.discard(instance),
             }
             match outcome {
-                Err(Error::Failed(Failure::Changed)) if restarts < MOST_RESTARTS => restarts += 1,
                 // What earlier queries left in memory must not be why this one fails.
                 Err(Error::Halted(Halt::Memory)) if was_kept => uses_pool = false,
                 outcome => return outcome,
@@ -112,7 +108,7 @@ impl Guests {
         }
     }
 
-    /// An instance that has read other contents is of no more use.
+    /// An instance that has opened another version of the database is of no more use.
     fn take(&self, call: &Call, snapshot: &Snapshot) -> Option<Instance> {
         loop {
             let instance = self.0.take(&call.caller.org, call.limits.max_memory())?;
@@ -121,30 +117,5 @@ impl Guests {
             }
             BACKGROUND.discard(instance);
         }
-    }
-}
-
-impl MayHalt for Error {
-    fn halt(&self) -> Option<&Halt> {
-        if let Self::Halted(halt) = self { Some(halt) } else { None }
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
-}
-
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        Self::Halted(halt)
-    }
-}
-
-/// An import that fails stops the guest with its own error.
-impl From<wasmtime::Error> for Error {
-    fn from(error: wasmtime::Error) -> Self {
-        error.downcast().map_or_else(|error| Self::Halted(error.into()), Self::Failed)
     }
 }

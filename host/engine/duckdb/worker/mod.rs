@@ -13,8 +13,8 @@ use std::time::Duration;
 use bytesize::MIB;
 
 use super::failure::Failure;
+use super::files::literal;
 use super::protocol::{Job, LIBRARY_PROBE, Message, TIME_TO_STOP, WORKER_MARK};
-use super::tables::literal;
 use crate::os::{self, exit_at_once};
 use api::Connection;
 
@@ -92,6 +92,7 @@ fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
     let opened = Connection::open(&job.library, job.database.as_deref(), &options)?;
     let connection = CONNECTION.get_or_init(|| opened);
 
+    std::env::set_current_dir(&job.folder)?;
     let paths: Vec<String> = job.files.iter().map(|path| literal(path)).collect();
     let lock_down = format!(
         "SET temp_directory = {}; SET max_temp_directory_size = '{}B'; SET allowed_paths = [{}]::VARCHAR[];
@@ -102,7 +103,7 @@ fn answer(job: &Job, send: &mut impl FnMut(Message)) -> Result<(), Failure> {
     );
     connection.execute(&lock_down).map_err(Failure::Opening)?;
     for view in &job.views {
-        connection.execute(&view.definition).or_else(|error| view.tolerate(error))?;
+        connection.execute(&view.create()).or_else(|error| view.tolerate(error))?;
     }
     vectors::send_all(&mut connection.select(&job.sql, &job.params)?, job, send)
 }

@@ -1,11 +1,36 @@
 //! DuckDB, in its guest and in its worker with the real library.
 
+/// Runs each test in the guest and in the worker.
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            #[ignore = "needs the servers"]
+            async fn in_the_guest() {
+                super::$test("wasm").await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs the servers"]
+            async fn in_the_worker() {
+                super::$test("process").await;
+            }
+        }
+    )*};
+}
+
 mod both;
 mod comparison;
+mod csv;
+mod folders;
+mod formats;
 mod guest;
 mod worker;
 
 use std::process::Command;
+
+use serde_json::Value as Json;
+use sqlcordon::Cordon;
 
 use super::server::tool;
 use crate::support::*;
@@ -37,4 +62,12 @@ fn parts(isolation: &str) -> (Database, String) {
     );
     let url = url_of(&database, "parts.duckdb", isolation);
     (database, url)
+}
+
+/// The rows, or the reason of the refusal. And then the warnings, a line each.
+async fn outcome(cordon: &Cordon, sql: &str) -> (Json, String) {
+    let envelope = query(cordon, sql).await;
+    let warnings: Vec<&str> = envelope.warnings.iter().map(|warning| &*warning.detail).collect();
+    let warnings = warnings.join("\n");
+    (envelope.into_result().map_or_else(|refusal| refusal.reason.into(), |data| json(data.rows)), warnings)
 }

@@ -1,0 +1,119 @@
+//! Numbers, with either decimal mark, and with or without marks between thousands.
+
+use std::borrow::Cow;
+
+use super::{Parsed, Shape, is_digits};
+
+/// Any decimal of this many digits survives the trip through a double.
+const DIGITS_OF_DOUBLE: usize = 15;
+const DIGITS_OF_DECIMAL: usize = 38;
+/// A longer fraction is a computed real, and no amount of money.
+const LONGEST_MONEY_SCALE: usize = 6;
+const GROUP_MARKS: [char; 5] = ['\'', '\u{2019}', '\u{a0}', '\u{202f}', ' '];
+const AROUND_AMOUNTS: &str = "$€£¥₹₩₽¢%°()+-\u{2212} \u{a0}";
+
+#[derive(Clone, Copy, Default)]
+pub(in super::super) struct Digits {
+    whole: usize,
+    scale: usize,
+    has_exponent: bool,
+    exceeds_integer: bool,
+    exceeds_double: bool,
+}
+
+impl Digits {
+    pub(super) fn add(&mut self, other: Self) {
+        (self.whole, self.scale) = (self.whole.max(other.whole), self.scale.max(other.scale));
+        self.has_exponent |= other.has_exponent;
+        self.exceeds_integer |= other.exceeds_integer;
+        self.exceeds_double |= other.exceeds_double;
+    }
+
+    pub(super) fn has_fraction(self) -> bool {
+        self.scale > 0
+    }
+
+    /// None if only text keeps all digits, or if they are long ids.
+    pub(in super::super) fn sql_type(self) -> Option<String> {
+        if self.scale == 0 && !self.has_exponent {
+            (!self.exceeds_integer).then(|| "BIGINT".to_owned())
+        } else if !self.exceeds_double {
+            Some("DOUBLE".to_owned())
+        } else {
+            let fits = !self.has_exponent && self.whole + self.scale <= DIGITS_OF_DECIMAL;
+            fits.then(|| format!("DECIMAL({DIGITS_OF_DECIMAL}, {})", self.scale))
+        }
+    }
+}
+
+/// A leading zero, or a plus before an integer, is part of a code or a phone number.
+pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
+    let unsigned = text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text);
+    let sign = &text[..text.len() - unsigned.len()];
+    let mut shape = Shape::default();
+    if ["inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned)) && sign.is_ascii() {
+        shape.digits.has_exponent = true;
+        return Some(Parsed { text: text.into(), shape });
+    }
+    let (mantissa, exponent) =
+        unsigned.split_at(unsigned.bytes().position(|byte| byte | 0x20 == b'e').unwrap_or(unsigned.len()));
+    let (grouped, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
+    let whole = if is_digits(grouped) { grouped.into() } else { ungroup(grouped, mark, !fraction.is_empty())? };
+    let is_code = (whole.len() > 1 && whole.starts_with('0')) || (sign == "+" && fraction.is_empty());
+    if is_code || mantissa.is_empty() || mantissa.ends_with(mark) || !is_digits(fraction) {
+        return None;
+    }
+
+    shape.depends_on_format = !fraction.is_empty() || grouped.contains(['.', ',']);
+    shape.is_respelled = matches!(whole, Cow::Owned(_)) || !sign.is_ascii() || (mark != '.' && !fraction.is_empty());
+    let text: Cow<'_, str> = if shape.is_respelled {
+        let (minus, point) =
+            (if matches!(sign, "" | "+") { "" } else { "-" }, if fraction.is_empty() { "" } else { "." });
+        [minus, &whole, point, fraction, exponent].concat().into()
+    } else {
+        text.into()
+    };
+    let has_exponent = !exponent.is_empty();
+    if has_exponent && !text.parse::<f64>().is_ok_and(f64::is_finite) {
+        return None;
+    }
+    shape.digits = Digits {
+        whole: whole.len(),
+        scale: fraction.len(),
+        has_exponent,
+        exceeds_integer: whole.len() > 18 && text.parse::<i64>().is_err(),
+        exceeds_double: !has_exponent && !fits_double(&whole, fraction.trim_end_matches('0')),
+    };
+    Some(Parsed { text, shape })
+}
+
+/// Plain spaces count only before a fraction, since phone numbers have them too.
+fn ungroup(grouped: &str, mark: char, has_fraction: bool) -> Option<Cow<'static, str>> {
+    let separator = grouped.chars().find(|c| !c.is_ascii_digit())?;
+    let is_separator = separator == if mark == '.' { ',' } else { '.' } || GROUP_MARKS.contains(&separator);
+    let (first, rest) = grouped.split_once(separator)?;
+    let is_grouped = (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && rest.split(separator).all(|group| group.len() == 3 && is_digits(group));
+    (is_separator && is_grouped && (separator != ' ' || has_fraction)).then(|| grouped.replace(separator, "").into())
+}
+
+/// Whether a double gives these digits back, or they are those that a program printed for one.
+fn fits_double(whole: &str, fraction: &str) -> bool {
+    if whole.len() + fraction.len() <= DIGITS_OF_DOUBLE {
+        return true;
+    }
+    let written = format!("{whole:0>1}.{fraction}");
+    written.parse::<f64>().is_ok_and(|real| {
+        real.to_string() == written.trim_end_matches('.')
+            || (fraction.len() > LONGEST_MONEY_SCALE && format!("{real:.*}", fraction.len().min(400)) == written)
+    })
+}
+
+/// Whether it is a number, perhaps with a currency, a short unit or an accountant's minus.
+pub(super) fn is_amount(text: &str) -> bool {
+    let is_unit = |word: &str| word.chars().count() <= 3 && !word.contains(|c: char| c.is_ascii_digit());
+    let bare = text.rsplit_once(' ').filter(|(_, unit)| is_unit(unit)).map_or(text, |(number, _)| number);
+    let bare = bare.trim_matches(|c| AROUND_AMOUNTS.contains(c));
+    parse(bare, '.').or_else(|| parse(bare, ',')).is_some()
+}
