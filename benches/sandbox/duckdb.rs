@@ -35,8 +35,11 @@ pub async fn run() {
     for file in ["orders.parquet", "orders.csv"] {
         let mut native = Native::open(folder, "");
         native.run(&format!("CREATE VIEW orders AS FROM '{file}'"));
-        let ratio = compare(file, &mut native, &host(folder, file, roomy()), SCAN).await;
-        println!("  as a multiple: {}", verdict(ratio, TARGET));
+        let guest = host(folder, file, roomy());
+        let first = milliseconds(answer(&guest, SCAN)).await;
+        let ratio = compare(file, &mut native, &guest, SCAN).await;
+        let megabytes = folder.join(file).metadata().expect("the file").len() / 1_000_000;
+        println!("  as a multiple: {}; the first query on its {megabytes} MB took {first:.0}", verdict(ratio, TARGET));
     }
 
     let (mut kept, mut new) = (Vec::new(), Vec::new());

@@ -10,6 +10,8 @@ mod syntax;
 pub(crate) use bindings::{Bindings, Origin, Parsed, Target};
 pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub(crate) use facts::{Mention, Star};
+#[cfg(feature = "duckdb")]
+pub(crate) use scan::may_name_a_file;
 pub(crate) use syntax::{orders_its_result, tokenize, tokens};
 
 use crate::dialect::Dialect;

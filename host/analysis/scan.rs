@@ -31,6 +31,12 @@ const FILE_ENDINGS: &[&str] = &[
     "zst",
 ];
 
+/// Whether DuckDB may take a table's name, given in lower case, for a path.
+pub(crate) fn may_name_a_file(name: &str) -> bool {
+    name.contains(['/', '\\', '*', '?'])
+        || name.rsplit_once('.').is_some_and(|(_, ending)| FILE_ENDINGS.contains(&ending))
+}
+
 pub(super) fn scan(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
     analysis.kind = kind_of(statement);
     _ = statement.visit(&mut Scanner { dialect, analysis, queries: 0, read_as_text: HashSet::new() });
@@ -117,10 +123,7 @@ impl Scanner<'_> {
         let parts: Vec<&Ident> = name.0.iter().filter_map(ObjectNamePart::as_ident).collect();
         let text = parts.iter().copied().map(lowercase).collect::<Vec<_>>().join(".");
         match self.dialect {
-            Dialect::Duckdb => {
-                let ending = text.rsplit_once('.').map_or("", |(_, ending)| ending);
-                self.forbid(text.contains(['/', '\\', '*', '?']) || FILE_ENDINGS.contains(&ending), "reading a file");
-            }
+            Dialect::Duckdb => self.forbid(may_name_a_file(&text), "reading a file"),
             Dialect::Snowflake => self.forbid(text.starts_with('@'), "reading a stage"),
             Dialect::Sqlserver => self.forbid(parts.len() > 3, "reading a linked server"),
             // SQLite's table functions can be named like tables.

@@ -74,6 +74,8 @@ impl Accesses {
         for name in scopes.iter().flat_map(|scope| &scope.sensitive) {
             let (index, column) = find_column(catalog, name)
                 .ok_or_else(|| format!("the sensitive column {name} matches nothing; write it as table.column"))?;
+            let namesakes = catalog.tables[index].renamed.iter().filter(|(_, shared)| *shared == column.to_lowercase());
+            sensitive[index].extend(namesakes.map(|(renamed, _)| renamed.clone()));
             sensitive[index].insert(column);
             all.with_sensitive_columns.insert(index);
         }

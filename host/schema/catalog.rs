@@ -32,6 +32,8 @@ pub(crate) struct Table {
     pub(crate) outside_star: Vec<String>,
     /// Columns that can fail on a row: those that the engine computes, or compares by a collation that it lacks.
     pub(crate) fallible: Vec<String>,
+    /// The columns that were renamed since their file gives two one name, with that name in lower case.
+    pub(crate) renamed: Vec<(String, String)>,
     /// By column, where that has a collation of its own. PostgreSQL fails on a row if two of them meet.
     pub(crate) collations: HashMap<String, String>,
     /// The places of the tables that it is a partition or child of, however far up.
@@ -51,6 +53,7 @@ impl Table {
             implicit_columns: Vec::new(),
             outside_star: Vec::new(),
             fallible: Vec::new(),
+            renamed: Vec::new(),
             collations: HashMap::new(),
             ancestors: Vec::new(),
             version: None,

@@ -10,6 +10,8 @@ pub(crate) struct Note {
     pub(crate) file: String,
     /// None if it is about the whole table.
     pub(crate) column: Option<String>,
+    /// The name that the file gives that column, if another has it too.
+    pub(crate) shared_name: Option<String>,
     pub(crate) detail: String,
     pub(crate) remedy: String,
 }
@@ -17,11 +19,15 @@ pub(crate) struct Note {
 #[cfg(feature = "duckdb")]
 impl Note {
     pub(crate) fn new(detail: impl Into<String>, remedy: &str) -> Self {
-        Self { file: String::new(), column: None, detail: detail.into(), remedy: remedy.to_owned() }
+        Self { file: String::new(), column: None, shared_name: None, detail: detail.into(), remedy: remedy.to_owned() }
     }
 
     pub(crate) fn in_file(self, file: &str) -> Self {
         Self { file: file.to_owned(), ..self }
+    }
+
+    pub(crate) fn renaming(self, name: &str) -> Self {
+        Self { shared_name: Some(name.trim().to_lowercase()), ..self }
     }
 
     pub(crate) fn on_column(self, column: &str) -> Self {

@@ -7,6 +7,11 @@ use calamine::{Data, ExcelDateTime};
 use crate::file::{Output, PIECE_BYTES};
 use crate::host;
 
+/// It keeps the host from reading a cell as a number.
+const TEXT_MARK: char = '\u{fdd0}';
+/// The number of the day after 9999-12-31.
+const END_OF_DATES: f64 = 2_958_466.0;
+
 pub struct SheetWriter {
     output: BufWriter<Output>,
     sheet: host::Sheet,
@@ -37,11 +42,15 @@ impl SheetWriter {
         self.position.1 = column;
         self.sheet.width = self.sheet.width.max(column.saturating_add(1));
         match value {
+            Data::String(text) if would_change_as_number(text) => write!(self.output, "\"{TEXT_MARK}{text}\""),
             Data::String(text) if text.contains([',', '"', '\n', '\r']) => {
                 write!(self.output, "\"{}\"", text.replace('"', "\"\""))
             }
             // Beyond this, a float's last digits are not the ones that were typed.
             Data::Float(number) if number.abs() >= 1e16 => write!(self.output, "{number:e}"),
+            Data::DateTime(time) if !time.is_duration() && !(0.0..END_OF_DATES).contains(&time.as_f64()) => {
+                write!(self.output, "{}", time.as_f64())
+            }
             Data::DateTime(time) => write_time(&mut self.output, time),
             other => write!(self.output, "{other}"),
         }
@@ -54,6 +63,16 @@ impl SheetWriter {
     pub fn finish(mut self) -> io::Result<()> {
         self.output.flush().map(|()| host::end_sheet(&self.sheet))
     }
+}
+
+/// As `1.10`, `1E5` and `1,234` would. The host sees for itself that `007` is a code.
+fn would_change_as_number(text: &str) -> bool {
+    let digits = text.trim_start_matches('-');
+    let is_numeric = digits.starts_with(|c: char| c.is_ascii_digit())
+        && digits.bytes().all(|byte| b"0123456789.,eE".contains(&byte));
+    is_numeric
+        && (text.contains([',', 'e', 'E'])
+            || (text.contains('.') && text.parse().is_ok_and(|number: f64| number.to_string() != text)))
 }
 
 /// A workbook keeps dates, times of day and durations alike as a number of days.

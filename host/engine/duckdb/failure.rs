@@ -38,9 +38,10 @@ impl Failure {
     /// A table that DuckDB lacks may be one whose file could not be read.
     pub(super) fn explained_by(self, problems: &[(String, Note)]) -> Self {
         let Self::Query(raw) = &self else { return self };
-        let raw = raw.to_lowercase();
+        let raw = raw.to_ascii_lowercase();
         let is_missing = |table: &str| {
-            let missing = |name: &str| format!("catalog error: table with name {name} does not exist").to_lowercase();
+            let missing =
+                |name: &str| format!("catalog error: table with name {name} does not exist").to_ascii_lowercase();
             raw.starts_with(&missing(table)) || raw.starts_with(&missing(&identifier(table)))
         };
         problems

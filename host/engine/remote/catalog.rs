@@ -83,6 +83,7 @@ impl CatalogRows {
                 tables.push(Table::new(schema, TableInfo::new(name.clone(), TableKind::View)));
                 tables.len() - 1
             });
+            tables[place].renamed.extend(note.column.clone().zip(note.shared_name.clone()));
             let TableInfo { columns, warnings, .. } = &mut tables[place].info;
             match &note.column {
                 Some(name) => columns

@@ -1,7 +1,9 @@
 //! A file's bytes as text, read on a core that is shared like a guest's.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -38,6 +40,20 @@ pub(super) struct Text<'a> {
     /// If so, U+FFFD stands for what could not be decoded.
     pub(super) is_transcoded: bool,
     pub(super) had_mark: bool,
+    /// The reader takes one for each piece that it reads.
+    pub(super) turns: Rc<Turns<'a>>,
+}
+
+pub(super) struct Turns<'a> {
+    call: &'a Call,
+    job: RefCell<Job>,
+}
+
+impl Turns<'_> {
+    /// Fails if the call has been stopped, and waits if another is due to have the core.
+    pub(super) fn take(&self) -> Result<(), ReadError> {
+        Ok(self.call.stop.check().and_then(|()| self.job.borrow_mut().take_turn(&self.call.stop))?)
+    }
 }
 
 impl Bytes {
@@ -55,7 +71,8 @@ impl<'a> Input<'a> {
         let bytes = self.bytes.reader_from(0);
         let unpacked: Box<dyn Read> = if self.is_gzip { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
         let job = self.call.resources.cores.add_job(&self.call.caller.org);
-        let mut unpacked = BufReader::with_capacity(PIECE_BYTES, Scheduled { inner: unpacked, call: self.call, job });
+        let turns = Rc::new(Turns { call: self.call, job: job.into() });
+        let mut unpacked = BufReader::with_capacity(PIECE_BYTES, Scheduled { inner: unpacked, turns: turns.clone() });
         // DuckDB can read the file in place only if decoding changes nothing.
         let marked = Encoding::for_bom(unpacked.fill_buf()?).map(|(encoding, _)| encoding);
         let named = self.options.encoding.filter(|encoding| *encoding != UTF_8);
@@ -65,6 +82,7 @@ impl<'a> Input<'a> {
             reader: BufReader::with_capacity(PIECE_BYTES, Box::new(decoded)),
             is_transcoded: marked.or(named).is_some_and(|encoding| encoding != UTF_8),
             had_mark: marked.is_some(),
+            turns,
         })
     }
 
@@ -96,13 +114,12 @@ impl Read for Cursor<'_> {
 
 struct Scheduled<'a, R> {
     inner: R,
-    call: &'a Call,
-    job: Job,
+    turns: Rc<Turns<'a>>,
 }
 
 impl<R: Read> Read for Scheduled<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.call.stop.check().and_then(|()| self.job.take_turn(&self.call.stop)).map_err(ReadError::from)?;
+        self.turns.take()?;
         self.inner.read(buffer)
     }
 }

@@ -23,10 +23,11 @@ pub(in crate::engine::duckdb) fn scan_of_parts(paths: &[String]) -> Scan {
     if keys.is_empty() {
         return scan("union_by_name = true, hive_partitioning = false".to_owned());
     }
-    // DuckDB's own guess would make 7 of `007`.
+    // DuckDB's own guess would make 7 of `007`, and one value of `1.1` and `1.10`.
     let types = keys.values().map(|column| column.settle(&Context::default()));
-    let types: Vec<String> =
-        types.map(|typed| if typed.is_as_written { typed.sql } else { "VARCHAR".into() }).collect();
+    let types: Vec<String> = types
+        .map(|typed| if typed.is_as_written && typed.sql != "DOUBLE" { typed.sql } else { "VARCHAR".into() })
+        .collect();
     let types = struct_literal(keys.into_keys().zip(types.iter().map(String::as_str)));
     scan(format!("union_by_name = true, hive_partitioning = true, hive_types = {types}"))
 }

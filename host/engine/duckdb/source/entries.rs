@@ -1,9 +1,10 @@
 //! Names the files and the folders of Parquet parts that a folder holds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 
 use super::folder::{Child, Folder, describe};
+use crate::analysis::may_name_a_file;
 use crate::engine::duckdb::files::{FileName, Kind, take_name};
 use crate::schema::Note;
 
@@ -25,8 +26,7 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(file_name: &str, FileName { stem, kind }: FileName<'_>, path: String) -> Self {
-        // The gates take a table's name with one of these for a path.
-        let name = stem.replace(['*', '?', '\\'], "_");
+        let name = table_name(stem);
         Self { name, file_name: file_name.to_owned(), path, kind, is_listed: true, notes: Vec::new() }
     }
 
@@ -46,7 +46,9 @@ impl Entry {
             let detail = "it is a Delta Lake or Hudi table, whose log is not read";
             return Err(Note::new(detail, "Export the table as plain Parquet."));
         }
-        let visible = all.into_iter().filter(|path| !last_name(path).starts_with(['.', '_']));
+        // Writers keep their own records in such files.
+        let is_hidden = |name: &str| name.starts_with('.') || (name.starts_with('_') && !is_parquet(name));
+        let visible = all.into_iter().filter(|path| !is_hidden(last_name(path)));
         let (parts, others): (Vec<String>, _) = visible.partition(|path| !path.ends_with('/') && is_parquet(path));
         if !others.is_empty() {
             let detail =
@@ -59,6 +61,11 @@ impl Entry {
         }
         Ok(parts)
     }
+}
+
+/// The gates refuse a name that DuckDB may take for a path.
+pub(super) fn table_name(name: &str) -> String {
+    if may_name_a_file(&name.to_lowercase()) { name.replace(['/', '\\', '*', '?', '.'], "_") } else { name.to_owned() }
 }
 
 pub(super) fn unreadable(error: &io::Error) -> Note {
@@ -99,20 +106,9 @@ fn with_distinct_names(mut entries: Vec<Entry>) -> Vec<Entry> {
     let is_plain = |entry: &Entry| [".csv", ".tsv", ".parquet"].iter().any(|ending| has_ending(entry, ending));
     entries.sort_by_cached_key(|entry| (!entry.is_listed, entry.kind == Kind::Parts, !is_plain(entry)));
 
-    let mut files_by_stem: HashMap<String, usize> = HashMap::new();
-    for entry in &entries {
-        *files_by_stem.entry(entry.name.to_lowercase()).or_default() += usize::from(entry.kind != Kind::Parts);
-    }
-    let (mut taken, mut seen) = (files_by_stem.keys().cloned().collect(), HashSet::new());
-    for entry in &mut entries {
-        let (stem, is_first) = (entry.name.to_lowercase(), seen.insert(entry.name.to_lowercase()));
-        if !is_first {
-            entry.name = take_name(&entry.file_name.replace('.', "_"), &mut taken);
-        }
-        if !is_first || files_by_stem[&stem] > 1 {
-            let detail = format!("another file has the same name, and this one is the table {}", entry.name);
-            entry.notes.push(Note::new(detail, "The schema lists both."));
-        }
+    let (mut taken, mut seen) = (entries.iter().map(|entry| entry.name.to_lowercase()).collect(), HashSet::new());
+    for entry in entries.iter_mut().filter(|entry| !seen.insert(entry.name.to_lowercase())) {
+        entry.name = take_name(&table_name(&entry.file_name).replace('.', "_"), &mut taken);
     }
     entries
 }
@@ -134,6 +130,6 @@ fn is_partition(name: &str) -> bool {
 fn is_named_as_part(name: &str) -> bool {
     let rest = ["part-", "part.", "part_", "data_"].iter().find_map(|start| name.strip_prefix(start));
     // A year is no part's number.
-    let number = rest.unwrap_or(name).split(['.', '-']).next().unwrap_or_default();
+    let number = rest.map_or(name.split('.').next(), |rest| rest.split(['.', '-']).next()).unwrap_or_default();
     number.parse::<u32>().is_ok() && (number.starts_with('0') || number.len() < 4)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::entries::Entry;
+use super::entries::{Entry, table_name};
 use super::view_paths::escape;
 use super::{Contents, Need};
 use crate::engine::duckdb::failure::Failure;
@@ -93,7 +93,7 @@ impl Tables {
     fn names(&mut self, entry: &Entry, sheet: &Sheet, is_only_sheet: bool, is_one_file: bool) -> Vec<(String, bool)> {
         let Some(sheet) = &sheet.name else { return vec![(entry.name.clone(), entry.is_listed)] };
         let own = if is_one_file { sheet.clone() } else { format!("{}_{sheet}", entry.name) };
-        let mut names = vec![(take_name(&own, &mut self.taken_names), is_one_file || !is_only_sheet)];
+        let mut names = vec![(take_name(&table_name(&own), &mut self.taken_names), is_one_file || !is_only_sheet)];
         if is_only_sheet && entry.name.to_lowercase() != own.to_lowercase() {
             names.push((entry.name.clone(), !is_one_file));
         }

@@ -69,15 +69,17 @@ fn sample(input: &Input<'_>, delimiter: char) -> Result<Vec<Record>, ReadError> 
     Ok(records)
 }
 
-/// How many records have the commonest number of cells, and that number. None if they are no table.
-fn score(records: &[Record]) -> Option<(usize, usize)> {
-    let is_split = |record: &&Record| record.len() > 1;
+/// How many records have the commonest number of cells. None if they are no table.
+fn score(records: &[Record]) -> Option<usize> {
+    let is_split = |record: &Record| record.len() > 1;
     let mut counts: HashMap<usize, usize> = HashMap::new();
-    for record in records.iter().filter(is_split).filter(|record| !record.has_stray_quote) {
+    for record in records.iter().filter(|record| is_split(record) && !record.has_stray_quote) {
         *counts.entry(record.len()).or_default() += 1;
     }
-    let (title_lines, split) =
-        (records.iter().position(|record| is_split(&record))?, records.iter().filter(is_split).count());
-    let is_table = title_lines == 0 || (split > 1 && 2 * split > records.len() - title_lines);
-    is_table.then(|| counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default())
+    // Below a line without it, it may as well be part of some values of one column.
+    let (first, last) = (records.iter().position(is_split)?, records.iter().rposition(is_split)?);
+    let split = records.iter().filter(|record| is_split(record)).count();
+    let is_table =
+        first == 0 || (split > 1 && 2 * split > records.len() - first && 10 * split > 9 * (last + 1 - first));
+    is_table.then(|| counts.into_values().max().unwrap_or(0))
 }

@@ -18,6 +18,8 @@ pub(super) struct Layout {
     /// Whether no line stands above the table.
     pub(super) starts_the_file: bool,
     pub(super) width: usize,
+    /// How many cells of a row are not empty, as a rule.
+    pub(super) usual_values: usize,
     /// For each column, whether it mostly holds numbers or dates.
     pub(super) is_typed: Vec<bool>,
 }
@@ -44,7 +46,7 @@ impl Layout {
         let is_typed = typed_columns(below);
         let has_header =
             given.map_or_else(|| is_header(top, below, &is_typed), |given| !matches!(given, Header::Absent));
-        if given.is_none() && !(has_header && is_names(top)) {
+        if given.is_none() && !(has_header && is_names(top) && !is_like_rows(top, below)) {
             let taken_for = if has_header { "the header" } else { "a row, so the columns are numbered" };
             notes.push(Note::new(format!("line {} is taken for {taken_for}", top.line), SET_HEADER));
         }
@@ -55,6 +57,7 @@ impl Layout {
             first_line: top.line + u64::from(has_header),
             starts_the_file: top.line == 1,
             width: top.len().max(narrowest.unwrap_or(0)),
+            usual_values: median_filled(&below[..below.len().div_ceil(2)]),
             is_typed,
         })
     }
@@ -77,33 +80,49 @@ fn typed_columns(rows: &[&Record]) -> Vec<bool> {
     (0..rows.iter().map(|row| row.len()).max().unwrap_or(0)).map(is_mostly_typed).collect()
 }
 
+/// Whether it has an id, a time or an address above others of those.
+fn is_like_rows(top: &Record, rows: &[&Record]) -> bool {
+    let is_code = |cell: &str| cell.contains('@') || cell.bytes().filter(u8::is_ascii_digit).count() > 2;
+    let is_text_code = |cell: &str| is_code(cell) && !is_typed(cell);
+    !rows.is_empty()
+        && (0..top.len()).any(|place| is_code(top.cell(place)) && rows.iter().all(|row| is_text_code(row.cell(place))))
+}
+
+fn median_filled(records: &[&Record]) -> usize {
+    let mut counts: Vec<usize> = records.iter().map(|record| filled(record)).collect();
+    counts.sort_unstable();
+    counts.get(counts.len() / 2).copied().unwrap_or(0)
+}
+
 /// The place of the header, or of the first row if there is none.
 fn start_of_table(records: &[&Record]) -> Option<usize> {
     let lower_half = &records[records.len() / 2..];
-    let mut counts: Vec<usize> = lower_half.iter().map(|record| filled(record)).collect();
-    counts.sort_unstable();
-    let usual = *counts.get(counts.len() / 2)?;
+    let (usual, width) = (median_filled(lower_half), lower_half.first()?.len());
+    let is_full = |record: &Record| filled(record) >= usual;
+    let is_comment = |record: &Record| record.cell(0).starts_with("# ");
     let is_title = |record: &Record| {
-        // A header may leave its first name out, as pandas does for its index.
+        // A header may leave names out, as pandas does for its index, but not the last.
         let is_short =
-            2 * filled(record) <= usual && (usual > 2 || record.cell(record.len() - 1).is_empty() || record.len() == 1);
-        is_short || (record.cell(0).starts_with("# ") && (record.len() == 1 || filled(record) != usual))
+            2 * filled(record) <= usual && (record.len() < width || record.cell(record.len() - 1).is_empty());
+        let is_label = record.cell(0).ends_with(':') && !record.filled().all(|cell| cell.ends_with(':'));
+        is_short || is_label || (is_comment(record) && (record.len() == 1 || record.len() != width))
     };
     let top = &records[..records.len().min(MOST_TITLE_RECORDS)];
     let first = top.iter().position(|record| !is_title(record)).unwrap_or(0);
 
-    // Longer titles show only by names that follow them, above numbers or dates.
-    let is_full = |record: &Record| filled(record) >= usual;
-    let head = top.iter().take_while(|record| is_names(record) || !is_full(record)).count();
-    let is_later_header = |place: &usize| {
-        let (record, above) = (records[*place], records[*place - 1]);
-        let follows_gap = record.line > above.line + above.line_breaks as u64 + 1;
-        let is_set_apart =
-            follows_gap || top[first..*place].iter().all(|title| !is_full(title) || title.cell(0).starts_with("# "));
-        let has_rows_between = top[first..*place].iter().skip(1).filter(|row| is_full(row)).count() > 0 && !follows_gap;
-        is_full(record) && is_set_apart && !has_rows_between && typed_columns(&records[*place + 1..]).contains(&true)
+    // A longer title shows only by the names that follow it, above numbers or dates.
+    let follows_gap = |place: usize| {
+        let above = records[place - 1];
+        records.get(place).is_some_and(|record| record.line > above.line + above.line_breaks as u64 + 1)
     };
-    Some((first + 1..head).find(is_later_header).unwrap_or(first))
+    let is_later_header = |&place: &usize| {
+        let is_set_apart = follows_gap(place) && !follows_gap(place + 1);
+        is_full(records[place])
+            && (is_set_apart || top[first..place].iter().all(|title| !is_full(title) || is_comment(title)))
+            && typed_columns(&records[place + 1..]).contains(&true)
+    };
+    let before_rows = top.iter().skip(first).take_while(|record| is_names(record) || !is_full(record)).count();
+    Some((first + 1..first + before_rows).find(is_later_header).unwrap_or(first))
 }
 
 /// Above numbers or dates, a header has text, or years or dates where the rows have none.
@@ -114,7 +133,13 @@ fn is_header(top: &Record, rows: &[&Record], is_typed_column: &[bool]) -> bool {
         let only_here = |is: &dyn Fn(&str) -> bool| is(cell) && !rows.iter().any(|row| is(row.cell(place)));
         !(is_typed(cell) || is_null_marker(cell)) || only_here(&is_year) || only_here(&is_date)
     };
+    // As in `name,1,2,3`.
+    let numbers: Vec<u64> = top.cells().skip(1).filter_map(|cell| cell.parse().ok()).collect();
+    let counts_up = numbers.len() > 2
+        && !is_typed(top.cell(0))
+        && numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(1));
     is_names(top)
+        || counts_up
         || !is_typed_column.contains(&true) && !rows.is_empty()
         || (0..is_typed_column.len()).any(|place| is_typed_column[place] && stands_out(place))
 }

@@ -5,6 +5,7 @@ mod delimiter;
 mod layout;
 mod records;
 mod rows;
+mod totals;
 
 use std::sync::Arc;
 
@@ -12,12 +13,12 @@ use super::copy::CleanCopy;
 use super::error::ReadError;
 use super::input::Input;
 use super::options::Header;
-use super::values::{Column, Context, Typed};
+use super::values::{Column, Context, TEXT_MARK, Tally, Typed};
 use super::{Scan, column_names, literal, struct_literal};
 use crate::schema::Note;
 use layout::Layout;
 use records::{Dialect, Quoting, Record, Records};
-use rows::Rows;
+use rows::{Oddity, Rows};
 
 const QUOTINGS: [Quoting; 3] = [Quoting::Doubled, Quoting::Backslash, Quoting::WithStrays];
 const SAMPLE_RECORDS: usize = 200;
@@ -30,6 +31,14 @@ struct Field {
     place: usize,
     name: String,
     typed: Typed,
+}
+
+/// What a pass over all rows shows.
+struct Survey {
+    columns: Vec<Column>,
+    /// The bytes of the longest record.
+    longest: usize,
+    total_line: Option<u64>,
 }
 
 pub(super) fn scan(input: &Input<'_>) -> Result<Scan, ReadError> {
@@ -65,15 +74,9 @@ fn first_records(input: &Input<'_>, dialect: Dialect) -> Result<Vec<Record>, Rea
 
 fn scan_as(input: &Input<'_>, dialect: Dialect, mut notes: Vec<Note>) -> Result<Scan, ReadError> {
     let layout = Layout::find(&first_records(input, dialect)?, input.options.header, &mut notes)?;
-    let mut columns: Vec<Column> = (0..layout.width).map(|_| Column::new(input.options)).collect();
     let (mut records, mut rows) =
         (Records::new(input, dialect)?, Rows::new(&layout, dialect, input.options.keeps_footer));
-    let mut longest = layout.header.as_ref().map_or(0, Record::bytes);
-    rows.visit_all(&mut records, |row| {
-        longest = longest.max(row.bytes());
-        columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.add(cell, row.line));
-        Ok(())
-    })?;
+    let Survey { columns, longest, total_line } = survey(input, &layout, &mut records, &mut rows)?;
     let (is_regular, ending) = (records.is_regular, records.first_ending.unwrap_or("\n"));
     // It holds a core, which the next pass needs.
     drop(records);
@@ -90,7 +93,7 @@ fn scan_as(input: &Input<'_>, dialect: Dialect, mut notes: Vec<Note>) -> Result<
         && rows.oddities.keys().all(|oddity| oddity.is_only_noted())
         && fields.len() == layout.width
         && fields.iter().all(|field| field.typed.is_as_written);
-    let copy = if is_clean { None } else { Some(Arc::new(clean_copy(input, dialect, &layout, &fields)?)) };
+    let copy = if is_clean { None } else { Some(Arc::new(clean_copy(input, dialect, &layout, &fields, total_line)?)) };
     let (has_header, delimiter, ending, compression) = match is_clean {
         true => (layout.header.is_some(), dialect.delimiter, ending, input.compression()),
         false => (false, ',', "\n", "uncompressed"),
@@ -108,13 +111,47 @@ fn scan_as(input: &Input<'_>, dialect: Dialect, mut notes: Vec<Note>) -> Result<
     Ok(Scan { function: "read_csv", options, copy, notes })
 }
 
+fn survey(
+    input: &Input<'_>,
+    layout: &Layout,
+    records: &mut Records<'_>,
+    rows: &mut Rows<'_>,
+) -> Result<Survey, ReadError> {
+    let mut columns: Vec<Column> = (0..layout.width).map(|_| Column::new(input.options)).collect();
+    let (mut longest, mut labelled) = (layout.header.as_ref().map_or(0, Record::bytes), Tally::default());
+    let mut add = |columns: &mut [Column], row: &Record| {
+        columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.add(cell, row.line));
+        totals::is_labelled(row).then(|| labelled.add(row.line));
+    };
+    // Each row is added only when the next has come, since the last may be a total.
+    let mut last = Record::default();
+    rows.visit_all(records, |row| {
+        longest = longest.max(row.bytes());
+        add(&mut columns, &last);
+        last.copy_from(row);
+        Ok(())
+    })?;
+    let oddity = totals::judge_last(&last, &columns).filter(|_| !input.options.keeps_footer);
+    oddity.into_iter().for_each(|oddity| rows.note(oddity, last.line));
+    let total_line = (oddity == Some(Oddity::Total)).then_some(last.line);
+    if total_line.is_none() {
+        add(&mut columns, &last);
+    }
+    if labelled.count > 0 && !input.options.keeps_footer {
+        rows.oddities.insert(Oddity::KeptTotal, labelled);
+    }
+    Ok(Survey { columns, longest, total_line })
+}
+
 /// Leaves out the columns that have neither a name nor a value.
 fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec<Note>) -> Vec<Field> {
-    let written = |place: usize| layout.header.as_ref().map_or("", |header| header.cell(place));
+    let written =
+        |place: usize| layout.header.as_ref().map_or("", |header| header.cell(place).trim_start_matches(TEXT_MARK));
     let marks: Vec<char> = columns.iter().filter_map(Column::mark).collect();
     // Between commas, `"1,2"` is as likely a list, and says little about other columns.
     let mark = marks.first().filter(|mark| marks.iter().all(|other| other == *mark) && **mark != dialect.delimiter);
-    let context = Context { mark: mark.copied(), doubts_point: dialect.delimiter == ';' };
+    let context =
+        Context { mark: mark.copied(), doubts_point: dialect.delimiter != ',' && dialect.delimiter != delimiter::NONE };
 
     let mut fields = Vec::new();
     for (place, (name, column)) in column_names((0..layout.width).map(written)).into_iter().zip(columns).enumerate() {
@@ -124,7 +161,9 @@ fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec
         let mut typed = column.settle(&context);
         if layout.header.is_some() && name != written(place).trim() {
             let detail = format!("the header gives column {} no name of its own", place + 1);
-            typed.notes.push(Note::new(detail, "Check that the names stand above their values."));
+            typed
+                .notes
+                .push(Note::new(detail, "Check that the names stand above their values.").renaming(written(place)));
         }
         notes.extend(typed.notes.drain(..).map(|note| note.on_column(&name)));
         fields.push(Field { place, name, typed });
@@ -135,10 +174,16 @@ fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec
     fields
 }
 
-fn clean_copy(input: &Input<'_>, dialect: Dialect, layout: &Layout, fields: &[Field]) -> Result<CleanCopy, ReadError> {
+fn clean_copy(
+    input: &Input<'_>,
+    dialect: Dialect,
+    layout: &Layout,
+    fields: &[Field],
+    total_line: Option<u64>,
+) -> Result<CleanCopy, ReadError> {
     let mut copy = input.start_copy();
     Rows::new(layout, dialect, input.options.keeps_footer).visit_all(&mut Records::new(input, dialect)?, |row| {
-        for (number, field) in (1..).zip(fields) {
+        for (number, field) in (1..).zip(fields).filter(|_| total_line != Some(row.line)) {
             let cell = field.typed.respell(row.cell(field.place));
             if cell.contains([',', '"', '\n', '\r']) || fields.len() == 1 {
                 copy.push(format!("\"{}\"", cell.replace('"', "\"\"")))?;

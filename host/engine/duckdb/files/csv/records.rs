@@ -78,6 +78,13 @@ impl Record {
         self.text.is_empty()
     }
 
+    /// Takes the cells and the line, and keeps its own memory.
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.text.clone_from(&other.text);
+        self.ends.clone_from(&other.ends);
+        self.line = other.line;
+    }
+
     pub(super) fn has_same_cells_as(&self, other: &Self) -> bool {
         self.text == other.text && self.ends == other.ends
     }
@@ -88,6 +95,10 @@ impl<'a> Records<'a> {
         let input = input.text()?;
         let is_regular = !input.is_transcoded && dialect.quoting == Quoting::Doubled && dialect.delimiter.is_ascii();
         Ok(Self { input, dialect, line: String::new(), ending: "", lines_read: 0, first_ending: None, is_regular })
+    }
+
+    pub(super) fn take_turn(&self) -> Result<(), ReadError> {
+        self.input.turns.take()
     }
 
     /// False at the end.
@@ -116,7 +127,8 @@ impl<'a> Records<'a> {
             start = end + self.dialect.delimiter.len_utf8();
         }
         if let Some(width) = self.dialect.sheet_width {
-            record.ends.resize(width.clamp(record.len(), MOST_CELLS), record.text.len());
+            let width = if record.is_empty() { 1 } else { width.clamp(record.len(), MOST_CELLS) };
+            record.ends.resize(width, record.text.len());
             self.lines_read = record.line;
         }
         if !self.ending.is_empty() {

@@ -9,22 +9,8 @@ use super::records::{Dialect, Quoting, Record, Records};
 use crate::schema::Note;
 
 const MOST_FOOTER_RECORDS: usize = 20;
-const TOTAL_LABELS: [&str; 14] = [
-    "total",
-    "totals",
-    "grand total",
-    "subtotal",
-    "sum",
-    "summe",
-    "gesamt",
-    "totale",
-    "totaal",
-    "total général",
-    "итого",
-    "合计",
-    "合計",
-    "합계",
-];
+/// A row costs time for each column, however short it is in the file.
+const CELLS_IN_A_TURN: usize = 32 * 1024;
 
 /// What is not as in a clean file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +34,7 @@ pub(super) struct Rows<'a> {
     keeps_footer: bool,
     pub(super) oddities: BTreeMap<Oddity, Tally>,
     /// They are the footer, unless a row follows.
-    held: VecDeque<(Oddity, Record)>,
+    held: VecDeque<Record>,
     /// The empty records since the last row.
     empty: Tally,
     last_row_is_prose: Option<u64>,
@@ -65,8 +51,13 @@ impl<'a> Rows<'a> {
         records: &mut Records<'_>,
         mut visit: impl FnMut(&Record) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
-        let (mut record, mut ends_with_delimiters) = (Record::default(), false);
+        let (mut record, mut ends_with_delimiters, mut cells) = (Record::default(), false, 0);
         while records.read(&mut record)? {
+            cells += self.layout.width;
+            if cells > CELLS_IN_A_TURN {
+                cells = 0;
+                records.take_turn()?;
+            }
             if record.line < self.layout.first_line {
                 records.is_regular &= !record.was_trimmed;
             } else if record.is_empty() {
@@ -76,8 +67,8 @@ impl<'a> Rows<'a> {
                 records.is_regular &= record.len() == 1 && !record.was_trimmed && self.layout.width > 1;
             } else if self.is_repeated_header(&record) {
                 self.note(Oddity::RepeatedHeader, record.line);
-            } else if let Some(oddity) = self.as_footer(&record) {
-                self.held.push_back((oddity, record.clone()));
+            } else if self.may_be_footer(&record) {
+                self.held.push_back(record.clone());
                 self.release(MOST_FOOTER_RECORDS, &mut visit)?;
             } else {
                 self.release(0, &mut visit)?;
@@ -89,12 +80,12 @@ impl<'a> Rows<'a> {
         if ends_with_delimiters && self.held.is_empty() {
             self.note_empty();
         }
-        std::mem::take(&mut self.held).into_iter().for_each(|(oddity, record)| self.note(oddity, record.line));
+        std::mem::take(&mut self.held).into_iter().for_each(|record| self.note(Oddity::Footer, record.line));
         self.last_row_is_prose.into_iter().for_each(|line| self.note(Oddity::KeptFooter, line));
         Ok(())
     }
 
-    fn note(&mut self, oddity: Oddity, line: u64) {
+    pub(super) fn note(&mut self, oddity: Oddity, line: u64) {
         self.oddities.entry(oddity).or_default().add(line);
     }
 
@@ -112,11 +103,8 @@ impl<'a> Rows<'a> {
         visit: &mut impl FnMut(&Record) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
         while self.held.len() > keep
-            && let Some((oddity, record)) = self.held.pop_front()
+            && let Some(record) = self.held.pop_front()
         {
-            if oddity == Oddity::Total {
-                self.note(Oddity::KeptTotal, record.line);
-            }
             self.check(&record)?;
             visit(&record)?;
         }
@@ -129,36 +117,21 @@ impl<'a> Rows<'a> {
             && self.layout.is_typed.contains(&true)
     }
 
-    /// What it would be, if no row came after it.
-    fn as_footer(&self, record: &Record) -> Option<Oddity> {
-        let (first, width) = (record.filled().next()?, self.layout.width);
-        if self.keeps_footer || first.starts_with(|c: char| c.is_ascii_digit()) && is_typed(first) {
-            return None;
-        }
-        let label = first.trim_end_matches(':');
-        let is_label =
-            |total: &&str| total.len() == label.len() && total.chars().eq(label.chars().flat_map(char::to_lowercase));
-        if TOTAL_LABELS.iter().any(is_label)
-            && record.filled().nth(1).is_some()
-            && record.filled().skip(1).all(is_typed)
-        {
-            return Some(Oddity::Total);
-        }
+    /// Whether it is one, if no row comes after it.
+    fn may_be_footer(&self, record: &Record) -> bool {
         // In a file with empty lines between its rows, one more sets nothing apart.
         let follows_gap = self.empty.count > 0 && !self.oddities.contains_key(&Oddity::Empty);
         let (is_set_apart, is_alone) = (follows_gap || !self.held.is_empty(), record.filled().nth(1).is_none());
-        if !(is_set_apart || is_alone) || is_typed(first) || is_null_marker(first) {
-            return None;
+        let Some((place, first)) = record.cells().enumerate().find(|(_, cell)| !cell.is_empty()) else { return false };
+        if self.keeps_footer || !(is_set_apart || is_alone) || is_typed(first) || is_null_marker(first) {
+            return false;
         }
-        let is_out_of_place = record
-            .cells()
-            .position(|cell| !cell.is_empty())
-            .is_some_and(|place| self.layout.is_typed.get(place) == Some(&true));
-        let is_footer = match is_set_apart {
-            true => is_out_of_place || 2 * record.filled().count() <= width,
-            false => width > 1 && first.contains([' ', ':']) && (is_out_of_place || record.len() == 1),
-        };
-        is_footer.then_some(Oddity::Footer)
+        let is_out_of_place = self.layout.is_typed.get(place) == Some(&true);
+        if is_set_apart {
+            return is_out_of_place || 2 * record.filled().count() <= self.layout.usual_values;
+        }
+        let is_remark = first.contains([':', '(']) || first.matches(' ').count() > 1;
+        self.layout.width > 1 && ((is_out_of_place && first.contains([' ', ':'])) || (is_remark && record.len() == 1))
     }
 
     fn check(&mut self, row: &Record) -> Result<(), ReadError> {
@@ -203,7 +176,7 @@ impl Oddity {
         let (what, remedy) = match self {
             Self::Footer => ("a footer is skipped", KEEP),
             Self::Total => ("a row of totals is skipped", KEEP),
-            Self::KeptTotal => ("what looks like a subtotal is kept as a row", FILTER),
+            Self::KeptTotal => ("what looks like a total is kept as a row", FILTER),
             Self::KeptFooter => ("what may be a footer is kept as a row", FILTER),
             Self::RepeatedHeader => ("a repeated header is skipped", "Nothing needs to be done."),
             Self::Empty => ("an empty row is skipped", "Nothing needs to be done."),

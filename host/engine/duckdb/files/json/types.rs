@@ -60,6 +60,14 @@ fn string(value: &RawValue) -> Option<String> {
     serde_json::from_str(value.get()).ok()
 }
 
+/// An object that is keyed by ids, dates or addresses holds data in its keys, which a type must not show.
+fn is_name(key: &str) -> bool {
+    !key.starts_with(|c: char| c.is_ascii_digit())
+        && key.bytes().filter(u8::is_ascii_digit).count() < 3
+        && !key.contains(['@', '.', '/'])
+        || key.strip_prefix('@').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphabetic()))
+}
+
 impl<'a> Observer<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         Self { options, members_left: MOST_MEMBERS_IN_ALL, depth: 0 }
@@ -94,7 +102,8 @@ impl<'a> Observer<'a> {
                 let most = if self.depth == 1 { MOST_COLUMNS } else { MOST_NESTED_MEMBERS };
                 for (key, value) in members(value)? {
                     if !known.contains_key(&key) {
-                        self.members_left = self.members_left.checked_sub(1).filter(|_| known.len() < most)?;
+                        let fits = known.len() < most && (self.depth == 1 || is_name(&key));
+                        self.members_left = self.members_left.checked_sub(1).filter(|_| fits)?;
                     }
                     self.add(known.entry(key).or_insert(Type::Null), value, line);
                 }
@@ -155,7 +164,7 @@ fn settle_struct(known: &IndexMap<String, Type>, column: Option<&str>, notes: &m
         if name != key.trim() {
             let note =
                 Note::new("a key that is empty, or differs from another only in case, is renamed", "See the schema.");
-            notes.push(note.on_column(column.unwrap_or(&name)));
+            notes.push(column.map_or(note.clone().on_column(&name).renaming(key), |column| note.on_column(column)));
         }
         members.push((name.clone(), sql));
         conversions.insert(key.clone(), (name, conversion));

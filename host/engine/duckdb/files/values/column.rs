@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::super::Options;
-use super::{Format, Order, Shape, Tally, is_digits, is_null_marker, number};
+use super::{Format, Order, Parsed, Shape, TEXT_MARK, Tally, is_digits, is_null_marker, number};
 use crate::schema::Note;
 
 /// A format is given up after this many values that do not fit it, if fewer do.
@@ -24,6 +24,8 @@ struct Candidate {
     format: Format,
     shape: Shape,
     hits: u64,
+    /// Of the hits, if they are numbers.
+    sum: f64,
     misses: Tally,
     /// Misses that a person would still take for a number or a date.
     near_misses: u64,
@@ -75,12 +77,23 @@ impl Column {
         (self.has_values, self.has_spaces) = (true, self.has_spaces || text.len() < cell.len());
         for candidate in self.candidates.iter_mut().filter(|candidate| !candidate.is_given_up()) {
             match candidate.format.parse(text) {
-                Some(parsed) => candidate.add_hit(parsed.shape),
+                Some(parsed) => candidate.add_hit(&parsed),
                 None if !is_value && is_null_marker(text) => return self.null_markers.add(line),
                 None => candidate.add_miss(text, line),
             }
             is_value = true;
         }
+    }
+
+    /// How many numbers it holds, if `cell` is their sum.
+    pub(in super::super) fn count_if_sum_is(&self, cell: &str) -> Option<u64> {
+        let is_sum = |candidate: &&Candidate| {
+            let number = candidate.format.parse(cell.trim()).and_then(|parsed| parsed.text.parse::<f64>().ok());
+            // The values may have been rounded after they were summed.
+            let slack = if candidate.shape.digits.has_fraction() { candidate.sum.abs() / 1e4 } else { 0.0 };
+            number.is_some_and(|number| number != 0.0 && (number - candidate.sum).abs() <= slack)
+        };
+        self.fitting().find(is_sum).map(|candidate| candidate.hits)
     }
 
     /// The decimal mark, if this column leaves no doubt about it.
@@ -132,7 +145,7 @@ impl Column {
             (Format::Number(_), Some(_)) if context.mark.is_none() && first.shape.is_respelled => {
                 return stay_text("its commas may be decimal marks or stand between thousands", SET_DECIMAL);
             }
-            // Addresses and ids have dots between groups of digits too.
+            // Ids have dots between groups of digits too.
             (Format::Number(','), _) if !first.shape.digits.has_fraction() && context.mark != Some(',') => return None,
             _ => first,
         };
@@ -144,16 +157,19 @@ impl Column {
 
 impl Candidate {
     fn new(format: Format) -> Self {
-        Self { format, shape: Shape::default(), hits: 0, misses: Tally::default(), near_misses: 0, codes: 0 }
+        Self { format, shape: Shape::default(), hits: 0, sum: 0.0, misses: Tally::default(), near_misses: 0, codes: 0 }
     }
 
     fn is_given_up(&self) -> bool {
         self.misses.count > self.hits.max(MOST_MISSES)
     }
 
-    fn add_hit(&mut self, shape: Shape) {
+    fn add_hit(&mut self, parsed: &Parsed<'_>) {
         self.hits += 1;
-        self.shape.add(shape);
+        self.shape.add(parsed.shape);
+        if let Format::Number(_) = self.format {
+            self.sum += parsed.text.parse().unwrap_or(0.0);
+        }
     }
 
     fn add_miss(&mut self, text: &str, line: u64) {
@@ -216,7 +232,7 @@ impl Typed {
     pub(in super::super) fn respell<'a>(&self, cell: &'a str) -> Cow<'a, str> {
         match self.format.filter(|_| !self.is_as_written) {
             Some(format) => format.parse(cell.trim()).map(|parsed| parsed.text).unwrap_or_default(),
-            None => cell.into(),
+            None => cell.trim_start_matches(TEXT_MARK).into(),
         }
     }
 }

@@ -92,7 +92,8 @@ fn parse_date(text: &str, order: Order, shape: &mut Shape) -> Option<Date> {
         _ => {
             // Versions and codes have other separators, or dots without leading zeros.
             let separator = ['-', '/', '.'].into_iter().find(|separator| text.matches(*separator).count() == 2)?;
-            let may_be_version = separator == '.' && third.len() != 4 && (second.len() < 2 || first.len() != 4);
+            let may_be_version =
+                separator == '.' && third.len() != 4 && [first, second, third].iter().any(|part| part.len() < 2);
             if may_be_version || text.len() != first.len() + second.len() + third.len() + 2 {
                 return None;
             }

@@ -10,6 +10,9 @@ pub(super) use column::{Column, Context, Typed};
 pub(super) use date::Order;
 pub(super) use number::Digits;
 
+/// The workbook's guest puts it before text that would lose something as a number, such as `1.10`.
+pub(super) const TEXT_MARK: char = '\u{fdd0}';
+
 /// What people and programs write for a missing number or date. In a column of text, these are text.
 const NULL_MARKERS: [&str; 11] = ["-", "--", "?", "\\N", "n/a", "na", "nan", "nat", "none", "null", "\u{2013}"];
 

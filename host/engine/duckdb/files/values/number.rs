@@ -1,8 +1,9 @@
 //! Numbers, with either decimal mark, and with or without marks between thousands.
 
 use std::borrow::Cow;
+use std::net::Ipv4Addr;
 
-use super::{Parsed, Shape, is_digits};
+use super::{Parsed, Shape, TEXT_MARK, is_digits};
 
 /// Any decimal of this many digits survives the trip through a double.
 const DIGITS_OF_DOUBLE: usize = 15;
@@ -46,7 +47,7 @@ impl Digits {
     }
 }
 
-/// A leading zero, or a plus before an integer, is part of a code or a phone number.
+/// Codes are no numbers: `007`, a phone's `+4712345`, or `2310009E13`.
 pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
     let unsigned = text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text);
     let sign = &text[..text.len() - unsigned.len()];
@@ -59,7 +60,9 @@ pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
         unsigned.split_at(unsigned.bytes().position(|byte| byte | 0x20 == b'e').unwrap_or(unsigned.len()));
     let (grouped, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, ""));
     let whole = if is_digits(grouped) { grouped.into() } else { ungroup(grouped, mark, !fraction.is_empty())? };
-    let is_code = (whole.len() > 1 && whole.starts_with('0')) || (sign == "+" && fraction.is_empty());
+    let is_code = (whole.len() > 1 && whole.starts_with('0'))
+        || (fraction.is_empty() && sign == "+" && whole.len() > 4)
+        || (fraction.is_empty() && !exponent.is_empty() && whole.len() > 1);
     if is_code || mantissa.is_empty() || mantissa.ends_with(mark) || !is_digits(fraction) {
         return None;
     }
@@ -95,7 +98,9 @@ fn ungroup(grouped: &str, mark: char, has_fraction: bool) -> Option<Cow<'static,
     let is_grouped = (1..=3).contains(&first.len())
         && !first.starts_with('0')
         && rest.split(separator).all(|group| group.len() == 3 && is_digits(group));
-    (is_separator && is_grouped && (separator != ' ' || has_fraction)).then(|| grouped.replace(separator, "").into())
+    let is_address = grouped.parse::<Ipv4Addr>().is_ok();
+    (is_separator && is_grouped && !is_address && (separator != ' ' || has_fraction))
+        .then(|| grouped.replace(separator, "").into())
 }
 
 /// Whether a double gives these digits back, or they are those that a program printed for one.
@@ -114,6 +119,6 @@ fn fits_double(whole: &str, fraction: &str) -> bool {
 pub(super) fn is_amount(text: &str) -> bool {
     let is_unit = |word: &str| word.chars().count() <= 3 && !word.contains(|c: char| c.is_ascii_digit());
     let bare = text.rsplit_once(' ').filter(|(_, unit)| is_unit(unit)).map_or(text, |(number, _)| number);
-    let bare = bare.trim_matches(|c| AROUND_AMOUNTS.contains(c));
+    let bare = bare.trim_matches(|c| c == TEXT_MARK || AROUND_AMOUNTS.contains(c));
     parse(bare, '.').or_else(|| parse(bare, ',')).is_some()
 }

@@ -70,6 +70,10 @@ async fn a_scope_hides_the_notes_on_what_it_hides(isolation: &str) {
         format!("{title}\nt.csv, column shown: numbers are read with a decimal comma")
     );
     assert_eq!(schema(&cordon).await.to_string().matches("decimal comma").count(), 1);
+    database.write("twice.json", r#"[{"Secret": "a"}, {"secret": "b", "by": {"al@x.org": 1}}]"#);
+    let twice = with(Scope::new().sensitive("twice.secret"));
+    assert_eq!(rows(&twice, "SELECT secret, secret_1 FROM twice LIMIT 1").await, json!([["***", "***"]]));
+    assert!(!schema(&twice).await.to_string().contains("x.org"));
     let filtered = with(columns.rows("t", "id = 1"));
     assert_eq!(outcome(&filtered, sql).await, (json!([[1]]), String::new()));
     assert!(!schema(&filtered).await.to_string().contains("warnings"));

@@ -91,7 +91,7 @@ async fn a_workbook_has_a_table_for_each_sheet(isolation: &str) {
     let folder = connect(&url_of(&database, "", isolation), Overrides::new());
     assert_eq!(rows(&folder, "SHOW TABLES").await, json!([["stock_Parts"], ["stock_Sum up"]]));
     let (rows, warnings) = outcome(&folder, r#"FROM "stock_Sum up""#).await;
-    assert!(rows == json!([[2, null]]) && warnings.contains("saved without its value"), "{rows} {warnings}");
+    assert!(rows == json!([[2, "1.10", null]]) && warnings.contains("saved without its value"), "{rows} {warnings}");
     assert!(refusal(&folder, "FROM fake").await.reason.contains("it is not a workbook"));
 }
 
