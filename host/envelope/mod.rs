@@ -130,7 +130,7 @@ pub enum Applied {
 pub struct Usage {
     /// Milliseconds from the start of the call to its answer.
     pub elapsed_ms: f64,
-    /// The work that SQLite's guest did, counted by its calls, turns of loops and copied bytes.
+    /// The work that the engine's guest did, counted by its calls, turns of loops and copied bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,
     /// The size of that guest's memory, cached pages included.

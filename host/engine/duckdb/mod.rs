@@ -40,9 +40,11 @@ pub(super) struct Duckdb {
     source: Arc<Source>,
     /// None if it runs in a worker process.
     guests: Option<Arc<Guests>>,
-    /// With what it was read from, unless that may change without a sign.
-    catalog: Mutex<Option<(Arc<Catalog>, Option<Arc<Contents>>)>>,
+    catalog: Mutex<Option<KeptCatalog>>,
 }
+
+/// With what it was read from, unless that may change without a sign.
+type KeptCatalog = (Arc<Catalog>, Option<Arc<Contents>>);
 
 /// One statement for a guest or a worker.
 #[derive(Clone)]

@@ -24,6 +24,10 @@ impl ReadError {
         Self::Malformed(Note::new(detail, remedy))
     }
 
+    pub(super) fn empty() -> Self {
+        Self::malformed("it is empty", "Export it again, or remove it.")
+    }
+
     pub(super) fn not_unicode(line: u64) -> Self {
         Self::malformed(
             format!("line {line} is not valid UTF-8, or not in the encoding that was named"),

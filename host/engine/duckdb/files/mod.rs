@@ -67,8 +67,11 @@ pub(super) struct Profile {
 pub(super) struct Profiles {
     options: Options,
     space: Space,
-    by_name: Mutex<HashMap<String, Arc<Mutex<Option<Arc<Profile>>>>>>,
+    by_name: Mutex<HashMap<String, Arc<Slot>>>,
 }
+
+/// It is locked while its file is read.
+type Slot = Mutex<Option<Arc<Profile>>>;
 
 impl Sheet {
     pub(super) fn only(scan: Result<Scan, Note>) -> Vec<Self> {

@@ -36,7 +36,7 @@ impl Layout {
         let Some((top, below)) = start.and_then(|start| records[start..].split_first()) else {
             return Err(match given.filter(|_| !records.is_empty()) {
                 Some(_) => ReadError::malformed("no header is at the line that was named", SET_HEADER),
-                None => ReadError::malformed("it is empty", "Export it again, or remove it."),
+                None => ReadError::empty(),
             });
         };
         if records[0].line < top.line && given.is_none() {

@@ -165,6 +165,11 @@ fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec
                 .notes
                 .push(Note::new(detail, "Check that the names stand above their values.").renaming(written(place)));
         }
+        if name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| word == "date") && column.may_count_days()
+        {
+            let remedy = "If they are, add them to DATE '1899-12-30' as INTEGER.";
+            typed.notes.push(Note::new("its numbers may be a spreadsheet's dates", remedy));
+        }
         notes.extend(typed.notes.drain(..).map(|note| note.on_column(&name)));
         fields.push(Field { place, name, typed });
     }

@@ -55,11 +55,7 @@ pub(super) fn sheets(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<Sheet
         };
         sheets.push(Sheet { name: Some(sheet.name), scan });
     }
-    if sheets.is_empty() {
-        Err(ReadError::malformed("it is empty", "Export it again, or remove it."))
-    } else {
-        Ok(sheets)
-    }
+    if sheets.is_empty() { Err(ReadError::empty()) } else { Ok(sheets) }
 }
 
 fn convert(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<(workbook::Sheet, CleanCopy)>, ReadError> {

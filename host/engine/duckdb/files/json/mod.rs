@@ -24,6 +24,9 @@ pub(super) fn scan(input: &Input<'_>) -> Result<Scan, ReadError> {
         Ok(())
     })?;
 
+    if rows == 0 {
+        return Err(ReadError::empty());
+    }
     let mut notes = Vec::new();
     let Plan { sql, conversion, members } = root.settle(None, &mut notes);
     let is_wrapped = members.is_empty();

@@ -96,6 +96,11 @@ impl Column {
         self.fitting().find(is_sum).map(|candidate| candidate.hits)
     }
 
+    /// Whether its numbers are about those by which spreadsheets count the days of 1950 to 2065.
+    pub(in super::super) fn may_count_days(&self) -> bool {
+        self.fitting().any(|candidate| (18_000.0..60_000.0).contains(&(candidate.sum / candidate.hits as f64)))
+    }
+
     /// The decimal mark, if this column leaves no doubt about it.
     pub(in super::super) fn mark(&self) -> Option<char> {
         match self.fitting().collect::<Vec<_>>()[..] {

@@ -49,8 +49,7 @@ impl Digits {
 
 /// Codes are no numbers: `007`, a phone's `+4712345`, or `2310009E13`.
 pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
-    let unsigned = text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text);
-    let sign = &text[..text.len() - unsigned.len()];
+    let (sign, unsigned) = split_sign(text, mark);
     let mut shape = Shape::default();
     if ["inf", "infinity"].iter().any(|word| word.eq_ignore_ascii_case(unsigned)) && sign.is_ascii() {
         shape.digits.has_exponent = true;
@@ -88,6 +87,15 @@ pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
         exceeds_double: !has_exponent && !fits_double(&whole, fraction.trim_end_matches('0')),
     };
     Some(Parsed { text, shape })
+}
+
+/// Any minus but `-` before the number comes back as U+2212. Accountants write `(1.50)` or `1.50-`.
+fn split_sign(text: &str, mark: char) -> (&str, &str) {
+    let enclosed = text.strip_suffix(')').and_then(|rest| rest.strip_prefix('(')).or_else(|| text.strip_suffix('-'));
+    match enclosed.filter(|amount| amount.contains(mark)) {
+        Some(amount) => ("\u{2212}", amount),
+        None => text.split_at(text.len() - text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text).len()),
+    }
 }
 
 /// Plain spaces count only before a fraction, since phone numbers have them too.

@@ -101,6 +101,7 @@ async fn each_layout_gives_the_clean_files_rows(isolation: &str) {
         ("a,b\nOslo,1\nNew York,\n", "", json!([["Oslo", 1], ["New York", null]]), ""),
         (",n\n0,5\n1,6\n", "", json!([[0, 5], [1, 6]]), "column 1 no name"),
         ("name\nAl\nBo, Jr\nCy\n", "", json!([["Al"], ["Bo, Jr"], ["Cy"]]), "read as one column"),
+        ("id,due_date\n1,45322\n", "", json!([[1, 45322]]), "may be a spreadsheet's dates"),
         ("a,b\n", "", json!([]), ""),
     ] {
         let (rows, warnings) = read(isolation, text, options, "FROM t").await;
@@ -116,6 +117,7 @@ async fn values_keep_their_meaning(isolation: &str) {
         ("+4712345678", "", json!(["+4712345678"]), ""),
         ("+5|-3", "", json!([5, -3]), ""),
         ("2310009E13", "", json!(["2310009E13"]), ""),
+        ("(1.50)|2.50-|3", "", json!([-1.5, -2.5, 3.0]), "decimal point"),
         ("F|F", "", json!(["F", "F"]), ""),
         ("TRUE|false", "", json!([true, false]), ""),
         ("1.5|-2e3|.25", "", json!([1.5, -2000.0, 0.25]), ""),
