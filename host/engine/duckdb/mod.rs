@@ -147,6 +147,11 @@ impl Duckdb {
         Ok((catalog, has_new_paths))
     }
 
+    /// A snapshot holds the data files that views name only once the catalog has been read.
+    async fn views_read_files(&self, call: &Arc<Call>) -> bool {
+        self.catalog(call).await.is_ok() && self.source.has_view_paths()
+    }
+
     /// DuckDB names an expression by printing it anew. It does the same here for the columns that confinement
     /// has labelled with the caller's text. That only parses, and looks no name up.
     async fn restore_names(&self, call: &Arc<Call>, rows: &mut Rows, labels: &BTreeSet<String>) -> Result<(), Fault> {
@@ -197,8 +202,7 @@ impl Engine for Duckdb {
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {
         let request = self.request(statement.clone(), Purpose::Query);
         let mut rows = match self.rows(call, &request).await {
-            // A view may have read a data file, which only the catalog can tell.
-            Err(fault) if fault.refusal.kind == RefusalKind::Permission && self.read_catalog(call).await?.1 => {
+            Err(fault) if fault.refusal.kind == RefusalKind::Permission && self.views_read_files(call).await => {
                 self.rows(call, &request).await?
             }
             outcome => outcome?,

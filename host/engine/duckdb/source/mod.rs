@@ -30,6 +30,10 @@ impl Source {
         Self { path, profiles: Profiles::new(options), view_paths: Mutex::default() }
     }
 
+    pub(super) fn has_view_paths(&self) -> bool {
+        !self.view_paths.lock().paths.is_empty()
+    }
+
     /// Lets later snapshots of the same database hold the data files that its views name. True if they are new.
     pub(super) fn learn_views<'a>(&self, contents: &Contents, definitions: impl Iterator<Item = &'a str>) -> bool {
         let learnt = ViewPaths::new(contents, definitions);

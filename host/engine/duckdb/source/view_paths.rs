@@ -18,7 +18,7 @@ pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 pub(super) struct ViewPaths {
     /// The version of the database that has those views.
     stamps: Vec<Stamp>,
-    paths: Vec<String>,
+    pub(super) paths: Vec<String>,
 }
 
 impl ViewPaths {
