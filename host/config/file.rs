@@ -191,6 +191,8 @@ impl Reader<'_> {
         if let Some(url) = section.url {
             match Location::parse(url.get_ref().as_ref(), self.folder()) {
                 Ok(Location::Sqlite(path)) => audit.path = Some(path),
+                // Here a bare path is SQLite's, whatever its ending.
+                Ok(Location::Duckdb(files)) if !url.get_ref().starts_with("duckdb:") => audit.path = Some(files.path),
                 Ok(Location::Server(server)) if server.dialect == Dialect::Postgres => audit.server = Some(server),
                 Ok(_) => self.report(url.span().start, "the audit trail needs a SQLite file or a postgres: URL"),
                 Err(problem) => self.report(url.span().start, problem),
