@@ -124,7 +124,11 @@ async fn on_duckdb(isolation: &'static str) {
     );
     let sql = "SELECT max(hamming(n, '1')) FROM t";
     let by_hand = query(&scoped_host(&url, None), &format!("{sql} WHERE tenant_id = 1")).await;
-    assert_eq!(by_hand.refusal.unwrap().kind, RefusalKind::Evaluation);
+    // The worker's 1.5 does so with this one, and the guest's 2.0 does not.
+    assert_eq!(
+        by_hand.refusal.map(|refusal| refusal.kind),
+        (isolation == "process").then_some(RefusalKind::Evaluation)
+    );
     let filtered = scoped_host(&url, Some(Scope::new().rows("t", "tenant_id = 1")));
     assert_eq!(rows(&filtered, sql).await, serde_json::json!([[1]]));
 }
