@@ -10,10 +10,14 @@ listed = $(sort $(shell jq --raw-output '(.base, .extensions[]).$(1)[]' duckdb/m
 SOURCES := $(filter-out $(LEFT_OUT),$(call listed,cpp_files)) $(sort $(wildcard src/*.cpp src/*.c)) bindings/duckdb_engine.c
 OBJECTS := $(SOURCES:%=objects/%.o)
 
-# Do not add -mwide-arithmetic: LLVM 21 and 22 miscompile 128-bit products with it.
 TARGET := -fwasm-exceptions -sWASM_LEGACY_EXCEPTIONS=0 -msimd128
-# Without DUCKDB_SMALLER_BINARY_ALL, the module is a quarter larger and takes twice as long to compile, for little speed.
-CXXFLAGS := $(TARGET) -O2 -std=c++17 -DNDEBUG -DDUCKDB_NO_THREADS -DDUCKDB_SMALLER_BINARY_ALL \
+# Emscripten's own Clang, like all before 23, nests exception handlers in an order that differs from run to run.
+CC := clang-23 --no-default-config $(shell emcc $(TARGET) --cflags) -fvisibility=hidden -O2
+# With all its specialised loops, DuckDB is a quarter larger and takes twice as long to compile. Most queries use these.
+SPECIALISED := between_select comparison_select primitive_select_execute binary_executor_select_flat \
+	row_matcher_validity tuple_data_gather tuple_data_scatter
+CXX := $(CC) -std=c++17 -DNDEBUG -DDUCKDB_NO_THREADS -DDUCKDB_SMALLER_BINARY_ALL \
+	$(SPECIALISED:%=-DDUCKDB_SB_FEATURE_%=DUCKDB_SB_OFF) \
 	$(foreach name,$(shell echo $(EXTENSIONS) | tr a-z A-Z),-DDUCKDB_EXTENSION_$(name)_LINKED) \
 	-Iduckdb $(addprefix -Iduckdb/,$(call listed,include_dirs))
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Werror --system-header-prefix=duckdb
@@ -29,16 +33,16 @@ duckdb.wasm: $(OBJECTS)
 common.pch:
 	grep --recursive --no-filename --include='*.cpp' '^#include "duckdb/' duckdb/src | \
 		sort | uniq -c | sort -k1,1nr -k3 | sed -n '1,70s/^ *[0-9]* //p' >common.hpp
-	@em++ $(CXXFLAGS) -w -fpch-instantiate-templates -xc++-header -c common.hpp -o $@
+	@$(CXX) -w -fpch-instantiate-templates -xc++-header -c common.hpp -o $@
 
 objects/duckdb/third_party/%.o: duckdb/third_party/%
-	@echo $< && mkdir -p $(@D) && em++ $(CXXFLAGS) -w -c $< -o $@
+	@echo $< && mkdir -p $(@D) && $(CXX) -w -c $< -o $@
 
 objects/duckdb/%.o: duckdb/% common.pch
-	@echo $< && mkdir -p $(@D) && em++ $(CXXFLAGS) -w -include-pch common.pch -c $< -o $@
+	@echo $< && mkdir -p $(@D) && $(CXX) -w -include-pch common.pch -c $< -o $@
 
 objects/src/%.cpp.o: src/%.cpp $(wildcard src/*.hpp) bindings/duckdb_engine.h
-	@echo $< && mkdir -p $(@D) && em++ $(CXXFLAGS) $(WARNINGS) -I. -c $< -o $@
+	@echo $< && mkdir -p $(@D) && $(CXX) $(WARNINGS) -I. -c $< -o $@
 
 objects/%.c.o: %.c bindings/duckdb_engine.h
-	@echo $< && mkdir -p $(@D) && emcc $(TARGET) -O2 $(WARNINGS) -I. -c $< -o $@
+	@echo $< && mkdir -p $(@D) && $(CC) $(WARNINGS) -I. -c $< -o $@
