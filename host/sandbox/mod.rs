@@ -2,17 +2,19 @@
 
 mod code_cache;
 mod limiter;
+mod once;
 mod progress;
 mod scheduler;
 mod timer;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use wasmtime::{Config, Engine, OperatorCost, WasmFeatures};
 
 pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached};
 pub(crate) use limiter::{Halt, Limited, Limiter};
+pub(crate) use once::Once;
 pub(crate) use progress::{is_showing_progress, show_progress};
 pub(crate) use scheduler::{Job, Scheduler};
 use timer::{EpochTimer, Ticking};
@@ -30,8 +32,8 @@ const FUEL_FOR_A_TURN: u8 = 32;
 
 /// One for the process: compiled code belongs to an engine, and so does the epoch.
 pub(crate) struct Sandbox {
-    /// For our own build of SQLite, which has a `nop` at the head of each loop for fuel to count.
-    pub(crate) for_sqlite: Engine,
+    /// For our builds of SQLite and the reader of workbooks, which have a `nop` at the head of each loop for fuel to count.
+    pub(crate) for_own_guests: Engine,
     /// The same for DuckDB, which alone may use exceptions.
     pub(crate) for_duckdb: Engine,
     /// For strangers' code, in which every instruction counts.
@@ -41,8 +43,8 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     pub(crate) fn get() -> wasmtime::Result<&'static Self> {
-        static SANDBOX: OnceLock<wasmtime::Result<Sandbox>> = OnceLock::new();
-        SANDBOX.get_or_init(Self::new).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+        static SANDBOX: Once<Sandbox> = Once::new();
+        SANDBOX.get_or_make(Self::new)
     }
 
     fn new() -> wasmtime::Result<Self> {
@@ -57,11 +59,11 @@ impl Sandbox {
             .generate_address_map(false);
         let for_gates = Engine::new(&config)?;
         // Inlining stays off: it gains 2%, and compiling with it takes 1.7 GB for SQLite and over 20 GB for DuckDB.
-        let for_sqlite = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
+        let for_own_guests = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
         config.max_wasm_stack(DUCKDB_STACK_BYTES).wasm_features(EXCEPTIONS, cfg!(feature = "duckdb"));
         let for_duckdb = Engine::new(&config)?;
-        let timer = EpochTimer::start([&for_sqlite, &for_duckdb, &for_gates].map(Engine::clone))?;
-        Ok(Self { for_sqlite, for_duckdb, for_gates, timer })
+        let timer = EpochTimer::start([&for_own_guests, &for_duckdb, &for_gates].map(Engine::clone))?;
+        Ok(Self { for_own_guests, for_duckdb, for_gates, timer })
     }
 
     /// Keeps the timer running until the result is dropped. It ticks faster from `due` on.

@@ -1,6 +1,6 @@
 //! Drives one instance of the guest.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytesize::MIB;
 use wasmtime::Store;
@@ -18,7 +18,7 @@ use crate::engine::{Read, Statement};
 use crate::envelope::{Column, Rows, Value};
 use crate::input::Param;
 use crate::limits::Limits;
-use crate::sandbox::{self, Sandbox, Wasm};
+use crate::sandbox::{self, Once, Sandbox, Wasm};
 use crate::schema::Fingerprint;
 
 const COMPONENT: &[u8] = include_bytes!("guest.wasm");
@@ -27,7 +27,7 @@ const COMPONENT: &[u8] = include_bytes!("guest.wasm");
 /// their names, each of which can be as long as the SQL.
 const TRANSFER_ALLOWANCE: u64 = 16 * MIB;
 
-static GUEST: OnceLock<wasmtime::Result<Guest>> = OnceLock::new();
+static GUEST: Once<Guest> = Once::new();
 
 /// The compiled and linked guest, from which instances are cheap to make.
 pub(super) struct Guest(EnginePre<Imports>);
@@ -35,15 +35,15 @@ pub(super) struct Guest(EnginePre<Imports>);
 impl Guest {
     /// Blocks for seconds if its machine code is not cached yet.
     pub(super) fn get() -> wasmtime::Result<&'static Self> {
-        GUEST.get_or_init(Self::load).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+        GUEST.get_or_make(Self::load)
     }
 
     pub(super) fn is_loaded() -> bool {
-        GUEST.get().is_some_and(Result::is_ok)
+        GUEST.is_made()
     }
 
     fn load() -> wasmtime::Result<Self> {
-        let engine = &Sandbox::get()?.for_sqlite;
+        let engine = &Sandbox::get()?.for_own_guests;
         let mut linker = Linker::new(engine);
         Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         let component = sandbox::compile(engine, &Wasm::new("SQLite", "sqlite", COMPONENT))?;

@@ -16,7 +16,7 @@ mod bindings {
     });
 }
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytesize::MIB;
 use wasmtime::component::{HasSelf, Linker};
@@ -26,7 +26,7 @@ use super::source::Snapshot;
 use super::{Answer, Purpose, Request, files};
 use crate::call::{Call, Fault};
 use crate::engine::guest::{self, Attempt, Budget, InstancePool};
-use crate::sandbox::{self, Halt, Sandbox, Wasm};
+use crate::sandbox::{self, Halt, Once, Sandbox, Wasm};
 use crate::threads::BACKGROUND;
 use bindings::{DuckdbEngine, DuckdbEnginePre};
 use imports::Imports;
@@ -40,7 +40,7 @@ const STARTING_MEMORY: u64 = 24 * MIB;
 /// It is relative, and does not start with `./` as the paths of data files do.
 const COPY_FOLDER: &str = "sqlcordon-copies";
 
-static LINKED: OnceLock<wasmtime::Result<DuckdbEnginePre<Imports>>> = OnceLock::new();
+static LINKED: Once<DuckdbEnginePre<Imports>> = Once::new();
 
 /// Blocks for a minute if the guest's machine code is not cached yet.
 pub(super) fn load() -> Result<(), String> {
@@ -51,7 +51,7 @@ pub(super) fn load() -> Result<(), String> {
 }
 
 pub(super) fn is_loaded() -> bool {
-    LINKED.get().is_some_and(Result::is_ok)
+    LINKED.is_made()
 }
 
 fn linked() -> wasmtime::Result<&'static DuckdbEnginePre<Imports>> {
@@ -64,7 +64,7 @@ fn linked() -> wasmtime::Result<&'static DuckdbEnginePre<Imports>> {
         wasm.takes = "about a minute";
         DuckdbEnginePre::new(linker.instantiate_pre(&sandbox::compile(engine, &wasm)?)?)
     };
-    LINKED.get_or_init(link).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+    LINKED.get_or_make(link)
 }
 
 /// The instances of one datasource.
@@ -87,7 +87,9 @@ impl Guests {
 
     fn answer(&self, call: &Arc<Call>, request: &Request, attempt: Attempt) -> Result<Answer, Error> {
         let (org, max_memory, task) = (&call.caller.org, call.limits.max_memory(), request.task(call));
-        let mut budget = Budget::new(attempt.memory, call.limits.max_fuel().filter(|_| !task.is_own));
+        // A query that starts again, since a file has changed, goes on with the fuel that it has left.
+        let spent = call.progress.lock().usage.fuel.unwrap_or(0);
+        let mut budget = Budget::new(attempt.memory, call.limits.max_fuel().map(|most| most.saturating_sub(spent)));
         // A catalog is shared by all, so it is read on an instance that has run no caller's SQL.
         let mut uses_pool = attempt.uses_large_cache && request.purpose != Purpose::Catalog;
         loop {
@@ -95,7 +97,10 @@ impl Guests {
             let kept = uses_pool.then(|| self.take(call, &snapshot)).flatten();
             let was_kept = kept.is_some();
             let mut instance = kept.map_or_else(|| Instance::new(linked()?, call), Ok)?;
-            let outcome = instance.answer(call, snapshot, &mut budget, &task);
+            let outcome = match task.is_own {
+                true => budget.without_fuel(call, |budget| instance.answer(call, snapshot, budget, &task)),
+                false => instance.answer(call, snapshot, &mut budget, &task),
+            };
             match instance.is_reusable() {
                 true => self.0.put(org, max_memory, instance.memory_bytes(), instance),
                 false => BACKGROUND.discard(instance),
