@@ -12,7 +12,7 @@ mod bindings {
     export!(Converter);
 }
 
-use calamine::{DataRef, Error, Reader, SheetType, Sheets};
+use calamine::{Data, DataRef, Error, Reader, SheetType, SheetVisible, Sheets};
 
 use bindings::sqlcordon::engine::workbook as host;
 use file::Input;
@@ -29,8 +29,11 @@ impl bindings::Guest for Converter {
 fn convert() -> Result<(), Error> {
     let mut workbook = calamine::open_workbook_auto_from_rs(Input::default())?;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-    for name in sheets.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
-        let mut writer = SheetWriter::new(&name);
+    for calamine::Sheet { name, visible, .. } in sheets.cloned().collect::<Vec<_>>() {
+        let merged_row = first_merged_row(&mut workbook, &name)?;
+        let is_hidden = visible != SheetVisible::Visible;
+        let sheet = host::Sheet { name: name.clone(), width: 0, uncalculated_row: None, merged_row, is_hidden };
+        let mut writer = SheetWriter::new(sheet);
         if let Sheets::Xlsx(workbook) = &mut workbook {
             // Only this format can be read without holding the whole sheet in memory.
             let mut cells = workbook.worksheet_cells_reader(&name)?;
@@ -46,8 +49,26 @@ fn convert() -> Result<(), Error> {
             for (row, column, value) in range.used_cells() {
                 writer.write((top + row as u32, left + column as u32), value)?;
             }
+            // A formula that cannot be parsed must not cost the sheet.
+            let formulas = workbook.worksheet_formula(&name).unwrap_or_default();
+            let (top, left) = formulas.start().unwrap_or_default();
+            let mut places = formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
+            if let Some((row, _)) = places.find(|place| matches!(range.get_value(*place), None | Some(Data::Empty))) {
+                writer.note_uncalculated(row);
+            }
         }
         writer.finish()?;
     }
     Ok(())
+}
+
+/// From 1. The reader of `.ods` files does not tell.
+fn first_merged_row(workbook: &mut Sheets<Input>, sheet: &str) -> Result<Option<u32>, Error> {
+    let ranges = match workbook {
+        Sheets::Xlsx(workbook) => workbook.merge_cells_by_sheet_name(sheet)?,
+        Sheets::Xlsb(workbook) => workbook.merge_cells_by_sheet_name(sheet)?,
+        Sheets::Xls(workbook) => workbook.merge_cells_by_sheet_name(sheet)?,
+        Sheets::Ods(_) => Vec::new(),
+    };
+    Ok(ranges.iter().map(|range| range.start.0.saturating_add(1)).min())
 }

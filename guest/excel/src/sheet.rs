@@ -21,8 +21,7 @@ pub struct SheetWriter {
 }
 
 impl SheetWriter {
-    pub fn new(name: &str) -> Self {
-        let sheet = host::Sheet { name: name.to_owned(), width: 0, uncalculated_row: None };
+    pub fn new(sheet: host::Sheet) -> Self {
         Self { output: BufWriter::with_capacity(PIECE_BYTES, Output), sheet, position: (0, 0), is_empty: true }
     }
 
@@ -52,6 +51,10 @@ impl SheetWriter {
                 write!(self.output, "{}", time.as_f64())
             }
             Data::DateTime(time) => write_time(&mut self.output, time),
+            // As in `PT09H30M00S`.
+            Data::DurationIso(text) if text.starts_with("PT") && text.contains('H') => {
+                write!(self.output, "{}", text[2..].trim_end_matches('S').replace(['H', 'M'], ":"))
+            }
             other => write!(self.output, "{other}"),
         }
     }

@@ -31,7 +31,8 @@ impl ReadError {
     pub(super) fn not_unicode(line: u64) -> Self {
         Self::malformed(
             format!("line {line} is not valid UTF-8, or not in the encoding that was named"),
-            "Save the file as UTF-8, or name its encoding in the URL, as in ?encoding=windows-1252.",
+            "Save the file as UTF-8, or name its encoding in the URL, as in ?encoding=windows-1252. If it is \
+             packed or a workbook, give it that ending.",
         )
     }
 

@@ -7,6 +7,7 @@ mod copy;
 mod csv;
 mod error;
 mod excel;
+mod footer;
 mod input;
 mod json;
 mod kind;
@@ -34,7 +35,7 @@ pub(super) use excel::load as load_excel_guest;
 use input::{Bytes, Input};
 pub(super) use kind::{FileName, Kind};
 pub(super) use options::Options;
-pub(super) use parquet::{scan_of_file as scan_of_parquet, scan_of_parts};
+pub(super) use parquet::{Parts, scan_of_file as scan_of_parquet};
 
 /// How often a call that waits for another to read a file looks at its own stop.
 const STOP_CHECK: Duration = Duration::from_millis(1);

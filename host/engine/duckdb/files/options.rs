@@ -4,6 +4,8 @@ use encoding_rs::Encoding;
 
 use super::values::Order;
 
+const NAMES: &str = "isolation, encoding, delimiter, header, footer, decimal, dates and text";
+
 #[derive(Clone, Default)]
 pub(in crate::engine::duckdb) struct Options {
     pub(super) encoding: Option<&'static Encoding>,
@@ -12,6 +14,8 @@ pub(in crate::engine::duckdb) struct Options {
     pub(super) decimal: Option<char>,
     pub(super) dates: Option<Order>,
     pub(super) keeps_footer: bool,
+    /// The columns that stay text, in lower case.
+    text: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,13 +63,19 @@ impl Options {
                     });
                 }
                 "footer" => options.keeps_footer = !word.parse::<bool>().map_err(|_| must_be("true or false"))?,
-                _ => {
-                    return Err(
-                        "the options are isolation, encoding, delimiter, header, footer, decimal and dates".into()
-                    );
-                }
+                "text" => options.text.extend(value.split(',').map(|name| name.trim().to_lowercase())),
+                _ => return Err(format!("the options are {NAMES}")),
             }
         }
         Ok(options)
+    }
+
+    pub(super) fn keeps_as_text(&self, column: &str) -> bool {
+        self.text.contains(&column.to_lowercase())
+    }
+
+    /// The guest writes a sheet as UTF-8 with commas and decimal points, whatever the workbook shows.
+    pub(super) fn for_sheets(&self) -> Self {
+        Self { encoding: None, delimiter: None, decimal: Some('.'), ..self.clone() }
     }
 }

@@ -13,9 +13,10 @@ use super::view_paths::{WILDCARDS, escape, matching};
 use super::{Contents, Need, Source};
 use crate::call::Call;
 use crate::engine::duckdb::failure::{Error, Failure};
-use crate::engine::duckdb::files::{self, CleanCopy, Kind, Sheet};
+use crate::engine::duckdb::files::{self, CleanCopy, Kind, Parts, Scan, Sheet};
 use crate::engine::guest::Budget;
 use crate::os::{FileExt, Stamp};
+use crate::sandbox::Halt;
 use crate::schema::Note;
 
 /// A folder can have thousands, and each takes a descriptor.
@@ -55,7 +56,9 @@ impl Snapshot {
             match (opened, kind) {
                 (Err(problem), _) => add(&[], &Sheet::only(Err(problem))),
                 (Ok((_, paths)), Kind::Parquet) => add(&paths, &Sheet::only(Ok(files::scan_of_parquet()))),
-                (Ok((_, paths)), Kind::Parts) => add(&paths, &Sheet::only(Ok(files::scan_of_parts(&paths)))),
+                (Ok((_, paths)), Kind::Parts) => {
+                    add(&paths, &Sheet::only(scan_of_parts(&paths, &contents, &folder, call)?));
+                }
                 (Ok((file, paths)), _) => {
                     let profile = source.profiles.of(name, (file, *kind), call, budget)?;
                     if !profile.stamp.has_same_bytes_as(&contents.files[&paths[0]].stamp) {
@@ -175,4 +178,23 @@ impl Snapshot {
         self.check(path, Stamp::of(&file)?)?;
         Ok(&self.open_files.push_back_mut((path.to_owned(), file)).1)
     }
+}
+
+/// The inner error says why the table cannot be read.
+fn scan_of_parts(
+    paths: &[String],
+    contents: &Contents,
+    folder: &Folder,
+    call: &Call,
+) -> Result<Result<Scan, Note>, Halt> {
+    let mut parts = Parts::default();
+    for path in paths {
+        call.stop.check().map_err(Halt::Stopped)?;
+        let version = &contents.files[path];
+        let file = folder.open_file(version).map_err(|error| unreadable(&error));
+        if let Err(problem) = file.and_then(|file| parts.add(path, file, version.stamp.length)) {
+            return Ok(Err(problem));
+        }
+    }
+    Ok(Ok(parts.scan()))
 }

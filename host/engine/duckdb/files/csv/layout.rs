@@ -27,7 +27,9 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn find(sample: &[Record], given: Option<Header>, notes: &mut Vec<Note>) -> Result<Self, ReadError> {
         let is_hint = |record: &Record| record.line == 1 && delimiter::hinted_by(record.cell(0)).is_some();
-        let records: Vec<&Record> = sample.iter().filter(|record| !record.is_empty() && !is_hint(record)).collect();
+        let is_rule = |record: &Record| record.line > 1 && record.is_rule();
+        let records: Vec<&Record> =
+            sample.iter().filter(|record| !record.is_empty() && !is_hint(record) && !is_rule(record)).collect();
         let start = match given {
             Some(Header::AtLine(line)) => records.iter().position(|record| record.line >= line),
             Some(Header::Absent) => (!records.is_empty()).then_some(0),
@@ -46,7 +48,8 @@ impl Layout {
         let is_typed = typed_columns(below);
         let has_header =
             given.map_or_else(|| is_header(top, below, &is_typed), |given| !matches!(given, Header::Absent));
-        if given.is_none() && !(has_header && is_names(top) && !is_like_rows(top, below)) {
+        let differs = is_typed.contains(&true) || starts_differently(top, below);
+        if given.is_none() && !(has_header && is_names(top) && differs && !is_like_rows(top, below)) {
             let taken_for = if has_header { "the header" } else { "a row, so the columns are numbered" };
             notes.push(Note::new(format!("line {} is taken for {taken_for}", top.line), SET_HEADER));
         }
@@ -78,6 +81,13 @@ fn typed_columns(rows: &[&Record]) -> Vec<bool> {
         cells.map(|cell| if is_typed(cell) { 1 } else { -1 }).sum::<i32>() > 0
     };
     (0..rows.iter().map(|row| row.len()).max().unwrap_or(0)).map(is_mostly_typed).collect()
+}
+
+/// As `city` does above `Oslo` and `Lima`. Nothing else tells a header from a row of words.
+fn starts_differently(top: &Record, rows: &[&Record]) -> bool {
+    let case = |cell: &str| cell.chars().next().map(|c| (c.is_lowercase(), c.is_uppercase()));
+    let stands_out = |(place, name)| case(name).is_some() && rows.iter().all(|row| case(row.cell(place)) != case(name));
+    top.cells().enumerate().any(stands_out)
 }
 
 /// Whether it has an id, a time or an address above others of those.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::copy::CleanCopy;
 use super::error::ReadError;
 use super::input::Input;
-use super::options::Header;
+use super::options::{Header, Options};
 use super::values::{Column, Context, TEXT_MARK, Tally, Typed};
 use super::{Scan, column_names, literal, struct_literal};
 use crate::schema::Note;
@@ -85,7 +85,7 @@ fn scan_as(input: &Input<'_>, dialect: Dialect, mut notes: Vec<Note>) -> Result<
     if dialect.quoting == Quoting::Backslash {
         notes.push(Note::new("a backslash is taken to escape a quote", "Check the values that hold a backslash."));
     }
-    let fields = fields(&layout, &columns, dialect, &mut notes);
+    let fields = fields(&layout, &columns, dialect, input.options, &mut notes);
     let is_clean = is_regular
         && layout.starts_the_file
         && dialect.sheet_width.is_none()
@@ -144,7 +144,13 @@ fn survey(
 }
 
 /// Leaves out the columns that have neither a name nor a value.
-fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec<Note>) -> Vec<Field> {
+fn fields(
+    layout: &Layout,
+    columns: &[Column],
+    dialect: Dialect,
+    options: &Options,
+    notes: &mut Vec<Note>,
+) -> Vec<Field> {
     let written =
         |place: usize| layout.header.as_ref().map_or("", |header| header.cell(place).trim_start_matches(TEXT_MARK));
     let marks: Vec<char> = columns.iter().filter_map(Column::mark).collect();
@@ -158,15 +164,15 @@ fn fields(layout: &Layout, columns: &[Column], dialect: Dialect, notes: &mut Vec
         if written(place).is_empty() && !column.has_values {
             continue;
         }
-        let mut typed = column.settle(&context);
+        let mut typed = if options.keeps_as_text(&name) { Typed::text(Vec::new()) } else { column.settle(&context) };
         if layout.header.is_some() && name != written(place).trim() {
             let detail = format!("the header gives column {} no name of its own", place + 1);
             typed
                 .notes
                 .push(Note::new(detail, "Check that the names stand above their values.").renaming(written(place)));
         }
-        if name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| word == "date") && column.may_count_days()
-        {
+        let is_named_date = name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| word == "date");
+        if is_named_date && typed.format.is_some() && column.may_count_days() {
             let remedy = "If they are, add them to DATE '1899-12-30' as INTEGER.";
             typed.notes.push(Note::new("its numbers may be a spreadsheet's dates", remedy));
         }

@@ -78,6 +78,11 @@ impl Record {
         self.text.is_empty()
     }
 
+    /// As a database's shell draws one below the header.
+    pub(super) fn is_rule(&self) -> bool {
+        self.text.bytes().all(|byte| b"-=+ ".contains(&byte)) && (self.text.contains("--") || self.text.contains("=="))
+    }
+
     /// Takes the cells and the line, and keeps its own memory.
     pub(super) fn copy_from(&mut self, other: &Self) {
         self.text.clone_from(&other.text);

@@ -20,6 +20,7 @@ pub(super) enum Oddity {
     KeptTotal,
     KeptFooter,
     RepeatedHeader,
+    Rule,
     Empty,
     Short,
     Long,
@@ -65,6 +66,8 @@ impl<'a> Rows<'a> {
                 ends_with_delimiters = record.len() > 1;
                 // DuckDB skips only bare line breaks, and those only if the table has several columns.
                 records.is_regular &= record.len() == 1 && !record.was_trimmed && self.layout.width > 1;
+            } else if record.line == self.layout.first_line && record.is_rule() {
+                self.note(Oddity::Rule, record.line);
             } else if self.is_repeated_header(&record) {
                 self.note(Oddity::RepeatedHeader, record.line);
             } else if self.may_be_footer(&record) {
@@ -126,6 +129,10 @@ impl<'a> Rows<'a> {
         if self.keeps_footer || !(is_set_apart || is_alone) || is_typed(first) || is_null_marker(first) {
             return false;
         }
+        // As in `(2 rows)` and `(2 rows affected)`.
+        if is_alone && first.starts_with('(') && first.ends_with(')') && first.contains(" row") {
+            return true;
+        }
         let is_out_of_place = self.layout.is_typed.get(place) == Some(&true);
         if is_set_apart {
             return is_out_of_place || 2 * record.filled().count() <= self.layout.usual_values;
@@ -179,6 +186,7 @@ impl Oddity {
             Self::KeptTotal => ("what looks like a total is kept as a row", FILTER),
             Self::KeptFooter => ("what may be a footer is kept as a row", FILTER),
             Self::RepeatedHeader => ("a repeated header is skipped", "Nothing needs to be done."),
+            Self::Rule => ("a rule below the header is skipped", "Nothing needs to be done."),
             Self::Empty => ("an empty row is skipped", "Nothing needs to be done."),
             Self::Short => ("a row with too few values is filled up with NULL", CHECK),
             Self::Long => ("a row has more delimiters than the header, so its values may have moved", CHECK),

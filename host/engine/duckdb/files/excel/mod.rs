@@ -5,18 +5,17 @@ mod bindings {
 }
 
 use std::fs::File;
-use std::sync::OnceLock;
 
 use wasmtime::component::{HasSelf, Linker};
 
 use super::copy::{CleanCopy, CopyWriter, Space};
 use super::error::ReadError;
 use super::input::{Bytes, Input};
-use super::{Options, Sheet, csv};
+use super::{Sheet, csv};
 use crate::engine::guest::{Budget, Imports, Instance, short};
 use crate::limits::Key;
 use crate::os::FileExt;
-use crate::sandbox::{self, Halt, Sandbox, Wasm};
+use crate::sandbox::{self, Halt, Once, Sandbox, Wasm};
 use crate::schema::Note;
 use bindings::sqlcordon::engine::workbook;
 use bindings::{ExcelReader, ExcelReaderPre};
@@ -35,8 +34,7 @@ struct Conversion {
 }
 
 pub(super) fn sheets(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<Sheet>, ReadError> {
-    // The guest writes numbers with a point, whatever the workbook shows.
-    let options = Options { encoding: None, delimiter: None, decimal: Some('.'), ..input.options.clone() };
+    let options = input.options.for_sheets();
     let mut sheets = Vec::new();
     for (sheet, text) in convert(input, budget)?.into_iter().filter(|(sheet, _)| sheet.width > 0) {
         let scan = match csv::scan_of_sheet(
@@ -44,10 +42,7 @@ pub(super) fn sheets(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<Sheet
             sheet.width as usize,
         ) {
             Ok(mut scan) => {
-                scan.notes.extend(sheet.uncalculated_row.map(|row| {
-                    let detail = format!("a formula that was saved without its value is NULL, first on line {row}");
-                    Note::new(detail, "Open the workbook in a spreadsheet program, and save it again.")
-                }));
+                scan.notes.extend(notes_on(&sheet));
                 Ok(scan)
             }
             Err(ReadError::Malformed(note)) => Err(note),
@@ -56,6 +51,19 @@ pub(super) fn sheets(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<Sheet
         sheets.push(Sheet { name: Some(sheet.name), scan });
     }
     if sheets.is_empty() { Err(ReadError::empty()) } else { Ok(sheets) }
+}
+
+fn notes_on(sheet: &workbook::Sheet) -> impl Iterator<Item = Note> {
+    let uncalculated = sheet.uncalculated_row.map(|row| {
+        let detail = format!("a formula that was saved without its value is NULL, first on line {row}");
+        Note::new(detail, "Open the workbook in a spreadsheet program, and save it again.")
+    });
+    let merged = sheet.merged_row.map(|row| {
+        let detail = format!("of merged cells, all but the first are NULL, first on line {row}");
+        Note::new(detail, "If a value holds for them all, unmerge and fill them.")
+    });
+    let hidden = sheet.is_hidden.then(|| Note::new("the workbook hides this sheet", "It may be out of date."));
+    [uncalculated, merged, hidden].into_iter().flatten()
 }
 
 fn convert(input: &Input<'_>, budget: &mut Budget) -> Result<Vec<(workbook::Sheet, CleanCopy)>, ReadError> {
@@ -89,15 +97,15 @@ pub(in crate::engine::duckdb) fn load() -> wasmtime::Result<()> {
 }
 
 fn linked() -> wasmtime::Result<&'static ExcelReaderPre<Imports<Conversion>>> {
-    static LINKED: OnceLock<wasmtime::Result<ExcelReaderPre<Imports<Conversion>>>> = OnceLock::new();
+    static LINKED: Once<ExcelReaderPre<Imports<Conversion>>> = Once::new();
     let link = || {
-        let engine = &Sandbox::get()?.for_sqlite;
+        let engine = &Sandbox::get()?.for_own_guests;
         let mut linker = Linker::new(engine);
         ExcelReader::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         let component = sandbox::compile(engine, &Wasm::new("the reader of workbooks", "excel", COMPONENT))?;
         ExcelReaderPre::new(linker.instantiate_pre(&component)?)
     };
-    LINKED.get_or_init(link).as_ref().map_err(|error| wasmtime::format_err!("{error:#}"))
+    LINKED.get_or_make(link)
 }
 
 impl workbook::Host for Imports<Conversion> {

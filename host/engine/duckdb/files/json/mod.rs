@@ -21,14 +21,16 @@ pub(super) fn scan(input: &Input<'_>) -> Result<Scan, ReadError> {
     let form = records::visit_all(input, |record, line| {
         (longest, rows) = (longest.max(record.get().len()), rows + 1);
         observer.add(&mut root, record, line);
-        Ok(())
+        observer.flaw.map_or(Ok(()), |flaw| {
+            Err(ReadError::malformed(format!("the row that ends on line {line} {flaw}"), "Correct the file there."))
+        })
     })?;
 
     if rows == 0 {
         return Err(ReadError::empty());
     }
     let mut notes = Vec::new();
-    let Plan { sql, conversion, members } = root.settle(None, &mut notes);
+    let Plan { sql, conversion, members } = root.settle(None, input.options, &mut notes);
     let is_wrapped = members.is_empty();
     if is_wrapped {
         let detail = format!("its rows are not objects with shared keys, so each is in the column {ONLY_COLUMN}");

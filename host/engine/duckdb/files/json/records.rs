@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
-use serde::de::{Deserializer as _, Error as _, SeqAccess, Visitor};
+use serde::de::{Deserializer as _, Error as _, MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
@@ -62,6 +62,25 @@ pub(super) fn visit_all(
             "Correct the file there. If it is not UTF-8, name its encoding in the URL, as in ?encoding=windows-1252.",
         )),
         _ => Ok(form),
+    }
+}
+
+/// Unlike a map, it keeps both values of a key that is repeated.
+pub(super) fn members(object: &RawValue) -> Option<Vec<(String, &RawValue)>> {
+    Deserializer::from_str(object.get()).deserialize_map(Members).ok()
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(String, &'de RawValue)>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| members.next_entry().transpose()).collect()
     }
 }
 

@@ -1,10 +1,13 @@
 //! The type that holds all values at one place in a file's rows, and what a clean copy must change for it.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::super::values::{Column, Context, Format, Shape, Tally, Typed};
 use super::super::{Options, column_names, identifier};
+use super::records::members;
 use crate::schema::Note;
 
 /// Beyond these, an object is more likely keyed by its data, and stays JSON.
@@ -12,6 +15,8 @@ const MOST_COLUMNS: usize = 2000;
 const MOST_NESTED_MEMBERS: usize = 200;
 const MOST_MEMBERS_IN_ALL: usize = 10_000;
 const DEEPEST: usize = 16;
+
+const BROKEN_ESCAPE: &str = "has a \\u escape that is half of a character";
 
 pub(super) enum Type {
     Null,
@@ -29,6 +34,8 @@ pub(super) struct Observer<'a> {
     options: &'a Options,
     members_left: usize,
     depth: usize,
+    /// The first thing that no reader can give back whole.
+    pub(super) flaw: Option<&'static str>,
 }
 
 pub(super) struct Plan {
@@ -52,10 +59,6 @@ fn items(list: &RawValue) -> Option<Vec<&RawValue>> {
     serde_json::from_str(list.get()).ok()
 }
 
-fn members(object: &RawValue) -> Option<IndexMap<String, &RawValue>> {
-    serde_json::from_str(object.get()).ok()
-}
-
 fn string(value: &RawValue) -> Option<String> {
     serde_json::from_str(value.get()).ok()
 }
@@ -70,7 +73,7 @@ fn is_name(key: &str) -> bool {
 
 impl<'a> Observer<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
-        Self { options, members_left: MOST_MEMBERS_IN_ALL, depth: 0 }
+        Self { options, members_left: MOST_MEMBERS_IN_ALL, depth: 0, flaw: None }
     }
 
     /// Widens `known` to hold `value`.
@@ -80,6 +83,11 @@ impl<'a> Observer<'a> {
             *known = Type::Json;
         }
         self.depth -= 1;
+    }
+
+    fn add_flaw<T>(&mut self, flaw: &'static str) -> Option<T> {
+        self.flaw.get_or_insert(flaw);
+        None
     }
 
     /// None if only JSON can hold it.
@@ -100,7 +108,12 @@ impl<'a> Observer<'a> {
             (Type::List(item), b'[') => items(value)?.into_iter().for_each(|value| self.add(item, value, line)),
             (Type::Struct(known), b'{') => {
                 let most = if self.depth == 1 { MOST_COLUMNS } else { MOST_NESTED_MEMBERS };
-                for (key, value) in members(value)? {
+                let members = members(value).or_else(|| self.add_flaw(BROKEN_ESCAPE))?;
+                let keys: HashSet<&str> = members.iter().map(|(key, _)| &**key).collect();
+                if keys.len() < members.len() {
+                    return self.add_flaw("has a key twice in one object");
+                }
+                for (key, value) in members {
                     if !known.contains_key(&key) {
                         let fits = known.len() < most && (self.depth == 1 || is_name(&key));
                         self.members_left = self.members_left.checked_sub(1).filter(|_| fits)?;
@@ -111,7 +124,8 @@ impl<'a> Observer<'a> {
             (Type::List(_) | Type::Struct(_) | Type::Json, _) | (_, b'[' | b'{') => return None,
             // An empty string is no date, and DuckDB would not take it for NULL.
             (Type::Text(column), b'"') => {
-                column.add(Some(&*string(value)?).filter(|text| !text.is_empty()).unwrap_or(" "), line)
+                let text = string(value).or_else(|| self.add_flaw(BROKEN_ESCAPE))?;
+                column.add(if text.is_empty() { " " } else { &text }, line);
             }
             (Type::Number(shape), b'-' | b'0'..=b'9') => shape.add(Format::Number('.').parse(value.get())?.shape),
             (Type::Mixed(_), _) => {}
@@ -123,10 +137,13 @@ impl<'a> Observer<'a> {
 
 impl Type {
     /// `column` is the one that this type is part of, and None for the rows themselves.
-    pub(super) fn settle(&self, column: Option<&str>, notes: &mut Vec<Note>) -> Plan {
+    pub(super) fn settle(&self, column: Option<&str>, options: &Options, notes: &mut Vec<Note>) -> Plan {
         let plan = |sql: &str, conversion| Plan { sql: sql.to_owned(), conversion, members: Vec::new() };
         let mut add_note = |note: Note| notes.push(column.into_iter().fold(note, Note::on_column));
         match self {
+            Self::Number(_) | Self::Text(_) if column.is_some_and(|column| options.keeps_as_text(column)) => {
+                plan("VARCHAR", Conversion::Quote)
+            }
             Self::Null => plan("VARCHAR", Conversion::None),
             Self::Boolean => plan("BOOLEAN", Conversion::None),
             Self::Number(shape) => match shape.digits.sql_type().as_deref() {
@@ -147,20 +164,25 @@ impl Type {
                 add_note(Note::new(detail, "It sorts and compares as text. Convert it with TRY_CAST."));
                 plan("VARCHAR", Conversion::Quote)
             }
-            Self::List(item) => match item.settle(column, notes) {
+            Self::List(item) => match item.settle(column, options, notes) {
                 Plan { sql, conversion: Conversion::None, .. } => plan(&format!("{sql}[]"), Conversion::None),
                 Plan { sql, conversion, .. } => plan(&format!("{sql}[]"), Conversion::Items(Box::new(conversion))),
             },
-            Self::Struct(known) if !known.is_empty() => settle_struct(known, column, notes),
+            Self::Struct(known) if !known.is_empty() => settle_struct(known, column, options, notes),
             Self::Struct(_) | Self::Json => plan("JSON", Conversion::None),
         }
     }
 }
 
-fn settle_struct(known: &IndexMap<String, Type>, column: Option<&str>, notes: &mut Vec<Note>) -> Plan {
+fn settle_struct(
+    known: &IndexMap<String, Type>,
+    column: Option<&str>,
+    options: &Options,
+    notes: &mut Vec<Note>,
+) -> Plan {
     let (mut members, mut conversions) = (Vec::new(), IndexMap::new());
     for ((key, member), name) in known.iter().zip(column_names(known.keys().map(String::as_str))) {
-        let Plan { sql, conversion, .. } = member.settle(column.or(Some(&name)), notes);
+        let Plan { sql, conversion, .. } = member.settle(column.or(Some(&name)), options, notes);
         if name != key.trim() {
             let note =
                 Note::new("a key that is empty, or differs from another only in case, is renamed", "See the schema.");

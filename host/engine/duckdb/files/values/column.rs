@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::super::Options;
-use super::{Format, Order, Parsed, Shape, TEXT_MARK, Tally, is_digits, is_null_marker, number};
+use super::{Format, Order, Parsed, Shape, TEXT_MARK, Tally, date, is_digits, is_null_marker, number};
 use crate::schema::Note;
 
 /// A format is given up after this many values that do not fit it, if fewer do.
@@ -11,6 +11,7 @@ const MOST_MISSES: u64 = 100;
 
 const SET_DECIMAL: &str = "To say which is meant, set ?decimal=point or ?decimal=comma in the URL.";
 const SET_DATES: &str = "To say which is meant, set ?dates=dmy or ?dates=mdy in the URL.";
+const SET_TEXT: &str = "If they are versions or codes, name the column in ?text= in the URL.";
 const CONVERT: &str = "It sorts and compares as text. Convert it with TRY_CAST or try_strptime, or correct the file.";
 
 pub(in super::super) struct Column {
@@ -63,7 +64,7 @@ impl Column {
     }
 
     fn with(formats: impl IntoIterator<Item = Format>, options: &Options) -> Self {
-        let orders = options.dates.map_or(vec![Order::DayFirst, Order::MonthFirst], |order| vec![order]);
+        let orders = options.dates.map_or(date::ORDERS.into(), |order| vec![order]);
         let candidates = formats.into_iter().chain(orders.into_iter().map(Format::Date)).map(Candidate::new).collect();
         Self { candidates, null_markers: Tally::default(), has_spaces: false, has_values: false }
     }
@@ -113,11 +114,14 @@ impl Column {
         let mut notes = Vec::new();
         let chosen = self.choose(context, &mut notes);
         let Some((candidate, sql)) = chosen.and_then(|chosen| Some((chosen, chosen.sql_type(&mut notes)?))) else {
-            return Typed { sql: "VARCHAR".to_owned(), format: None, is_as_written: true, notes };
+            return Typed::text(notes);
         };
         if self.null_markers.count > 0 {
             let detail = format!("a mark such as n/a or #N/A is read as NULL, on {}", self.null_markers.lines());
             notes.push(Note::new(detail, "Aggregates leave those rows out."));
+        }
+        if candidate.shape.digits.may_be_versions() {
+            notes.push(Note::new("it is read as numbers, so 1.10 would be the same as 1.1", SET_TEXT));
         }
         let is_as_written = !candidate.shape.is_respelled && self.null_markers.count == 0 && !self.has_spaces;
         Typed { sql, format: Some(candidate.format), is_as_written, notes }
@@ -181,8 +185,9 @@ impl Candidate {
         self.misses.add(line);
         match self.format {
             Format::Number(_) if is_digits(text.trim_start_matches('+')) => self.codes += 1,
-            Format::Number(_) => self.near_misses += u64::from(number::is_amount(text)),
-            format => self.near_misses += u64::from(format.rival().parse(text).is_some()),
+            Format::Number(_) => self.near_misses += u64::from(number::resembles(text)),
+            Format::Date(_) => self.near_misses += u64::from(date::resembles(text)),
+            Format::Boolean => {}
         }
     }
 
@@ -233,6 +238,10 @@ impl Candidate {
 }
 
 impl Typed {
+    pub(in super::super) fn text(notes: Vec<Note>) -> Self {
+        Self { sql: "VARCHAR".to_owned(), format: None, is_as_written: true, notes }
+    }
+
     /// A cell as DuckDB reads it. It is empty for NULL.
     pub(in super::super) fn respell<'a>(&self, cell: &'a str) -> Cow<'a, str> {
         match self.format.filter(|_| !self.is_as_written) {

@@ -18,6 +18,8 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+pub(super) const ORDERS: [Order; 2] = [Order::DayFirst, Order::MonthFirst];
 /// As in POSIX, a year of two digits is from 1969 to 2068.
 const FIRST_SHORT_YEAR: i16 = 1969;
 /// DuckDB keeps microseconds.
@@ -60,12 +62,8 @@ pub(super) fn parse(text: &str, order: Order) -> Option<Parsed<'_>> {
     if text.len() > LONGEST_TEXT {
         return None;
     }
-    let (date_text, time_text) = match text.find(':') {
-        Some(colon) => text[..colon].rfind([' ', 'T']).map(|gap| (&text[..gap], &text[gap + 1..]))?,
-        None => (text, ""),
-    };
-    let mut shape = Shape::default();
-    let date = parse_date(date_text.trim_end_matches(','), order, &mut shape)?;
+    let ((date_text, time_text), mut shape) = (split_off_time(text)?, Shape::default());
+    let date = parse_date(date_text, order, &mut shape)?;
     let is_iso = date_text.len() == 10 && date_text.as_bytes()[4] == b'-' && date_text.as_bytes()[7] == b'-';
     let (time, offset) = if time_text.is_empty() { (None, "") } else { parse_time(time_text, &mut shape)? };
     shape.is_respelled |= !is_iso;
@@ -79,13 +77,26 @@ pub(super) fn parse(text: &str, order: Order) -> Option<Parsed<'_>> {
     Some(Parsed { text, shape })
 }
 
+/// Whether it starts with a date, whatever its time is like.
+pub(super) fn resembles(text: &str) -> bool {
+    let is_date = |(date, _)| ORDERS.iter().any(|order| parse_date(date, *order, &mut Shape::default()).is_some());
+    text.len() <= LONGEST_TEXT && split_off_time(text).is_some_and(is_date)
+}
+
+fn split_off_time(text: &str) -> Option<(&str, &str)> {
+    let Some(colon) = text.find(':') else { return Some((text, "")) };
+    text[..colon].rfind([' ', 'T']).map(|gap| (&text[..gap], &text[gap + 1..]))
+}
+
 fn parse_date(text: &str, order: Order, shape: &mut Shape) -> Option<Date> {
+    let after_weekday = text.split_once([',', ' ']).filter(|(word, _)| place_among(&WEEKDAYS, word).is_some());
+    let text = after_weekday.map_or(text, |(_, rest)| rest.trim_start()).trim_end_matches(',');
     let mut words = text.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty());
     let (Some(first), Some(second), Some(third), None) = (words.next(), words.next(), words.next(), words.next())
     else {
         return None;
     };
-    let (year, month, day) = match (month_named(first), month_named(second)) {
+    let (year, month, day) = match (place_among(&MONTHS, first), place_among(&MONTHS, second)) {
         (Some(month), _) => (third, month, second),
         (_, Some(month)) if first.len() == 4 => (first, month, third),
         (_, Some(month)) => (third, month, first),
@@ -111,6 +122,7 @@ fn parse_date(text: &str, order: Order, shape: &mut Shape) -> Option<Date> {
         (year, 2) => FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR).rem_euclid(100),
         _ => return None,
     };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day);
     Date::new(year, month, number(day)?).ok()
 }
 
@@ -152,11 +164,11 @@ fn number(text: &str) -> Option<i8> {
     text.parse().ok().filter(|_| text.len() <= 2 && is_digits(text))
 }
 
-/// By its English name, or at least three letters of that.
-fn month_named(word: &str) -> Option<i8> {
+/// From 1. Three letters of a name are enough.
+fn place_among(names: &[&str], word: &str) -> Option<i8> {
     if word.len() < 3 || is_digits(word) {
         return None;
     }
     let is_start = |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    MONTHS.iter().position(is_start).map(|place| place as i8 + 1)
+    names.iter().position(is_start).map(|place| place as i8 + 1)
 }

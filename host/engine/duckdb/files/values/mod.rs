@@ -108,7 +108,7 @@ pub(super) fn is_typed(text: &str) -> bool {
 }
 
 pub(super) fn is_date(text: &str) -> bool {
-    [Order::DayFirst, Order::MonthFirst].into_iter().any(|order| date::parse(text, order).is_some())
+    date::ORDERS.into_iter().any(|order| date::parse(text, order).is_some())
 }
 
 fn is_digits(text: &str) -> bool {

@@ -20,6 +20,10 @@ pub(in super::super) struct Digits {
     has_exponent: bool,
     exceeds_integer: bool,
     exceeds_double: bool,
+    /// As `1.10` has.
+    has_needless_zero: bool,
+    /// As `1.9` has.
+    has_short_fraction: bool,
 }
 
 impl Digits {
@@ -28,6 +32,13 @@ impl Digits {
         self.has_exponent |= other.has_exponent;
         self.exceeds_integer |= other.exceeds_integer;
         self.exceeds_double |= other.exceeds_double;
+        self.has_needless_zero |= other.has_needless_zero;
+        self.has_short_fraction |= other.has_short_fraction;
+    }
+
+    /// A program pads all its numbers with zeros, or none.
+    pub(super) fn may_be_versions(self) -> bool {
+        self.has_needless_zero && self.has_short_fraction
     }
 
     pub(super) fn has_fraction(self) -> bool {
@@ -85,6 +96,8 @@ pub(super) fn parse(text: &str, mark: char) -> Option<Parsed<'_>> {
         has_exponent,
         exceeds_integer: whole.len() > 18 && text.parse::<i64>().is_err(),
         exceeds_double: !has_exponent && !fits_double(&whole, fraction.trim_end_matches('0')),
+        has_needless_zero: mark == '.' && fraction.len() > 1 && fraction.ends_with('0'),
+        has_short_fraction: fraction.len() == 1,
     };
     Some(Parsed { text, shape })
 }
@@ -129,4 +142,17 @@ pub(super) fn is_amount(text: &str) -> bool {
     let bare = text.rsplit_once(' ').filter(|(_, unit)| is_unit(unit)).map_or(text, |(number, _)| number);
     let bare = bare.trim_matches(|c| c == TEXT_MARK || AROUND_AMOUNTS.contains(c));
     parse(bare, '.').or_else(|| parse(bare, ',')).is_some()
+}
+
+/// Whether a person would take it for a number, such as `EUR 5.00`, `1 234` or `1,23,456.00`.
+pub(super) fn resembles(text: &str) -> bool {
+    let is_currency = |word: &str| word.len() <= 3 && word.ends_with(|c: char| !c.is_ascii_digit());
+    let after_currency = text.split_once(' ').filter(|(word, rest)| is_currency(word) && rest.contains(['.', ',']));
+    let bare = after_currency.map_or(text, |(_, amount)| amount);
+    let groups = || bare.trim_start_matches('-').split(|c| c == '.' || c == ',' || GROUP_MARKS.contains(&c));
+    let is_grouped = groups().all(|group| (1..=3).contains(&group.len()) && is_digits(group))
+        && groups().skip(1).all(|group| group.len() > 1)
+        && groups().skip(1).any(|group| group.len() == 3)
+        && bare.parse::<Ipv4Addr>().is_err();
+    is_grouped || is_amount(bare)
 }

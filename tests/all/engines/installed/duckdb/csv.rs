@@ -48,6 +48,10 @@ async fn each_layout_gives_the_clean_files_rows(isolation: &str) {
         (format!("Details,Values,\n{clean}"), "above line 2 is skipped"),
         (format!("{clean}\nExported by the till\nPage 1,,\n"), "a footer is skipped, on line 5 and 1 more"),
         (format!("{clean}(2 rows)\n"), "a footer is skipped, on line 4"),
+        (
+            format!("{header}\n----,---,---\n{rows}\n(2 rows affected)\n"),
+            "a rule below the header is skipped, on line 2",
+        ),
         (format!("{clean}Total,30,\n"), "a row of totals is skipped, on line 4"),
         (clean.replace("#2", &format!("{header}\n#2")), "a repeated header is skipped, on line 3"),
     ] {
@@ -102,6 +106,9 @@ async fn each_layout_gives_the_clean_files_rows(isolation: &str) {
         (",n\n0,5\n1,6\n", "", json!([[0, 5], [1, 6]]), "column 1 no name"),
         ("name\nAl\nBo, Jr\nCy\n", "", json!([["Al"], ["Bo, Jr"], ["Cy"]]), "read as one column"),
         ("id,due_date\n1,45322\n", "", json!([[1, 45322]]), "may be a spreadsheet's dates"),
+        ("Ada,Oslo\nBo,Lima\n", "", json!([["Bo", "Lima"]]), "line 1 is taken for the header"),
+        ("name,city\nBo,Lima\n", "", json!([["Bo", "Lima"]]), ""),
+        ("name\n----\nAl\nBo\n(2 rows)\n", "", json!([["Al"], ["Bo"]]), "a footer is skipped, on line 5"),
         ("a,b\n", "", json!([]), ""),
     ] {
         let (rows, warnings) = read(isolation, text, options, "FROM t").await;
@@ -118,6 +125,14 @@ async fn values_keep_their_meaning(isolation: &str) {
         ("+5|-3", "", json!([5, -3]), ""),
         ("2310009E13", "", json!(["2310009E13"]), ""),
         ("(1.50)|2.50-|3", "", json!([-1.5, -2.5, 3.0]), "decimal point"),
+        ("1.9|1.10", "", json!([1.9, 1.1]), "1.10 would be the same as 1.1"),
+        ("1.9|1.10", "text=V", json!(["1.9", "1.10"]), ""),
+        ("1.90|1.10|3", "", json!([1.9, 1.1, 3.0]), ""),
+        ("EUR 5.00|1 234|1,23,456.00", "", json!(["EUR 5.00", "1 234", "1,23,456.00"]), "not a plain number"),
+        ("Wed, 31 Jan 2024 10:00:00 GMT", "", json!(["2024-01-31T10:00:00+00:00"]), "read as dates"),
+        ("Thursday, February 1st, 2024", "", json!(["2024-02-01"]), "read as dates"),
+        ("2024-01-31 10:00 EST", "", json!(["2024-01-31 10:00 EST"]), "line 2 is not a date"),
+        ("2024-01-31 10:00:00.1234567", "", json!(["2024-01-31 10:00:00.1234567"]), "line 2 is not a date"),
         ("F|F", "", json!(["F", "F"]), ""),
         ("TRUE|false", "", json!([true, false]), ""),
         ("1.5|-2e3|.25", "", json!([1.5, -2000.0, 0.25]), ""),

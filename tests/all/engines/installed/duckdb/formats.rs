@@ -58,6 +58,12 @@ async fn json_and_gzip(isolation: &str) {
             "",
         ),
         (
+            "m.jsonl",
+            b"{\"a\": 1}\n{\"a\": 2, \"a\": 3}".into(),
+            json!("m.jsonl cannot be read: the row that ends on line 2 has a key twice in one object"),
+            "",
+        ),
+        (
             "l.csv.gz",
             gzip("n\n1\n")[..15].into(),
             json!("l.csv.gz cannot be read: it is cut short, or is not a gzip file"),
@@ -92,18 +98,24 @@ async fn a_workbook_has_a_table_for_each_sheet(isolation: &str) {
     assert_eq!(rows(&folder, "SHOW TABLES").await, json!([["stock_Parts"], ["stock_Sum up"]]));
     let (rows, warnings) = outcome(&folder, r#"FROM "stock_Sum up""#).await;
     assert!(rows == json!([[2, "1.10", null]]) && warnings.contains("saved without its value"), "{rows} {warnings}");
+    fs::copy("fixtures/merged.xlsx", database.folder.path().join("merged.xlsx")).unwrap();
+    let (rows, warnings) = outcome(&folder, "FROM merged_old").await;
+    assert_eq!(rows, json!([["north", 1], [null, 2]]));
+    assert!(warnings.contains("all but the first are NULL, first on line 2") && warnings.contains("hides this sheet"));
     assert!(refusal(&folder, "FROM fake").await.reason.contains("it is not a workbook"));
 }
 
 async fn a_folder_of_parts_is_one_table(isolation: &str) {
     let database = Database::new("");
-    ["plain", "lake/_delta_log"].iter().for_each(|name| fs::create_dir_all(database.folder.path().join(name)).unwrap());
+    ["plain", "moved/k=2", "lake/_delta_log"]
+        .iter()
+        .for_each(|name| fs::create_dir_all(database.folder.path().join(name)).unwrap());
     shell(
         &database,
         "COPY (SELECT range AS id, range % 2 AS part, '00' || range % 2 AS code FROM range(4)) TO 'events.parquet'
             (FORMAT parquet, PARTITION_BY (part, code));
         COPY (SELECT 1 AS a) TO 'plain/part-0.parquet'; COPY (SELECT 2.5::DOUBLE AS a, 'x' AS b) TO 'plain/part-1.parquet';
-        COPY (SELECT 1) TO 'lake/part-0.parquet'",
+        COPY (SELECT 1) TO 'lake/part-0.parquet'; COPY (SELECT 1 AS k) TO 'moved/k=2/part-0.parquet'",
     );
     database.write("plain/_SUCCESS", "");
     let folder = connect(&url_of(&database, "", isolation), Overrides::new());
@@ -114,7 +126,13 @@ async fn a_folder_of_parts_is_one_table(isolation: &str) {
     let plain = connect(&url_of(&database, "plain", isolation), Overrides::new());
     assert_eq!(rows(&plain, "SHOW TABLES").await, json!([["plain"]]));
     assert_eq!(rows(&plain, r#"FROM "part-0""#).await, json!([[1]]));
-    assert_eq!(rows(&folder, "FROM plain ORDER BY 1").await, json!([[1.0, null], [2.5, "x"]]));
+    let (united, warnings) = outcome(&folder, "FROM plain ORDER BY 1").await;
+    assert_eq!(united, json!([[1.0, null], [2.5, "x"]]));
+    assert!(warnings.contains("column a: its type differs between the parts"), "{warnings}");
+    let (replaced, warnings) = outcome(&folder, "FROM moved").await;
+    assert!(replaced == json!([[2]]) && warnings.contains("column k: the names of the folders"), "{warnings}");
+    database.write("plain/part-2.parquet", "PAR1");
+    assert!(refusal(&folder, "FROM plain").await.reason.contains("a part named part-2.parquet is cut short"));
     assert!(refusal(&folder, "FROM lake").await.reason.contains("Delta Lake"));
 }
 
