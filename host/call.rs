@@ -45,6 +45,10 @@ pub(crate) struct Progress {
     pub(crate) paused: Option<(Duration, Load)>,
     /// The advice for a timeout that the query itself caused.
     pub(crate) diagnosis: Option<String>,
+    /// The last statement that the engine was given for the caller.
+    pub(crate) executed_sql: Option<String>,
+    /// Why the host cancelled the call, if it did.
+    pub(crate) cancelled_with: Option<Refusal>,
 }
 
 /// What the gates said.
@@ -90,6 +94,12 @@ impl Call {
     /// Like [`Self::wait_for`], for a wait that lasts until the result is dropped.
     pub(crate) fn begin_wait(&self, advice: &'static str) -> Wait<'_> {
         Wait { call: self, advice, began: Instant::now() }
+    }
+
+    /// Stops the work, and has the caller told this in place of a plain `cancelled`.
+    pub(crate) fn cancel_with(&self, refusal: Refusal) {
+        self.progress.lock().cancelled_with.get_or_insert(refusal);
+        self.stop.cancel.cancel();
     }
 
     /// The refusal for a call whose stop has fired.

@@ -30,14 +30,24 @@
 pub mod cli;
 
 #[cfg(feature = "mcp")]
+mod admin;
+
+#[cfg(feature = "mcp")]
 pub mod mcp;
 
+#[cfg(feature = "mcp")]
+mod http;
+
 mod cordon;
+
+mod tenants;
 
 mod config;
 
 // The stages of a call. Each is given its work by `cordon`.
 mod audit;
+
+mod own_sqlite;
 
 mod engine;
 
@@ -54,6 +64,8 @@ mod admission;
 
 mod caller;
 
+mod token;
+
 mod schema;
 
 mod input;
@@ -68,6 +80,7 @@ mod callback;
 mod dialect;
 #[cfg(test)]
 mod fuzzing;
+mod health;
 #[cfg(test)]
 mod layering;
 mod os;
@@ -80,7 +93,7 @@ pub use admission::Capacity;
 pub use analysis::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, StatementKind, TableUse};
 pub use audit::{Audit, AuditRecord, AuditSink};
 pub use callback::BoxError;
-pub use config::{ConfigError, Datasource, Org};
+pub use config::{ConfigError, Datasource, Org, Per, Quota, Rate, UserRole};
 pub use cordon::{Builder, Cordon, DatasourceInfo, Listing, Request};
 pub use dialect::Dialect;
 pub use engine::Isolation;
@@ -91,3 +104,4 @@ pub use gates::{Action, Gate, GateInput, Plugin, Scope, Tier, policy};
 pub use input::{Attribute, Param};
 pub use limits::{Limits, LimitsProvider, OnRowLimit, Overrides, PinnedLimits};
 pub use schema::{ColumnInfo, ForeignKey, Schema, SchemaFilter, TableInfo, TableKind};
+pub use tenants::{OrgProvider, QuotaLeft};

@@ -3,6 +3,9 @@
 use std::io::{self, Read};
 
 use bytesize::ByteSize;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 
 /// How much of a name a message repeats.
 pub(crate) const LONGEST_NAME: usize = 128;
@@ -13,6 +16,17 @@ pub(crate) const CLEAR_LINE: &str = "\r\x1b[K";
 /// The start of `text`, up to `most_bytes` and in whole characters.
 pub(crate) fn cut(text: &str, most_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(most_bytes)]
+}
+
+/// For the name of a user, a token or the like, which goes into logs and the audit trail.
+pub(crate) fn check_label(text: &str) -> Result<(), &'static str> {
+    let is_fit = (1..=256).contains(&text.len()) && !text.contains(char::is_control);
+    is_fit.then_some(()).ok_or("this must be text of 1 to 256 bytes, without control characters")
+}
+
+/// A date or a time, in UTC unless it has an offset.
+pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
+    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
 }
 
 /// Reads UTF-8 to its end, or fails as soon as there is more than `most_bytes` of it.

@@ -1,6 +1,6 @@
 //! What the sandbox costs and how promptly it stops, beside native SQLite of the same version.
 //!
-//! `cargo bench` runs every part but `memory`, `scopes`, `growth`, `duckdb` and `peers`, and `cargo bench -- tpch` one part.
+//! `cargo bench` runs every part but `memory`, `scopes`, `growth`, `tenants`, `duckdb` and `peers`, and `cargo bench -- tpch` one part.
 
 mod chart;
 mod duckdb;
@@ -14,6 +14,7 @@ mod peers;
 mod postgres;
 mod scopes;
 mod server;
+mod tenants;
 mod tpch;
 mod tpch_data;
 mod tpch_queries;
@@ -58,6 +59,9 @@ async fn main() {
     }
     if is_named("growth") {
         growth::run(&database).await;
+    }
+    if is_named("tenants") {
+        tenants::run(&database).await;
     }
     if is_named("duckdb") {
         duckdb::run().await;

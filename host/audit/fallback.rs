@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{AuditRecord, create_private_parent};
+use super::AuditRecord;
+use crate::os;
 
 pub(super) struct Fallback {
     paths: Vec<PathBuf>,
@@ -41,6 +42,6 @@ impl Fallback {
 
 /// One appending write, so that lines of several processes do not interleave.
 fn append(path: &Path, lines: &str) -> io::Result<()> {
-    create_private_parent(path)?;
-    crate::os::private_file().append(true).create(true).open(path)?.write_all(lines.as_bytes())
+    path.parent().map_or(Ok(()), os::create_private_folders)?;
+    os::private_file().append(true).create(true).open(path)?.write_all(lines.as_bytes())
 }

@@ -19,7 +19,7 @@ pub(crate) use store::{Filter, OrgUsage, Store};
 pub(crate) use writer::AuditWriter;
 
 use crate::callback::BoxError;
-use crate::engine::Server;
+use crate::engine::{OwnDatabase, Server};
 
 /// A place of one's own for audit records.
 pub trait AuditSink: Send + Sync + 'static {
@@ -81,6 +81,11 @@ impl Audit {
         }
     }
 
+    pub(crate) fn database(&self) -> Option<OwnDatabase> {
+        let file = || self.path.clone().or_else(|| in_state_folder("audit.sqlite")).map(OwnDatabase::Sqlite);
+        self.server.clone().map(OwnDatabase::Postgres).or_else(file)
+    }
+
     /// In the order in which they are tried: whatever broke the store may have broken its folder.
     pub(crate) fn fallback_paths(&self) -> Vec<PathBuf> {
         let beside = self.path.as_ref().map(|path| path.with_added_extension("jsonl"));
@@ -103,9 +108,4 @@ impl std::fmt::Debug for Audit {
 
 fn in_state_folder(name: &str) -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("sqlcordon").join(name))
-}
-
-/// Creates the folders above `path`, so that only this user can enter the new ones.
-fn create_private_parent(path: &std::path::Path) -> std::io::Result<()> {
-    path.parent().map_or(Ok(()), crate::os::create_private_folders)
 }

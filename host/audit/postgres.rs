@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
+use super::store::Spelling;
 use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
 use crate::callback::BoxError;
 use crate::engine::{PostgresLink, Server};
@@ -18,13 +19,12 @@ const WRITE: &str = "WITH expired AS (
             SELECT audit_id FROM guardrail_audit WHERE time < $2::timestamptz LIMIT 10000 FOR UPDATE SKIP LOCKED))
     INSERT INTO guardrail_audit SELECT * FROM jsonb_populate_recordset(NULL::guardrail_audit, $1::jsonb)
     ON CONFLICT (audit_id) DO UPDATE
-    SET (outcome, limit_hit, reason, verdicts, applied, row_count, elapsed_ms, fuel, engine_error) =
+    SET (outcome, limit_hit, reason, verdicts, applied, row_count, elapsed_ms, fuel, engine_error, run_ms, executed_sql) =
         (excluded.outcome, excluded.limit_hit, excluded.reason, excluded.verdicts, excluded.applied,
-         excluded.row_count, excluded.elapsed_ms, excluded.fuel, excluded.engine_error)";
+         excluded.row_count, excluded.elapsed_ms, excluded.fuel, excluded.engine_error, excluded.run_ms,
+         excluded.executed_sql)";
 
-const MATCHES: &str = "($1 IS NULL OR org = $1) AND ($2 IS NULL OR audit_id = $2)
-    AND ($3 IS NULL OR $3 IN (outcome, limit_hit) OR ($3 = 'refused' AND outcome NOT IN ('ok', 'started')))
-    AND ($4 IS NULL OR time >= $4::timestamptz) AND ($5 IS NULL OR time < $5::timestamptz)";
+const SPELLING: Spelling = Spelling { time: "?::timestamptz", has_tag: "tags ->> ? = ?", find: "strpos" };
 
 pub(super) struct SharedTrail {
     link: Arc<PostgresLink>,
@@ -37,10 +37,8 @@ impl SharedTrail {
         Ok(Self { link: PostgresLink::new(server, include_str!("postgres.sql"))?, name: server.to_string(), retention })
     }
 
-    fn select<T: DeserializeOwned>(&self, sql: String, filter: &Filter) -> Result<Vec<T>, BoxError> {
-        let [since, until] = [filter.since, filter.until].map(|time| time.map(AuditRecord::format_time));
-        let rows =
-            self.link.ask(sql, vec![filter.org.clone(), filter.id.clone(), filter.outcome.clone(), since, until])?;
+    fn select<T: DeserializeOwned>(&self, sql: String, parameters: Vec<String>) -> Result<Vec<T>, BoxError> {
+        let rows = self.link.ask(sql, parameters.into_iter().map(Some).collect())?;
         rows.iter().map(|row| Ok(serde_json::from_str(row)?)).collect()
     }
 }
@@ -69,24 +67,28 @@ impl Store for SharedTrail {
     }
 
     fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError> {
+        let (matches, parameters) = filter.to_sql(&SPELLING);
         let sql = format!(
             r#"SELECT (to_jsonb(t) || jsonb_build_object(
-                'limit', limit_hit, 'time', to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')))::text
-            FROM (SELECT * FROM guardrail_audit WHERE {MATCHES} ORDER BY time DESC, audit_id DESC LIMIT {most}) t
+                'limit', limit_hit, 'tags', coalesce(tags, '{{}}'),
+                'time', to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')))::text
+            FROM (SELECT * FROM guardrail_audit WHERE {matches} ORDER BY time DESC, audit_id DESC LIMIT {most}) t
             ORDER BY time, audit_id"#
         );
-        self.select(sql, filter)
+        self.select(sql, parameters)
     }
 
-    fn usage(&self, filter: &Filter) -> Result<Vec<OrgUsage>, BoxError> {
+    fn usage(&self, filter: &Filter, most: u32) -> Result<Vec<OrgUsage>, BoxError> {
+        let (matches, parameters) = filter.to_sql(&SPELLING);
         let sql = format!(
             "SELECT jsonb_build_object(
                 'org', org, 'calls', count(*), 'refused', count(*) FILTER (WHERE outcome NOT IN ('ok', 'started')),
                 'rows', coalesce(sum(row_count), 0), 'fuel', coalesce(sum(fuel), 0),
-                'elapsed_ms', round(coalesce(sum(elapsed_ms), 0)::numeric, 3))::text
-            FROM guardrail_audit WHERE {MATCHES} GROUP BY org ORDER BY org"
+                'elapsed_ms', round(coalesce(sum(elapsed_ms), 0)::numeric, 3),
+                'charged', count(run_ms), 'run_ms', round(coalesce(sum(run_ms), 0)::numeric, 3))::text
+            FROM guardrail_audit WHERE {matches} AND surface <> 'admin' GROUP BY org ORDER BY org LIMIT {most}"
         );
-        self.select(sql, filter)
+        self.select(sql, parameters)
     }
 }
 

@@ -31,7 +31,12 @@ BEGIN
     ALTER TABLE guardrail_audit ADD COLUMN params jsonb DEFAULT '[]';
     COMMENT ON TABLE guardrail_audit IS 'sqlcordon audit format 2';
   END IF;
-  IF obj_description('guardrail_audit'::regclass, 'pg_class') IS DISTINCT FROM 'sqlcordon audit format 2' THEN
-    RAISE 'the table guardrail_audit is not in format 2; a newer sqlcordon may have written it';
+  IF obj_description('guardrail_audit'::regclass, 'pg_class') = 'sqlcordon audit format 2' THEN
+    ALTER TABLE guardrail_audit ADD COLUMN "user" text, ADD COLUMN role text, ADD COLUMN token_name text,
+      ADD COLUMN tags jsonb DEFAULT '{}', ADD COLUMN run_ms double precision, ADD COLUMN executed_sql text;
+    COMMENT ON TABLE guardrail_audit IS 'sqlcordon audit format 3';
+  END IF;
+  IF obj_description('guardrail_audit'::regclass, 'pg_class') IS DISTINCT FROM 'sqlcordon audit format 3' THEN
+    RAISE 'the table guardrail_audit is not in format 3; a newer sqlcordon may have written it';
   END IF;
 END $$

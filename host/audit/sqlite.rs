@@ -2,31 +2,36 @@
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, named_params, params};
+use rusqlite::{Connection, Row, TransactionBehavior, params, params_from_iter};
 
-use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store, create_private_parent};
+use super::store::Spelling;
+use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
 use crate::callback::BoxError;
-use crate::engine::share_with_native_sqlite;
 use crate::os::{self, FileId};
+use crate::own_sqlite::{self, Schema};
 
-/// "SQCD", in the file's header.
-const APPLICATION_ID: i32 = 0x5351_4344;
-/// Step `n` takes a file from format `n` to `n + 1`. The format is its `user_version`.
-const MIGRATIONS: &[&str] =
-    &[include_str!("sqlite.sql"), "ALTER TABLE guardrail_audit ADD COLUMN params TEXT NOT NULL DEFAULT '[]'"];
-const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const SCHEMA: Schema<'_> = Schema {
+    name: "the audit trail",
+    // "SQCD".
+    application_id: 0x5351_4344,
+    migrations: &[
+        include_str!("sqlite.sql"),
+        "ALTER TABLE guardrail_audit ADD COLUMN params TEXT NOT NULL DEFAULT '[]'",
+        include_str!("sqlite-3.sql"),
+    ],
+};
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 /// Keeps a transaction short when a retention is first set on a long trail.
 const PRUNE_BATCH: usize = 10_000;
 
-const MATCHES: &str = "(:org IS NULL OR org = :org) AND (:id IS NULL OR audit_id = :id)
-    AND (:outcome IS NULL OR :outcome IN (outcome, limit_hit)
-         OR (:outcome = 'refused' AND outcome NOT IN ('ok', 'started')))
-    AND time >= coalesce(:since, '') AND time < coalesce(:until, '~')";
+const SPELLING: Spelling = Spelling {
+    time: "?",
+    has_tag: "EXISTS (SELECT 1 FROM json_each(tags) WHERE key = ? AND value = ?)",
+    find: "instr",
+};
 
 pub(super) struct TrailFile {
     path: Option<PathBuf>,
@@ -50,21 +55,14 @@ impl TrailFile {
     fn select<T>(
         &self,
         sql: &str,
-        filter: &Filter,
+        parameters: Vec<String>,
         read: fn(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, BoxError> {
         if !self.path()?.exists() {
             return Ok(Vec::new());
         }
-        let connection = self.connect()?;
-        let parameters = named_params! {
-            ":org": filter.org,
-            ":id": filter.id,
-            ":outcome": filter.outcome,
-            ":since": filter.since.map(AuditRecord::format_time),
-            ":until": filter.until.map(AuditRecord::format_time),
-        };
-        Ok(connection.prepare(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+        // SQLite numbers `$1` and so on as they first appear, which is their order.
+        Ok(self.connect()?.prepare(sql)?.query_map(params_from_iter(parameters), read)?.collect::<Result<_, _>>()?)
     }
 
     fn path(&self) -> Result<&Path, BoxError> {
@@ -76,21 +74,8 @@ impl TrailFile {
     }
 
     fn connect(&self) -> Result<Connection, BoxError> {
-        let path = self.path()?;
-        create_private_parent(path)?;
-        // SQLite would make it readable by all. Its other files copy this one's mode.
-        match os::private_file().write(true).create_new(true).open(path) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
-            _ => {}
-        }
-        let path = path.canonicalize()?;
-        share_with_native_sqlite(&path);
-        let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        connection.busy_timeout(LOCK_PATIENCE)?;
-        connection.pragma_update(None, "synchronous", if self.durable { "FULL" } else { "NORMAL" })?;
-        migrate(&mut connection)?;
-        enter_wal_mode(&connection)?;
-        Ok(connection)
+        own_sqlite::create(self.path()?)?;
+        SCHEMA.open(self.path()?, self.durable)
     }
 }
 
@@ -100,22 +85,24 @@ impl Store for TrailFile {
     }
 
     fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError> {
+        let (matches, parameters) = filter.to_sql(&SPELLING);
         let sql =
-            format!("SELECT * FROM guardrail_audit WHERE {MATCHES} ORDER BY time DESC, audit_id DESC LIMIT {most}");
-        let mut records = self.select(&sql, filter, read_record)?;
+            format!("SELECT * FROM guardrail_audit WHERE {matches} ORDER BY time DESC, audit_id DESC LIMIT {most}");
+        let mut records = self.select(&sql, parameters, read_record)?;
         records.reverse();
         Ok(records)
     }
 
-    fn usage(&self, filter: &Filter) -> Result<Vec<OrgUsage>, BoxError> {
+    fn usage(&self, filter: &Filter, most: u32) -> Result<Vec<OrgUsage>, BoxError> {
+        let (matches, parameters) = filter.to_sql(&SPELLING);
         let sql = format!(
             "SELECT org, count(*), sum(outcome NOT IN ('ok', 'started')), coalesce(sum(row_count), 0),
-                    round(total(elapsed_ms), 3), coalesce(sum(fuel), 0)
-             FROM guardrail_audit WHERE {MATCHES} GROUP BY org ORDER BY org"
+                    round(total(elapsed_ms), 3), coalesce(sum(fuel), 0), count(run_ms), round(total(run_ms), 3)
+             FROM guardrail_audit WHERE {matches} AND surface <> 'admin' GROUP BY org ORDER BY org LIMIT {most}"
         );
-        self.select(&sql, filter, |row| {
-            let (org, calls, refused, rows, elapsed_ms, fuel) = row.try_into()?;
-            Ok(OrgUsage { org, calls, refused, rows, elapsed_ms, fuel })
+        self.select(&sql, parameters, |row| {
+            let (org, calls, refused, rows, elapsed_ms, fuel, charged, run_ms) = row.try_into()?;
+            Ok(OrgUsage { org, calls, refused, rows, elapsed_ms, fuel, charged, run_ms })
         })
     }
 }
@@ -146,49 +133,14 @@ impl AuditSink for TrailFile {
     }
 }
 
-fn migrate(connection: &mut Connection) -> Result<(), BoxError> {
-    let format = |connection: &Connection| -> Result<usize, BoxError> {
-        let header = "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-        match connection.query_row(header, [], |row| <(i32, u32, i64)>::try_from(row))? {
-            (0, 0, 0) => Ok(0),
-            (APPLICATION_ID, format, _) if format as usize <= MIGRATIONS.len() => Ok(format as usize),
-            (APPLICATION_ID, format, _) => Err(format!("a newer sqlcordon wrote it, in format {format}").into()),
-            _ => Err("it is some other database; give the audit trail a file of its own".into()),
-        }
-    };
-    if format(connection)? < MIGRATIONS.len() {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Another process may have been quicker.
-        MIGRATIONS[format(&transaction)?..].iter().try_for_each(|step| transaction.execute_batch(step))?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-        transaction.commit()?;
-    }
-    Ok(())
-}
-
-/// SQLite does not apply its busy timeout to this change of mode.
-fn enter_wal_mode(connection: &Connection) -> rusqlite::Result<()> {
-    let started = Instant::now();
-    loop {
-        match connection.pragma_update(None, "journal_mode", "WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < LOCK_PATIENCE =>
-            {
-                thread::sleep(Duration::from_millis(5));
-            }
-            other => return other,
-        }
-    }
-}
-
 fn prune(connection: &Connection, oldest: Timestamp) -> rusqlite::Result<usize> {
     let sql = "DELETE FROM guardrail_audit WHERE rowid IN (SELECT rowid FROM guardrail_audit WHERE time < ? LIMIT ?)";
     connection.execute(sql, params![AuditRecord::format_time(oldest), PRUNE_BATCH as i64])
 }
 
 fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()> {
-    let sql = "INSERT OR REPLACE INTO guardrail_audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT OR REPLACE INTO guardrail_audit
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let values = params![
         record.audit_id,
         record.time,
@@ -208,6 +160,12 @@ fn insert(connection: &Connection, record: &AuditRecord) -> rusqlite::Result<()>
         record.fuel.map(u64::cast_signed),
         record.engine_error,
         record.params.to_string(),
+        record.user,
+        record.role,
+        record.token_name,
+        serde_json::json!(record.tags).to_string(),
+        record.run_ms,
+        record.executed_sql,
     ];
     connection.prepare_cached(sql)?.execute(values).map(drop)
 }
@@ -219,6 +177,12 @@ fn read_record(row: &Row<'_>) -> rusqlite::Result<AuditRecord> {
         audit_id: row.get("audit_id")?,
         time: row.get("time")?,
         org: row.get("org")?,
+        user: row.get("user")?,
+        role: row.get("role")?,
+        token_name: row.get("token_name")?,
+        tags: serde_json::from_value(json("tags")?).unwrap_or_default(),
+        executed_sql: row.get("executed_sql")?,
+        run_ms: row.get("run_ms")?,
         surface: row.get("surface")?,
         tool: row.get("tool")?,
         datasource: row.get("datasource")?,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{audit, check, eval, gate, limits, precompile, query, schema};
+use crate::audit::Filter;
 use crate::limits::{Key, Overrides};
 
 const EXAMPLES: &str = "\
@@ -101,6 +102,15 @@ pub(super) struct Options {
     /// Act as this organisation, not as the operator
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) org: Option<String>,
+    /// Act as this user, for the audit trail and for {user} in row filters
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(super) user: Option<String>,
+    /// Be held to this role of the config file
+    #[arg(long, global = true, value_name = "NAME")]
+    pub(super) role: Option<String>,
+    /// Put this tag into the audit trail; it can be repeated
+    #[arg(long = "tag", global = true, value_name = "NAME=VALUE", value_parser = Filter::parse_tag)]
+    pub(super) tags: Vec<(String, String)>,
     /// How to print the result
     #[arg(long, global = true, default_value = "table")]
     pub(super) format: Format,

@@ -1,34 +1,44 @@
 //! `sqlcordon audit`.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow};
 use clap::Args;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
+use crate::Value;
 use crate::audit::Filter;
 use crate::config::Config;
-use crate::{Limit, RefusalKind, Value};
 
 const SQL_CHARACTERS_IN_A_TABLE: usize = 60;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   sqlcordon audit
-  sqlcordon audit --org acme --outcome timeout --since 2h")]
+  sqlcordon audit --org acme --outcome timeout --since 2h
+  sqlcordon audit --user ada --role support --tag request=17 --slower-than 1s")]
 pub(super) struct Arguments {
     /// Only this outcome: ok, refused, started, a kind of refusal, or a limit such as timeout
-    #[arg(long, value_parser = parse_outcome)]
+    #[arg(long, value_parser = Filter::parse_outcome)]
     outcome: Option<String>,
     /// Only calls from this time on: an age such as 2h, or a date or time, in UTC unless it has an offset
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = Filter::parse_time)]
     since: Option<Timestamp>,
     /// Only calls before this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = Filter::parse_time)]
     until: Option<Timestamp>,
+    /// Only calls with the token of this name, or of this id if it has no name
+    #[arg(long, value_name = "NAME")]
+    token: Option<String>,
+    /// Only calls with this text in their SQL, or in the SQL that ran
+    #[arg(long, value_name = "TEXT")]
+    sql: Option<String>,
+    /// Only calls that ran at least this long, such as 500ms
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    slower_than: Option<Duration>,
     /// Only the call with this audit_id, in full
     #[arg(long)]
     id: Option<String>,
@@ -44,21 +54,43 @@ pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
     let audit = Config::load(options.config.as_ref())?.audit.unwrap_or_default();
     let store = audit.store().map_err(anyhow::Error::msg)?;
     let unreadable = |error| anyhow!("cannot read the audit trail {}: {error}", store.name());
-    let Arguments { outcome, since, until, id, last, usage } = arguments;
-    let filter = Filter { org: options.org.clone(), outcome, id, since, until };
+    let Arguments { outcome, since, until, token, sql, slower_than, id, last, usage } = arguments;
+    let Options { org, user, role, tags, .. } = options;
+    let exact = [("audit_id", &id), ("org", org), ("user", user), ("role", role), ("token_name", &token)];
+    let equal = exact.into_iter().filter_map(|(column, value)| Some((column, value.clone()?))).collect();
+    let filter = Filter {
+        equal,
+        tags: tags.clone(),
+        outcome,
+        sql,
+        least_run_time: slower_than,
+        since,
+        until,
+        ..Filter::default()
+    };
 
     if usage {
-        print(&store.usage(&filter).map_err(unreadable)?, None, options.format)?;
+        print(&store.usage(&filter, u32::MAX).map_err(unreadable)?, None, options.format)?;
     } else {
         let mut records = store.list(&filter, last.saturating_add(1)).map_err(unreadable)?;
         let has_more = records.len() > last as usize;
         records.drain(..usize::from(has_more));
         match (&*records, options.format) {
-            ([record], Format::Table) if filter.id.is_some() => print_one(record)?,
+            ([record], Format::Table) if id.is_some() => print_one(record)?,
             (_, Format::Table) => {
                 records.iter_mut().for_each(|record| record.sql = record.sql.as_deref().map(abridge));
-                let columns =
-                    ["time", "audit_id", "org", "datasource", "outcome", "limit", "row_count", "elapsed_ms", "sql"];
+                let columns = [
+                    "time",
+                    "audit_id",
+                    "org",
+                    "user",
+                    "datasource",
+                    "outcome",
+                    "limit",
+                    "row_count",
+                    "elapsed_ms",
+                    "sql",
+                ];
                 print(&records, Some(&columns), Format::Table)?;
             }
             (_, format) => print(&records, None, format)?,
@@ -71,19 +103,6 @@ pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
         output::note(&format!("Rows that the store did not take are in {}.", path.display()));
     }
     Ok(true)
-}
-
-fn parse_outcome(text: &str) -> Result<String, String> {
-    let mut known = vec!["ok", "refused", "started"];
-    known
-        .extend(RefusalKind::ALL.iter().map(|kind| kind.as_str()).chain(Limit::ALL.iter().map(|limit| limit.as_str())));
-    if known.contains(&text) { Ok(text.to_owned()) } else { Err(format!("the outcomes are {}", known.join(", "))) }
-}
-
-fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    let age = || Timestamp::now().checked_sub(humantime::parse_duration(text).ok()?).ok();
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse().ok().or_else(in_utc).or_else(age).ok_or("give an age such as 2h, or a time such as 2026-01-31T09:30Z")
 }
 
 fn abridge(sql: &str) -> String {

@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
-use crate::caller::Surface;
+use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
 use crate::cordon::LoadedDatasource;
-use crate::{Cordon, Isolation, Org, Request, Value};
+use crate::{Cordon, Datasource, Isolation, Request, Value};
 
 #[derive(Serialize)]
 struct Finding {
@@ -52,30 +52,14 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     let outcome = store.write(&[]).map(|()| store.name()).map_err(|error| format!("{}: {error}", store.name()));
     findings.push(Finding::new("audit", outcome));
 
-    let org = options.org();
+    if let Some(stored) = cordon.stored_orgs() {
+        let name = stored.store.name();
+        let outcome = stored.store.changes_since(None).map(|_| name.clone());
+        findings.push(Finding::new("store", outcome.map_err(|error| format!("{name}: {error}"))));
+    }
+
     let at_once = cordon.pin(OPERATOR).await.limits().max_concurrent() as usize;
-    let checks = deployment.datasources_of(org).into_iter().map(async |source| {
-        let finding = check_datasource(&cordon, org, &source.name).await;
-        let place = match source.isolation() {
-            Some(Isolation::Wasm) => " (isolation: wasm)",
-            Some(Isolation::Process) => " (isolation: process)",
-            None => "",
-        };
-        Finding { detail: finding.detail + place, ..finding }
-    });
-    findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
-    let tenants = deployment.orgs.values().filter(|_| org == OPERATOR);
-    let pairs = tenants
-        .flat_map(|tenant| deployment.datasources_of(&tenant.name).into_iter().map(move |source| (tenant, source)));
-    let differs = |(tenant, source): &(&Org, &Arc<LoadedDatasource>)| {
-        tenant.scopes.contains_key(&*source.name)
-            || !source.settings.session.is_empty()
-            || source.scopes_of(&tenant.name).is_some_and(|scopes| scopes.filters_rows())
-    };
-    let checks = pairs.filter(differs).map(async |(tenant, source)| {
-        let finding = check_datasource(&cordon, &tenant.name, &source.name).await;
-        Finding { subject: format!("scope of {} on {}", tenant.name, source.name), ..finding }
-    });
+    let checks = plan_checks(&cordon, options.caller(Surface::Cli)).await?.into_iter().map(|check| check.run(&cordon));
     findings.extend(futures_util::stream::iter(checks).buffered(at_once).collect::<Vec<_>>().await);
     #[cfg(feature = "mcp")]
     if let Some(oidc) = &deployment.oidc {
@@ -96,19 +80,70 @@ pub(super) async fn run(options: &Options) -> Result<bool> {
     Ok(findings.iter().all(|finding| finding.status != PROBLEM))
 }
 
-async fn check_datasource(cordon: &Cordon, org: &str, name: &str) -> Finding {
-    let (subject, request) =
-        (format!("datasource {name}"), Request::with(()).org(org).datasource(name).through(Surface::Cli));
-    match cordon.examine(request).await.into_result() {
-        Ok(report) if !report.problems.is_empty() => {
-            let (shown, others) = report.problems.split_at(report.problems.len().min(MOST_PROBLEMS));
-            let more = (!others.is_empty()).then(|| format!("; and {} more", others.len()));
-            Finding::new(subject, Err(shown.join("; ") + &more.unwrap_or_default()))
+/// One datasource, as one caller has it.
+struct Check {
+    subject: String,
+    caller: Caller,
+    datasource: Arc<LoadedDatasource>,
+}
+
+/// The caller's own datasources. For the operator, also those that a role or an organisation of the file has otherwise.
+async fn plan_checks(cordon: &Cordon, caller: Caller) -> Result<Vec<Check>> {
+    let (grant, mut checks) = (cordon.grant(&caller).await.map_err(|fault| fault.refusal)?, Vec::new());
+    let is_operator = *caller.org == *OPERATOR;
+    // The operator has no database of its own behind a template.
+    for source in grant.datasources().into_iter().filter(|source| !is_operator || source.settings.template.is_none()) {
+        checks.push(Check {
+            subject: format!("datasource {}", source.name),
+            caller: caller.clone(),
+            datasource: source.clone(),
+        });
+    }
+    let orgs = grant.deployment.orgs.keys().map(|name| (name.clone(), Caller::new(name.as_str().into(), Surface::Cli)));
+    let roles = grant.deployment.roles.iter().map(|role| &role.name);
+    let roles = roles.map(|name| (format!("role {name}"), Caller { role: Some(name.clone()), ..caller.clone() }));
+    for (name, other) in orgs.chain(roles).filter(|_| is_operator) {
+        let Ok(grant) = cordon.grant(&other).await else { continue };
+        let differs = |source: &&Arc<LoadedDatasource>| {
+            let Datasource { template, session, scope, .. } = &*source.settings;
+            let follows_attributes =
+                template.is_some() || !session.is_empty() || scope.as_ref().is_some_and(|scope| scope.rows.is_some());
+            match grant.org {
+                Some(_) => follows_attributes || !grant.scopes_on(&source.name).is_empty(),
+                None => template.is_none() && !grant.scopes_on(&source.name).is_empty(),
+            }
+        };
+        for source in grant.datasources().into_iter().filter(differs) {
+            checks.push(Check {
+                subject: format!("scope of {name} on {}", source.name),
+                caller: other.clone(),
+                datasource: source.clone(),
+            });
         }
-        Ok(report) if !report.warnings.is_empty() => {
-            Finding { subject, status: "warning", detail: report.warnings.join("; ") }
-        }
-        Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
-        Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
+    }
+    Ok(checks)
+}
+
+impl Check {
+    async fn run(self, cordon: &Cordon) -> Finding {
+        let Self { subject, caller, datasource } = self;
+        let finding = match cordon.examine(Request::by(caller, ()).datasource(&*datasource.name)).await.into_result() {
+            Ok(report) if !report.problems.is_empty() => {
+                let (shown, others) = report.problems.split_at(report.problems.len().min(MOST_PROBLEMS));
+                let more = (!others.is_empty()).then(|| format!("; and {} more", others.len()));
+                Finding::new(subject, Err(shown.join("; ") + &more.unwrap_or_default()))
+            }
+            Ok(report) if !report.warnings.is_empty() => {
+                Finding { subject, status: "warning", detail: report.warnings.join("; ") }
+            }
+            Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
+            Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
+        };
+        let place = match datasource.isolation() {
+            Some(Isolation::Wasm) => " (isolation: wasm)",
+            Some(Isolation::Process) => " (isolation: process)",
+            None => "",
+        };
+        Finding { detail: finding.detail + place, ..finding }
     }
 }

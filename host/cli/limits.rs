@@ -9,6 +9,8 @@ use serde_json::json;
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
 use super::session::Session;
+use crate::call::Fault;
+use crate::cordon::Grant;
 use crate::limits::Key;
 use crate::{Limits, Value};
 
@@ -24,21 +26,20 @@ pub(super) struct Arguments {
 pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
     let names_datasource = arguments.database.is_some();
     let session = Session::open(options, arguments.database)?;
-    let (deployment, pinned) = (session.cordon.deployment(), session.cordon.pin(options.org()).await);
-    let limits = match names_datasource.then(|| deployment.datasource(options.org(), session.datasource().as_deref())) {
-        None => pinned.limits(),
-        Some(Ok(source)) => pinned.on(&source.settings.limits),
-        Some(Err(refusal)) => {
-            output::refusal(&refusal);
+    let (grant, limits) = match find(&session, names_datasource).await {
+        Ok(found) => found,
+        Err(fault) => {
+            output::refusal(&fault.refusal);
             return Ok(false);
         }
     };
+    let deployment = &grant.deployment;
 
     if options.format == Format::Json {
         let origins: serde_json::Map<_, _> =
             Key::ALL.into_iter().map(|key| (key.name().to_owned(), limits.origin(key).name().into())).collect();
         output::json(&json!({
-            "org": pinned.org(),
+            "org": grant.name,
             "limits": limits,
             "origins": origins,
             "deployment": deployment.limits,
@@ -56,4 +57,12 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
         Grid { header: &header, rows: &Key::ALL.map(row) }.print(options.format)?;
     }
     Ok(true)
+}
+
+async fn find(session: &Session, names_datasource: bool) -> Result<(Grant, Limits), Fault> {
+    let grant = session.cordon.grant(&session.caller).await?;
+    let datasource =
+        names_datasource.then(|| grant.datasource(session.datasource().as_deref()).cloned()).transpose()?;
+    let limits = grant.limits_on(&session.cordon.pin_for(&grant).await, datasource.as_deref());
+    Ok((grant, limits))
 }

@@ -10,10 +10,11 @@ use tokio::net::TcpListener;
 
 use super::arguments::Options;
 use super::session::shut_down_on_signal;
-use crate::Cordon;
+use crate::caller::Surface;
 use crate::mcp::Server;
 use crate::os::{self, Stamp};
 use crate::threads::WORKERS;
+use crate::{Cordon, admin};
 
 /// One `stat` this often costs nothing measurable, and works for every file system and editor.
 const CONFIG_POLL: Duration = Duration::from_millis(200);
@@ -22,13 +23,16 @@ const CONFIG_POLL: Duration = Duration::from_millis(200);
 #[command(after_help = "Examples:
   sqlcordon serve shop.sqlite
   sqlcordon serve --config sqlcordon.toml --org acme
-  sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080")]
+  sqlcordon serve --config sqlcordon.toml --http 127.0.0.1:8080 --admin 127.0.0.1:8081")]
 pub(super) struct Arguments {
     /// Serve only this datasource, path or URL
     database: Option<OsString>,
     /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8080
-    #[arg(long, value_name = "ADDR", conflicts_with = "org")]
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["org", "user", "role", "tags"])]
     pub(super) http: Option<String>,
+    /// Also serve the admin API on this address, such as 127.0.0.1:8081
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<String>,
 }
 
 pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
@@ -46,31 +50,38 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     // Each connection, snapshot and scratch file takes one, and the usual soft limit is 1,024.
     os::raise_limit_on_open_files();
 
+    if let Some(address) = arguments.admin {
+        tokio::spawn(admin::start(cordon.clone(), listen(&address).await?)?);
+    }
     let server = Server::new(cordon);
     match arguments.http {
-        None => server.serve_stdio(options.org()).await?,
-        Some(address) => {
-            let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
-            server.serve_http(listener).await?;
-        }
+        None => server.serve_stdio_to(options.caller(Surface::McpStdio)).await?,
+        Some(address) => server.serve_http(listen(&address).await?).await?,
     }
     Ok(true)
+}
+
+async fn listen(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
     path.metadata().ok().map(Stamp::from)
 }
 
-async fn reload_on_change(cordon: Cordon, path: PathBuf, mut tried: Option<Stamp>) {
-    let mut seen = tried;
+/// Watches the config file, and the files that it takes secrets from.
+async fn reload_on_change(cordon: Cordon, path: PathBuf, in_force: Option<Stamp>) {
+    let of_secrets = || Vec::from_iter(cordon.deployment().secret_files.iter().map(|file| stamp(file)));
+    let mut tried = (in_force, of_secrets());
+    let mut seen = tried.clone();
     loop {
         tokio::time::sleep(CONFIG_POLL).await;
-        let before = std::mem::replace(&mut seen, stamp(&path));
+        let before = std::mem::replace(&mut seen, (stamp(&path), of_secrets()));
         // A file that is still being written may be valid, yet lack its last restrictions.
         if seen != before || seen == tried {
             continue;
         }
-        tried = seen;
+        tried = seen.clone();
         let cordon = cordon.clone();
         match WORKERS.run(move || cordon.reload()).await {
             Ok(()) => tracing::info!("reloaded the config"),

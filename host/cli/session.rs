@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::arguments::Options;
-use crate::caller::Surface;
+use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
 use crate::text::CLEAR_LINE;
 use crate::{Builder, Cordon, Datasource, Dialect, Envelope, RefusalKind, Request, os, sandbox};
@@ -20,6 +20,11 @@ const CLOCK_TICK: Duration = Duration::from_millis(100);
 impl Options {
     pub(super) fn org(&self) -> &str {
         self.org.as_deref().unwrap_or(OPERATOR)
+    }
+
+    pub(super) fn caller(&self, surface: Surface) -> Caller {
+        let (user, role, tags) = (self.user.clone(), self.role.clone(), self.tags.iter().cloned().collect());
+        Caller { user, role, tags, ..Caller::new(self.org().into(), surface) }
     }
 
     /// With `--org`, `database` can only be a name, which the call itself looks up.
@@ -39,9 +44,12 @@ impl Options {
 
     pub(super) fn build(&self, builder: Builder) -> Result<Cordon> {
         let cordon = builder.build()?;
-        let org = self.org();
-        let is_known = org == OPERATOR || cordon.deployment().orgs.contains_key(org);
+        let (org, deployment) = (self.org(), cordon.deployment());
+        // If the store does not answer, the call itself says so.
+        let may_be_stored = || cordon.stored_orgs().is_some_and(|stored| !matches!(stored.store.org(org), Ok(None)));
+        let is_known = org == OPERATOR || deployment.orgs.contains_key(org) || may_be_stored();
         ensure!(is_known, "no organisation is named {org}; add [orgs.{org}] to the file that --config names");
+        self.role.iter().try_for_each(|role| deployment.known().check_role(role)).map_err(anyhow::Error::msg)?;
         Ok(cordon)
     }
 }
@@ -58,7 +66,7 @@ pub(super) fn shut_down_on_signal(cordon: &Cordon) -> io::Result<()> {
 
 pub(super) struct Session {
     pub(super) cordon: Cordon,
-    org: String,
+    pub(super) caller: Caller,
     database: Option<OsString>,
     has_config: bool,
 }
@@ -68,7 +76,7 @@ impl Session {
         let builder = options.one_shot_builder(database.as_deref());
         Ok(Self {
             cordon: options.build(builder)?,
-            org: options.org().to_owned(),
+            caller: options.caller(Surface::Cli),
             database,
             has_config: options.config.is_some(),
         })
@@ -81,7 +89,7 @@ impl Session {
         let builder = options.builder(Some(name.as_ref())).datasource(Datasource::offline(name, dialect));
         Ok(Self {
             cordon: options.build(builder)?,
-            org: OPERATOR.to_owned(),
+            caller: options.caller(Surface::Cli),
             database: None,
             has_config: options.config.is_some(),
         })
@@ -89,11 +97,11 @@ impl Session {
 
     /// None for the operator, whose deployment holds only the datasource that was asked for.
     pub(super) fn datasource(&self) -> Option<String> {
-        self.database.as_ref().filter(|_| self.org != OPERATOR).map(|name| name.to_string_lossy().into_owned())
+        self.database.as_ref().filter(|_| *self.caller.org != *OPERATOR).map(|name| name.to_string_lossy().into_owned())
     }
 
     pub(super) fn address<T>(&self, request: Request<T>) -> Request<T> {
-        self.datasource().into_iter().fold(request.org(&self.org).through(Surface::Cli), Request::datasource)
+        Request { caller: self.caller.clone(), datasource: self.datasource(), ..request }
     }
 
     /// Waits for the answer, with a clock on a terminal. Ctrl-C cancels the call, which then answers.
@@ -122,10 +130,9 @@ impl Session {
         }
         self.cordon.shutdown().await;
 
-        let is_ad_hoc = self.cordon.deployment().datasources.values().any(|source| source.is_ad_hoc);
         if let (Some(refusal), Some(typed)) = (&mut envelope.refusal, &self.database)
             && refusal.kind == RefusalKind::DatabaseFile
-            && is_ad_hoc
+            && self.cordon.deployment().is_ad_hoc
         {
             let as_name = if self.has_config { " (no datasource has that name)" } else { "" };
             refusal.reason = format!("{}{as_name}: {}", typed.display(), refusal.reason);

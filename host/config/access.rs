@@ -1,38 +1,19 @@
 //! Who may call over HTTP, and from where.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
+use crate::input::Attributes;
 use crate::secure_url::SecureUrl;
+use crate::token::{Token, TokenDigest};
 
-/// The SHA-256 of a bearer token. Tokens are long and random, so a slow hash would add nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct TokenDigest([u8; 32]);
-
-impl TokenDigest {
-    pub(crate) fn of(token: &str) -> Self {
-        Self(Sha256::digest(token).into())
-    }
-}
-
-impl TryFrom<String> for TokenDigest {
-    type Error = &'static str;
-
-    /// The error does not quote the text, which may well be the token itself.
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let digest = text.strip_prefix("sha256:").and_then(|digits| hex::decode(digits).ok()?.try_into().ok());
-        digest.map(Self).ok_or("a token is given as sha256: and 64 hex digits; `sqlcordon token` makes one")
-    }
-}
-
-impl fmt::Display for TokenDigest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sha256:{}", hex::encode(self.0))
-    }
+/// The `[admin]` section.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct Admin {
+    pub(crate) tokens: Vec<Token>,
 }
 
 /// The `[http]` section.
@@ -63,13 +44,66 @@ pub(crate) struct Oidc {
     pub(crate) audience: String,
     #[serde(default = "Oidc::default_org_claim")]
     pub(crate) org_claim: String,
+    pub(crate) user_claim: Option<String>,
+    pub(crate) roles_claim: Option<String>,
+    #[serde(default)]
+    pub(crate) attribute_claims: AttributeClaims,
+    /// What a client must ask the issuer for.
+    #[serde(default)]
+    pub(crate) scopes: Vec<String>,
     pub(crate) jwks_url: Option<SecureUrl>,
     pub(crate) resource: Option<SecureUrl>,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "attribute_claims is a table such as { region = \"address.region\" }, or a list of claims"
+)]
+pub(crate) enum AttributeClaims {
+    /// By the attributes' names.
+    Renamed(BTreeMap<String, String>),
+    SameNames(Vec<String>),
+}
+
 impl Oidc {
+    /// In the issuer of an Entra ID application that serves many directories, it stands for the claim `tid`.
+    pub(crate) const ANY_TENANT: &str = "{tenantid}";
+
+    /// Where its metadata is, and where clients log in.
+    pub(crate) fn authority(&self) -> String {
+        self.issuer.text.replace(Self::ANY_TENANT, "organizations")
+    }
+
+    pub(super) fn problem(&self) -> Option<&'static str> {
+        let is_scope = |scope: &String| scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+        if self.issuer.text.contains(Self::ANY_TENANT) && self.org_claim != "tid" {
+            Some("with {tenantid} in the issuer, any directory could name any organisation; set org_claim = \"tid\"")
+        } else if self.attribute_claims.pairs().iter().any(|(name, _)| Attributes::is_built_in(name)) {
+            Some("the attributes org and user come from org_claim and user_claim; remove them from attribute_claims")
+        } else {
+            (!self.scopes.iter().all(is_scope)).then_some("each of the scopes is one word, without quotes")
+        }
+    }
+
     fn default_org_claim() -> String {
         "org".to_owned()
+    }
+}
+
+impl AttributeClaims {
+    /// Each attribute's name, with its claim's.
+    pub(crate) fn pairs(&self) -> Vec<(&String, &String)> {
+        match self {
+            Self::Renamed(claims) => claims.iter().collect(),
+            Self::SameNames(claims) => claims.iter().zip(claims).collect(),
+        }
+    }
+}
+
+impl Default for AttributeClaims {
+    fn default() -> Self {
+        Self::SameNames(Vec::new())
     }
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use crate::dialect::Dialect;
-use crate::engine::{Location, Session};
+use crate::engine::{Location, Session, Template};
 use crate::gates::Scope;
 use crate::limits::{Key, Overrides};
 
@@ -14,7 +14,9 @@ use crate::limits::{Key, Overrides};
 #[must_use]
 pub struct Datasource {
     pub(crate) name: String,
+    /// For a template, a sample of what that gives.
     pub(crate) location: Result<Location, String>,
+    pub(crate) template: Option<Template>,
     pub(crate) description: Option<String>,
     pub(crate) limits: Overrides,
     pub(crate) scope: Option<Scope>,
@@ -27,6 +29,15 @@ impl Datasource {
     /// [`Builder::build`](crate::Builder::build).
     pub fn new(name: impl Into<String>, url: impl AsRef<OsStr>) -> Self {
         Self::at(name.into(), Location::parse(url.as_ref(), Path::new("")))
+    }
+
+    /// A database for each caller, from a path or a URL in which `{org}`, `{user}` or `{name}` stands for an attribute.
+    ///
+    /// ```
+    /// let own = sqlcordon::Datasource::template("own", "tenants/{org}.sqlite");
+    /// ```
+    pub fn template(name: impl Into<String>, url_template: &str) -> Self {
+        Self::from_template(name.into(), url_template, Path::new(""))
     }
 
     /// A SQLite file. The path is never read as a URL.
@@ -88,10 +99,16 @@ impl Datasource {
         })
     }
 
+    pub(crate) fn from_template(name: String, text: &str, folder: &Path) -> Self {
+        let template = Template::parse(text, folder);
+        Self { template: template.clone().ok(), ..Self::at(name, template.map(|template| template.sample)) }
+    }
+
     pub(crate) fn at(name: String, location: Result<Location, String>) -> Self {
         Self {
             name,
             location,
+            template: None,
             description: None,
             limits: Overrides::new(),
             scope: None,

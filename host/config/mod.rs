@@ -1,23 +1,31 @@
 //! What a host is set up with, from code and from the config file.
 
 mod access;
+mod check;
 mod datasource;
 mod file;
 mod interpolate;
 mod org;
+mod quota;
 mod tool;
+mod withdrawn;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
-pub(crate) use access::{Http, Oidc, TokenDigest};
+pub(crate) use access::{Admin, Http, Oidc};
+pub(crate) use check::{Known, Problem, decode};
 pub use datasource::Datasource;
-pub use org::Org;
-pub(crate) use org::{NAME_IS_RESERVED, OPERATOR};
+pub(crate) use org::{NAME_IS_RESERVED, OPERATOR, Settings};
+pub use org::{Org, UserRole};
+pub use quota::{Per, Quota, Rate};
 pub(crate) use tool::Tool;
+pub(crate) use withdrawn::Withdrawn;
 
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::engine::Server;
+use crate::engine::{OwnDatabase, Server};
 use crate::gates::{FunctionLists, Plugin, Tier};
 use crate::limits::Overrides;
 
@@ -46,10 +54,29 @@ pub(crate) struct Config {
     pub(crate) capacity: Option<Capacity>,
     pub(crate) datasources: Vec<Datasource>,
     pub(crate) orgs: Vec<Org>,
+    pub(crate) plans: BTreeMap<String, Settings>,
+    /// Of those that a caller's credentials name, the first holds.
+    pub(crate) roles: Vec<UserRole>,
+    pub(crate) store: Option<StoreSettings>,
+    pub(crate) admin: Admin,
+    /// What `${file:…}` named.
+    pub(crate) secret_files: Vec<PathBuf>,
     pub(crate) audit: Option<Audit>,
     pub(crate) org_limits: Option<Server>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
+}
+
+/// The `[store]` section.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoreSettings {
+    pub(crate) database: OwnDatabase,
+    /// How long known organisations keep their settings while it is down.
+    pub(crate) grace: Duration,
+}
+
+impl StoreSettings {
+    pub(crate) const DEFAULT_GRACE: Duration = Duration::from_secs(300);
 }
 
 impl Config {

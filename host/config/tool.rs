@@ -11,8 +11,6 @@ pub(crate) enum Tool {
 }
 
 impl Tool {
-    pub(crate) const ALL: [Self; 3] = [Self::ExecuteSql, Self::DescribeSchema, Self::ListDatasources];
-
     pub(crate) const fn name(self) -> &'static str {
         match self {
             Self::ExecuteSql => "execute_sql",

@@ -9,16 +9,20 @@ use super::deployment::{Deployment, Inputs};
 use super::{Cordon, Host};
 use crate::admission::{Capacity, Resources};
 use crate::audit::{Audit, AuditWriter};
-use crate::config::{ConfigError, Datasource, Org};
+use crate::config::{ConfigError, Datasource, Org, StoreSettings, UserRole};
+use crate::engine::OwnDatabase;
 use crate::gates::{Gate, Plugin, Tier};
 use crate::limits::{LimitsProvider, Overrides, Provider};
+use crate::tenants::{Meter, OrgProvider, ProvidedOrgs, Store, StoredOrgs};
 
 /// Builds a [`Cordon`].
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
     pub(crate) inputs: Inputs,
-    provider: Option<Provider>,
+    limits_provider: Option<Provider>,
+    provided_orgs: Option<ProvidedOrgs>,
+    store: Option<String>,
 }
 
 impl Builder {
@@ -40,6 +44,26 @@ impl Builder {
         self
     }
 
+    /// Takes from `provider` each organisation that neither this builder nor the config file has. A store then holds
+    /// only their usage.
+    pub fn org_provider(mut self, provider: impl OrgProvider) -> Self {
+        (self.provided_orgs, self.inputs.has_org_provider) = (Some(ProvidedOrgs::new(provider)), true);
+        self
+    }
+
+    /// Adds a role, which [`Request::role`](crate::Request::role) can name.
+    pub fn role(mut self, role: UserRole) -> Self {
+        self.inputs.code.roles.push(role);
+        self
+    }
+
+    /// Keeps usage in that SQLite file or at that `postgres:` URL, so that quotas outlast this process.
+    /// Organisations that the admin API has put there can call too.
+    pub fn store(mut self, url: impl Into<String>) -> Self {
+        self.store = Some(url.into());
+        self
+    }
+
     /// Sets the deployment's limits. Like flags, they win over `SQLCORDON_TIMEOUT` and the like.
     pub fn limits(mut self, limits: Overrides) -> Self {
         self.inputs.code.limits = limits;
@@ -48,7 +72,7 @@ impl Builder {
 
     /// Takes each organisation's limits from `provider`, not from its [`Org`] or the config file.
     pub fn limits_provider(mut self, provider: impl LimitsProvider) -> Self {
-        self.provider = Some(Provider::new(provider));
+        self.limits_provider = Some(Provider::new(provider));
         self
     }
 
@@ -87,9 +111,13 @@ impl Builder {
     /// This blocks: for a few seconds the first time on a machine, and for milliseconds once the
     /// guests' machine code is cached. DuckDB's guest takes a minute that first time, so it is left to
     /// its first call, which waits before its deadline starts.
-    pub fn build(self) -> Result<Cordon, ConfigError> {
+    pub fn build(mut self) -> Result<Cordon, ConfigError> {
+        if let Some(url) = &self.store {
+            let database = OwnDatabase::parse(url, "".as_ref(), "the store").map_err(ConfigError::new)?;
+            self.inputs.code.store = Some(StoreSettings { database, grace: StoreSettings::DEFAULT_GRACE });
+        }
         let deployment = Deployment::new(&self.inputs, None)?;
-        let provider = match (self.provider, &deployment.org_limits) {
+        let limits_provider = match (self.limits_provider, &deployment.org_limits) {
             #[cfg(feature = "postgres")]
             (None, Some(server)) => {
                 Some(Provider::new(super::limits_table::LimitsTable::new(server).map_err(ConfigError::new)?))
@@ -100,11 +128,16 @@ impl Builder {
         };
         let audit_writer = AuditWriter::start(deployment.audit.clone())
             .map_err(|error| ConfigError::new(format!("cannot start the audit trail: {error}")))?;
+        let store = deployment.store.as_ref().map(Store::open).transpose().map_err(ConfigError::new)?.map(Arc::new);
+        let no_thread = |error| ConfigError::new(format!("cannot start a thread for the store: {error}"));
         Ok(Cordon(Arc::new(Host {
             inputs: self.inputs,
             resources: Arc::new(Resources::new(deployment.capacity)),
             deployment: RwLock::new(Arc::new(deployment)),
-            provider,
+            limits_provider,
+            provided_orgs: self.provided_orgs,
+            stored_orgs: store.clone().map(StoredOrgs::start).transpose().map_err(no_thread)?,
+            meter: Meter::start(store).map_err(no_thread)?,
             admission: Default::default(),
             live_calls: Default::default(),
             audit_writer,

@@ -1,21 +1,26 @@
 //! One call on one datasource, with the settings that it began with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::prepare::Prepared;
-use super::{Deployment, LoadedDatasource, live};
+use super::watch::Charge;
+use super::{Grant, LoadedDatasource, live};
 use crate::call::{Call, Fault};
 use crate::gates::{Gate, Scopes, Visibility};
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 
 pub(super) struct Context {
-    pub(super) deployment: Arc<Deployment>,
+    pub(super) grant: Grant,
+    /// For a template, the caller's own database.
     pub(super) datasource: Arc<LoadedDatasource>,
+    pub(super) scopes: Option<Arc<Scopes>>,
     pub(super) call: Arc<Call>,
     pub(super) live: live::Entry,
+    /// It is set when the call gets its slot.
+    pub(super) charge: OnceLock<Arc<Charge>>,
     /// The statement that the engine was last given, for explaining why it is slow or has failed.
     pub(super) prepared: Mutex<Option<Arc<Prepared>>>,
 }
@@ -34,19 +39,33 @@ impl ScopedCatalog {
 
 impl Context {
     pub(super) async fn catalog(&self) -> Result<ScopedCatalog, Fault> {
-        let (whole, scopes) = (self.datasource.engine.catalog(&self.call).await?, self.scopes());
+        let (whole, scopes) = (self.whole_catalog().await?, self.scopes.clone());
         let apply_scopes =
             move || Ok(ScopedCatalog { visibility: scopes.map(|scopes| scopes.bind(&whole)).transpose()?, whole });
         WORKERS.run(apply_scopes).await
     }
 
-    pub(super) fn scopes(&self) -> Option<Arc<Scopes>> {
-        self.datasource.scopes_of(&self.call.caller.org).cloned()
+    /// The tables as they are now, hidden ones too.
+    pub(super) async fn whole_catalog(&self) -> Result<Arc<Catalog>, Fault> {
+        self.without_fuel(self.datasource.engine.catalog(&self.call)).await
+    }
+
+    /// For work that only the first of several calls does. A call's fuel must not depend on what others have done.
+    pub(super) async fn without_fuel<T>(&self, work: impl Future<Output = T>) -> T {
+        let before = self.call.progress.lock().usage.fuel;
+        let output = work.await;
+        self.call.progress.lock().usage.fuel = before;
+        output
     }
 
     /// The plugins and the embedder's gates that apply to this call.
     pub(super) fn added_gates(&self) -> impl Iterator<Item = &Arc<dyn Gate>> {
         let (org, datasource) = (&self.call.caller.org, &self.datasource.name);
-        self.deployment.gates.iter().filter(|(audience, _)| audience.includes(org, datasource)).map(|(_, gate)| gate)
+        self.grant
+            .deployment
+            .gates
+            .iter()
+            .filter(|(audience, _)| audience.includes(org, datasource))
+            .map(|(_, gate)| gate)
     }
 }

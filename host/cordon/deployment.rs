@@ -5,16 +5,21 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::RwLock;
+
 use super::LoadedDatasource;
+use super::consistency::{check_audiences, check_datasources, check_tenants};
 use crate::admission::Capacity;
 use crate::audit::Audit;
-use crate::config::{Config, ConfigError, Datasource, Http, NAME_IS_RESERVED, OPERATOR, Oidc, Org, TokenDigest};
+use crate::config::{
+    Admin, Config, ConfigError, Datasource, Http, Known, Oidc, Org, Settings, StoreSettings, UserRole, Withdrawn,
+};
 use crate::engine::{Location, Server};
-use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{Audience, FunctionLists, Gate, Plugin, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
-use crate::text::{LONGEST_NAME, cut};
+use crate::tenants::OwnedToken;
 use crate::threads::BACKGROUND;
+use crate::token::TokenDigest;
 
 /// Where a deployment's settings come from.
 #[derive(Default)]
@@ -22,6 +27,8 @@ pub(crate) struct Inputs {
     pub(crate) file: Option<PathBuf>,
     pub(crate) code: Config,
     pub(crate) gates: Vec<Arc<dyn Gate>>,
+    /// Whether the embedder supplies further organisations.
+    pub(crate) has_org_provider: bool,
     /// Whether the limits in `code` also cap those of organisations and datasources.
     pub(crate) limits_are_ceiling: bool,
     /// Whether the audit trail's retention is ignored, so that no row is deleted.
@@ -37,18 +44,30 @@ pub(crate) struct Deployment {
     pub(crate) ceiling: Overrides,
     pub(crate) capacity: Capacity,
     pub(crate) datasources: BTreeMap<String, Arc<LoadedDatasource>>,
-    pub(crate) orgs: BTreeMap<String, Org>,
-    tier: Tier,
+    /// Whether its only datasource was named by its location, and not configured.
+    pub(crate) is_ad_hoc: bool,
+    /// The names of all configured datasources, also of those that it does not serve.
+    configured: Vec<String>,
+    pub(crate) orgs: BTreeMap<String, Arc<Org>>,
+    pub(super) plans: BTreeMap<String, Settings>,
+    /// Of those that a caller's credentials name, the first holds.
+    pub(crate) roles: Vec<Arc<UserRole>>,
+    pub(super) tier: Tier,
     pub(crate) functions: Arc<FunctionLists>,
     pub(crate) gates: Vec<(Audience, Arc<dyn Gate>)>,
-    /// The organisation that each static token stands for.
-    pub(crate) tokens: HashMap<TokenDigest, Arc<str>>,
+    pub(crate) tokens: HashMap<TokenDigest, OwnedToken>,
+    pub(crate) admin: Admin,
+    /// What later files have taken away, though they did not load.
+    pub(crate) withdrawn: RwLock<Withdrawn>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
     /// It stays set over reloads, so that removing the last token shuts all callers out, and does not let all in.
     pub(crate) needs_credentials: bool,
     /// It stays set over reloads, so that removing the last organisation gives it nothing, and not everything.
-    has_tenants: bool,
+    pub(super) has_tenants: bool,
+    pub(crate) store: Option<StoreSettings>,
+    /// What `${file:…}` named.
+    pub(crate) secret_files: Vec<PathBuf>,
     pub(crate) audit: Audit,
     pub(crate) org_limits: Option<Server>,
     /// Unusable values that were skipped.
@@ -66,110 +85,115 @@ impl Deployment {
             .replaced_by(&code.limits, Origin::Flag);
         let mut datasources: BTreeMap<String, Datasource> =
             file.datasources.into_iter().chain(code.datasources).map(|source| (source.name.clone(), source)).collect();
-        let mut orgs: BTreeMap<String, Org> =
-            file.orgs.into_iter().chain(code.orgs).map(|org| (org.name.clone(), org)).collect();
+        let orgs: BTreeMap<String, Arc<Org>> =
+            file.orgs.into_iter().chain(code.orgs).map(|org| (org.name.clone(), org.into())).collect();
+        let of_file = file.roles.into_iter().filter(|role| code.roles.iter().all(|own| own.name != role.name));
+        let roles: Vec<Arc<UserRole>> = of_file.chain(code.roles.clone()).map(Arc::new).collect();
+        let (configured, plans) = (Vec::from_iter(datasources.keys().cloned()), file.plans);
         let plugins: Vec<Plugin> = file.plugins.into_iter().chain(code.plugins).collect();
-        check(&code.limits, &datasources, &orgs, &plugins)?;
+        let store = code.store.or(file.store);
+        let has_other_orgs = store.is_some() || inputs.has_org_provider;
+        let problems = [
+            check_datasources(&code.limits, &datasources),
+            check_tenants(&orgs, &roles, &Known::of(&configured, &plans, &roles)),
+            check_audiences(&plugins, &datasources, Some(&orgs).filter(|orgs| !orgs.is_empty() && !has_other_orgs)),
+        ];
+        ConfigError::unless_empty(problems.concat())?;
         let mut gates = plugins.into_iter().map(load_plugin).collect::<Result<Vec<_>, _>>()?;
         gates.extend(inputs.gates.iter().map(|gate| (Audience::default(), gate.clone())));
 
         let is_ad_hoc = inputs.only.as_ref().is_some_and(|only| {
             datasources.retain(|name, _| **name == *only);
             // A name that was a datasource at the start does not become a path by being removed.
-            datasources.is_empty()
-                && previous.is_none_or(|previous| previous.datasources.values().any(|source| source.is_ad_hoc))
+            datasources.is_empty() && previous.is_none_or(|previous| previous.is_ad_hoc)
         });
         if let Some(url) = inputs.only.as_ref().filter(|_| is_ad_hoc) {
             let location = Location::parse(url, Path::new("")).map_err(ConfigError::new)?;
             let name = location.default_name();
             datasources.insert(name.clone(), Datasource::at(name, Ok(location)));
-            // It may share its name with a configured datasource, but not that one's tenants.
-            orgs.values_mut().for_each(|org| org.datasources.clear());
         }
 
         let mut warnings: Vec<String> =
             environment.problems().map(|problem| format!("in the environment, {problem}; ignoring it")).collect();
         for org in orgs.values() {
             let describe = |problem| format!("for organisation {}, {problem}; using the deployment's value", org.name);
-            warnings.extend(org.limits.problems().map(describe));
+            warnings.extend(org.settings.limits.problems().map(describe));
+        }
+        if store.is_none()
+            && plans.values().chain(orgs.values().map(|org| &org.settings)).any(|own| own.quota.is_some())
+        {
+            tracing::warn!("without a [store], each quota starts anew when this process does");
         }
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
         let datasources = (datasources.into_iter())
-            .map(|(name, settings)| Ok((name, Arc::new(LoadedDatasource::new(settings, is_ad_hoc, &orgs, previous)?))))
+            .map(|(name, settings)| Ok((name, Arc::new(LoadedDatasource::new(settings, previous)?))))
             .collect::<Result<BTreeMap<_, _>, ConfigError>>()?;
         load_engines(&datasources, inputs.loads_in_background)?;
-        datasources.values().for_each(|loaded| loaded.engine.set_max_connections(loaded.settings.max_connections));
+        datasources.values().for_each(|loaded| loaded.limit_connections());
         let ceiling = if inputs.limits_are_ceiling { code.limits } else { Overrides::new() };
         let capacity = code.capacity.or(file.capacity).unwrap_or_default();
         let mut audit = code.audit.or(file.audit).unwrap_or_default();
         audit.retention.take_if(|_| inputs.keeps_all_rows);
+        let owned = orgs.values().flat_map(|org| org.settings.tokens.iter().flatten().map(|token| (&*org.name, token)));
         let tokens: HashMap<_, _> =
-            orgs.values().flat_map(|org| org.tokens.iter().map(|digest| (*digest, org.name.as_str().into()))).collect();
-        let needs_credentials =
-            !tokens.is_empty() || file.oidc.is_some() || previous.is_some_and(|previous| previous.needs_credentials);
-        let has_tenants =
-            needs_credentials || !orgs.is_empty() || previous.is_some_and(|previous| previous.has_tenants);
-        let (tier, functions) = (code.tier.or(file.tier).unwrap_or_default(), Arc::new(file.functions));
-        let (oidc, http, org_limits) = (file.oidc, file.http, file.org_limits);
+            owned.map(|(org, token)| (token.digest, (org.into(), token.clone().into()))).collect();
+        let has_credentials = !tokens.is_empty() || file.oidc.is_some() || store.is_some();
+        let needs_credentials = has_credentials || previous.is_some_and(|previous| previous.needs_credentials);
+        let has_tenants = needs_credentials
+            || has_other_orgs
+            || !orgs.is_empty()
+            || previous.is_some_and(|previous| previous.has_tenants);
         Ok(Self {
             limits,
             ceiling,
             capacity,
             datasources,
+            is_ad_hoc,
+            configured,
             orgs,
-            tier,
-            functions,
+            plans,
+            roles,
+            tier: code.tier.or(file.tier).unwrap_or_default(),
+            functions: Arc::new(file.functions),
             gates,
             tokens,
-            oidc,
-            http,
+            admin: file.admin,
+            withdrawn: RwLock::default(),
+            oidc: file.oidc,
+            http: file.http,
             needs_credentials,
             has_tenants,
+            store,
+            secret_files: file.secret_files,
             audit,
-            org_limits,
+            org_limits: file.org_limits,
             warnings,
         })
     }
 
-    pub(crate) fn tier_of(&self, org: &str) -> Tier {
-        self.orgs.get(org).and_then(|org| org.tier).unwrap_or(self.tier)
+    pub(crate) fn role(&self, name: &str) -> Option<&Arc<UserRole>> {
+        self.roles.iter().find(|role| role.name == name)
     }
 
-    pub(crate) fn datasources_of(&self, org: &str) -> Vec<&Arc<LoadedDatasource>> {
-        match self.orgs.get(org) {
-            Some(org) => org.datasources.iter().filter_map(|name| self.datasources.get(name)).collect(),
-            None if self.is_unrestricted(org) => self.datasources.values().collect(),
-            None => Vec::new(),
-        }
+    /// What the settings of an organisation in the store may refer to.
+    pub(crate) fn known(&self) -> Known<'_> {
+        Known::of(&self.configured, &self.plans, &self.roles)
     }
 
-    /// The refusal depends only on what `org` may see, so it cannot tell what else exists.
-    pub(crate) fn datasource(&self, org: &str, name: Option<&str>) -> Result<&Arc<LoadedDatasource>, Refusal> {
-        let is_granted = |name: &&str| match self.orgs.get(org) {
-            Some(org) => org.datasources.contains(*name),
-            None => self.is_unrestricted(org),
-        };
-        if let Some(source) = name.filter(is_granted).and_then(|name| self.datasources.get(name)) {
-            return Ok(source);
-        }
-        let visible = self.datasources_of(org);
-        let reason = match (name, &*visible) {
-            (None, [only]) => return Ok(only),
-            (None, _) => format!("no datasource was named, and you have {}", visible.len()),
-            (Some(name), _) => format!("no such datasource: {}", cut(name, LONGEST_NAME)),
-        };
-        let names: Vec<&str> = visible.iter().take(20).map(|source| &*source.name).collect();
-        let remediation = match visible.len() - names.len() {
-            _ if names.is_empty() => "Ask the operator to give your organisation a datasource.".to_owned(),
-            0 => format!("Name one of your datasources: {}.", names.join(", ")),
-            more => format!("Name one of your datasources: {}, and {more} more.", names.join(", ")),
-        };
-        Err(Refusal::new(RefusalKind::UnknownDatasource, reason, remediation))
+    /// Whether that is the store or the audit trail.
+    pub(super) fn writes_to(&self, location: &Location) -> bool {
+        let store = self.store.as_ref().map(|store| store.database.clone());
+        store.into_iter().chain(self.audit.database()).any(|own| own.is_at(location))
     }
 
-    fn is_unrestricted(&self, org: &str) -> bool {
-        org == OPERATOR || !self.has_tenants
+    /// For a config file that did not load.
+    pub(super) fn withdraw_by(&self, path: &Path) {
+        let tenants = self.tokens.keys().map(|digest| ("orgs", *digest));
+        let admins = self.admin.tokens.iter().map(|token| ("admin", token.digest));
+        let mut withdrawn = self.withdrawn.read().clone();
+        withdrawn.add(path, tenants.chain(admins));
+        *self.withdrawn.write() = withdrawn;
     }
 }
 
@@ -192,47 +216,4 @@ fn load_plugin(plugin: Plugin) -> Result<(Audience, Arc<dyn Gate>), ConfigError>
     let gate = WasmGate::load(&plugin)
         .map_err(|problem| ConfigError::new(format!("gate {}: {problem}", plugin.path.display())))?;
     Ok((plugin.audience, Arc::new(gate)))
-}
-
-/// What holds only for the file's settings and the code's together, and what the code added.
-fn check(
-    limits: &Overrides,
-    datasources: &BTreeMap<String, Datasource>,
-    orgs: &BTreeMap<String, Org>,
-    plugins: &[Plugin],
-) -> Result<(), ConfigError> {
-    let mut problems: Vec<String> = limits.problems().map(str::to_owned).collect();
-    for (name, datasource) in datasources {
-        let found = datasource.limits.problems().chain(datasource.location.as_ref().err().map(String::as_str));
-        problems.extend(
-            found
-                .map(str::to_owned)
-                .chain(datasource.problems())
-                .map(|problem| format!("datasource {name}: {problem}")),
-        );
-    }
-    for (name, org) in orgs {
-        let unknown =
-            org.datasources.iter().chain(org.scopes.keys()).filter(|datasource| !datasources.contains_key(*datasource));
-        problems.extend(unknown.map(|datasource| format!("organisation {name}: no datasource is named {datasource}")));
-        problems.extend(org.attributes.problems().map(|problem| format!("organisation {name}: {problem}")));
-    }
-    // A misspelt name or an empty list would switch the gate off.
-    for Plugin { path, audience, .. } in plugins {
-        if [&audience.orgs, &audience.datasources].into_iter().flatten().any(Vec::is_empty) {
-            problems.push(format!("gate {}: an empty list applies it to nobody; remove the key", path.display()));
-        }
-        let orgs = audience
-            .orgs
-            .iter()
-            .flatten()
-            .filter(|name| !(orgs.is_empty() || orgs.contains_key(*name) || *name == OPERATOR));
-        let datasources = audience.datasources.iter().flatten().filter(|name| !datasources.contains_key(*name));
-        problems.extend(orgs.map(|name| format!("gate {}: no organisation is named {name}", path.display())));
-        problems.extend(datasources.map(|name| format!("gate {}: no datasource is named {name}", path.display())));
-    }
-    if orgs.contains_key(OPERATOR) {
-        problems.push(NAME_IS_RESERVED.to_owned());
-    }
-    ConfigError::unless_empty(problems)
 }

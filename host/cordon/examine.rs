@@ -24,7 +24,7 @@ pub(super) struct Examine;
 impl Work for Examine {
     type Output = Report;
     const TOOL: &str = "doctor";
-    const NEEDS_SESSION: bool = false;
+    const IS_DIAGNOSTIC: bool = true;
 
     async fn run(&self, context: &Context) -> Outcome<Report> {
         let mut report = Report::default();

@@ -8,7 +8,11 @@ use crate::call::Fault;
 use crate::confine::Probe;
 use crate::engine::{Assumptions, Statement};
 use crate::envelope::{RefusalKind, Rows};
+use crate::text::cut;
 use crate::threads::WORKERS;
+
+/// Confinement makes a statement longer than the caller may.
+const LONGEST_AUDITED_SQL: usize = 1024 * 1024;
 
 impl Context {
     /// Runs the statement. Before a row filter is first used, its probe compiles it alone. Inside the caller's query,
@@ -25,6 +29,7 @@ impl Context {
                 visibility.compiled_filters.lock().extend(probe.table);
             }
         }
+        self.call.progress.lock().executed_sql = Some(cut(statement.sql_to_run(), LONGEST_AUDITED_SQL).to_owned());
         let outcome = self.datasource.engine.query(&self.call, statement).await;
         self.warn_of_files(prepared);
         // A filter that compiled for one caller may not for another, whose attribute is of another type.
@@ -38,7 +43,7 @@ impl Context {
 
     pub(super) async fn compile_filter(&self, probe: &Probe, assumed: Option<Assumptions>) -> Result<(), Fault> {
         let statement = Statement { assumed, ..Statement::unchecked(probe.sql.clone(), Arc::default()) };
-        match self.datasource.engine.query(&self.call, &Arc::new(statement)).await {
+        match self.without_fuel(self.datasource.engine.query(&self.call, &Arc::new(statement))).await {
             Err(fault) if is_about_the_sql(&fault) => {
                 Err(Probe::failure(&probe.name, &fault.raw.unwrap_or(fault.refusal.reason)))
             }
@@ -54,7 +59,7 @@ impl Context {
         };
         (is_about_the_sql(fault) || fault.refusal.kind == RefusalKind::GateError)
             && engine.last_catalog(&self.call).is_some()
-            && engine.catalog(&self.call).await.is_ok_and(|current| !Arc::ptr_eq(&current, &assumed.catalog))
+            && self.whole_catalog().await.is_ok_and(|current| !Arc::ptr_eq(&current, &assumed.catalog))
     }
 
     /// If the fault is about an unknown name, adds the nearest names that the caller may see.

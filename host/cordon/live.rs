@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 
 use crate::call::Call;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum State {
     /// It waits for one of its organisation's slots.
     Queued,
@@ -21,7 +24,25 @@ pub(super) enum State {
 #[derive(Clone, Default)]
 pub(super) struct LiveCalls(Arc<Mutex<HashMap<String, LiveCall>>>);
 
-type LiveCall = (Arc<Call>, State);
+struct LiveCall {
+    call: Arc<Call>,
+    datasource: Arc<str>,
+    sql: Option<Arc<str>>,
+    state: State,
+    began: Instant,
+}
+
+/// A call, as the admin API shows it.
+#[derive(Serialize)]
+pub(crate) struct CallInfo {
+    pub(crate) audit_id: String,
+    pub(crate) org: Arc<str>,
+    user: Option<String>,
+    datasource: Arc<str>,
+    sql: Option<Arc<str>>,
+    state: State,
+    elapsed_ms: f64,
+}
 
 /// A call's entry in the registry, which is removed when this is dropped.
 pub(super) struct Entry {
@@ -30,20 +51,41 @@ pub(super) struct Entry {
 }
 
 impl LiveCalls {
-    pub(super) fn add(&self, audit_id: &str, call: &Arc<Call>) -> Entry {
-        self.0.lock().insert(audit_id.to_owned(), (call.clone(), State::Queued));
+    pub(super) fn add(&self, audit_id: &str, call: &Arc<Call>, datasource: Arc<str>, sql: Option<Arc<str>>) -> Entry {
+        let live = LiveCall { call: call.clone(), datasource, sql, state: State::Queued, began: Instant::now() };
+        self.0.lock().insert(audit_id.to_owned(), live);
         Entry { calls: self.clone(), audit_id: audit_id.to_owned() }
     }
 
     pub(super) fn count(&self, state: State) -> usize {
-        self.0.lock().values().filter(|(_, own)| *own == state).count()
+        self.0.lock().values().filter(|live| live.state == state).count()
+    }
+
+    pub(super) fn find(&self, audit_id: &str) -> Option<Arc<Call>> {
+        self.0.lock().get(audit_id).map(|live| live.call.clone())
+    }
+
+    /// The oldest first.
+    pub(super) fn list(&self) -> Vec<CallInfo> {
+        let describe = |(audit_id, live): (&String, &LiveCall)| CallInfo {
+            audit_id: audit_id.clone(),
+            org: live.call.caller.org.clone(),
+            user: live.call.caller.user.clone(),
+            datasource: live.datasource.clone(),
+            sql: live.sql.clone(),
+            state: live.state,
+            elapsed_ms: live.began.elapsed().as_micros() as f64 / 1e3,
+        };
+        let mut calls: Vec<CallInfo> = self.0.lock().iter().map(describe).collect();
+        calls.sort_by(|one, other| one.audit_id.cmp(&other.audit_id));
+        calls
     }
 }
 
 impl Entry {
     pub(super) fn set(&self, state: State) {
-        if let Some((_, own)) = self.calls.0.lock().get_mut(&self.audit_id) {
-            *own = state;
+        if let Some(live) = self.calls.0.lock().get_mut(&self.audit_id) {
+            live.state = state;
         }
     }
 

@@ -1,6 +1,8 @@
 //! The host, which every surface calls. [`pipeline`] has the life of a call.
 
+mod admin;
 mod builder;
+mod consistency;
 mod context;
 mod datasource;
 mod deadline;
@@ -9,6 +11,7 @@ mod diagnosis;
 mod examine;
 mod execute;
 mod file_notes;
+mod grant;
 #[cfg(feature = "postgres")]
 mod limits_table;
 mod listing;
@@ -19,6 +22,7 @@ mod prepare;
 mod recorder;
 mod request;
 mod start;
+mod watch;
 mod work;
 
 use std::sync::Arc;
@@ -28,10 +32,12 @@ use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use admin::Change;
 pub use builder::Builder;
 pub(crate) use datasource::LoadedDatasource;
 pub(crate) use deployment::Deployment;
 use deployment::Inputs;
+pub(crate) use grant::Grant;
 pub use listing::{DatasourceInfo, Listing};
 use recorder::Recorder;
 pub use request::Request;
@@ -39,11 +45,13 @@ use work::{Check, Describe, Query, Sql};
 
 use crate::admission::{Admission, Resources};
 use crate::audit::AuditWriter;
+use crate::call::Fault;
 use crate::caller::Caller;
 use crate::config::ConfigError;
-use crate::envelope::{Envelope, Refusal};
-use crate::limits::{Limits, PinnedLimits, Provider};
+use crate::envelope::Envelope;
+use crate::limits::{Limits, Provider};
 use crate::schema::{Schema, SchemaFilter};
+use crate::tenants::{Meter, ProvidedOrgs, StoredOrgs};
 
 /// How long shutting down waits for cancelled work to end.
 const TIME_TO_STOP: Duration = Duration::from_secs(1);
@@ -57,7 +65,10 @@ pub struct Cordon(Arc<Host>);
 struct Host {
     inputs: Inputs,
     deployment: RwLock<Arc<Deployment>>,
-    provider: Option<Provider>,
+    limits_provider: Option<Provider>,
+    provided_orgs: Option<ProvidedOrgs>,
+    stored_orgs: Option<Arc<StoredOrgs>>,
+    meter: Meter,
     admission: Admission,
     resources: Arc<Resources>,
     live_calls: live::LiveCalls,
@@ -93,37 +104,39 @@ impl Cordon {
         self.start_call(request.map(|filter, _| Describe(filter))).await
     }
 
-    /// Asks for an organisation's limits, once. This cannot fail: what is unusable falls back.
-    pub async fn pin(&self, org: &str) -> PinnedLimits {
-        self.pin_in(&self.deployment(), &org.into()).await
-    }
-
     /// The limits of an organisation that has none of its own.
     pub fn deployment_limits(&self) -> Limits {
         self.deployment().limits.clone()
     }
 
-    /// Reads the config file again. Calls in flight keep the settings that they began with, and
-    /// on an error all calls do. This blocks, like [`Builder::build`].
+    /// Reads the config file again. Calls in flight keep the settings that they began with, and on an error all calls
+    /// do, except that a token that the file no longer has is revoked and a suspension holds. This blocks, like
+    /// [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
-        let deployment = Deployment::new(&self.0.inputs, Some(&self.deployment()))?;
-        if !deployment.audit.is_same_as(&self.0.audit_writer.settings)
-            || deployment.org_limits != self.deployment().org_limits
-        {
-            tracing::warn!("a change to [audit] or [org_limits] takes effect at the next start");
+        let last = self.deployment();
+        let deployment = Deployment::new(&self.0.inputs, Some(&last)).inspect_err(|_| {
+            self.0.inputs.file.iter().for_each(|path| last.withdraw_by(path));
+        })?;
+        let is_same_store = match (&self.0.stored_orgs, &deployment.store) {
+            (Some(stored), Some(settings)) => stored.store.renew(settings),
+            (stored, settings) => stored.is_none() && settings.is_none(),
+        };
+        let is_same_trail = deployment.audit.is_same_as(&self.0.audit_writer.settings);
+        if !is_same_store || !is_same_trail || deployment.org_limits != last.org_limits {
+            tracing::warn!("a change to [store], [audit] or [org_limits] takes effect at the next start");
         }
         self.0.resources.resize(deployment.capacity);
         *self.0.deployment.write() = Arc::new(deployment);
         Ok(())
     }
 
-    /// Cancels all calls, waits up to a second for their work to end, and flushes the audit trail.
+    /// Cancels all calls, waits up to a second for their work to end, and flushes the audit trail and usage.
     /// Later queries are refused.
     pub async fn shutdown(&self) {
         self.0.closing.cancel();
         self.0.tasks.close();
         _ = tokio::time::timeout(TIME_TO_STOP, self.0.tasks.wait()).await;
-        self.0.audit_writer.flush().await;
+        tokio::join!(self.0.audit_writer.flush(), self.0.meter.flush());
     }
 
     /// Reads the catalog, compiles the row filters, and gives what an operator should know.
@@ -143,26 +156,17 @@ impl Cordon {
         self.0.closing.cancelled().await;
     }
 
-    /// Answers a call that a surface could not make sense of, so that it too is logged and audited.
-    pub(crate) async fn refuse(&self, caller: &Caller, tool: &str, refusal: Refusal) -> Envelope {
-        Recorder::start(self, caller, tool, None, None).finish(Err(refusal.into())).await
+    /// Answers a call that a surface does not pass on, so that it too is logged and audited.
+    pub(crate) async fn refuse(&self, caller: &Caller, tool: &str, sql: Option<&str>, fault: Fault) -> Envelope {
+        Recorder::start(self, caller, tool, None, sql).finish(Err(fault)).await
     }
 
     pub(crate) fn metrics(&self) -> Result<String, std::fmt::Error> {
-        self.0.metrics.render(&self.0.live_calls)
+        self.0.metrics.render(&self.0)
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {
         self.0.deployment.read().clone()
-    }
-
-    async fn pin_in(&self, deployment: &Deployment, org: &Arc<str>) -> PinnedLimits {
-        let organisation = match &self.0.provider {
-            Some(provider) => provider.ask(org).await,
-            None => deployment.orgs.get(&**org).map(|org| org.limits.clone()).unwrap_or_default(),
-        };
-        let ceiling = deployment.ceiling.clone();
-        PinnedLimits { org: org.clone(), deployment: deployment.limits.clone(), organisation, ceiling }
     }
 }
 

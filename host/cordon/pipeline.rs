@@ -1,7 +1,7 @@
 //! The life of a call. Start reading here.
 //!
 //! ```text
-//! pin limits ─► admit ─► gates ─► policy ─► confine ─► engine ─► mask, then cap ─► Envelope ─► audit
+//! pin limits ─► rate, quota ─► admit ─► gates ─► policy ─► confine ─► engine ─► mask, then cap ─► Envelope ─► audit
 //! ```
 
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub(super) async fn call<W: Work>(
 ) {
     let admitted = async {
         let context = cordon.pin_limits_and_make_context(&request, &mut recorder, cancel).await?;
-        let slot = cordon.admit(&context, &recorder).await?;
+        let slot = cordon.watching(&context, cordon.admit::<W>(&context, &mut recorder)).await?;
         Ok((context, slot))
     };
     let (context, slot) = match admitted.await {
@@ -39,7 +39,7 @@ pub(super) async fn call<W: Work>(
 
     // For a query, the work is `query`, below.
     let mut work = RunningWork::new(request.body.run(&context), &context, slot);
-    let outcome = work.outcome_by_deadline().await;
+    let outcome = cordon.watching(&context, work.outcome_by_deadline()).await;
     let envelope = recorder.finish(outcome).await;
     _ = reply.send(envelope);
     work.wait_until_ended().await;

@@ -36,7 +36,9 @@ impl Context {
     /// Skips the review if the engine refuses writes by itself, and no scope, added gate or function list applies.
     pub(super) async fn prepare(&self, sql: &Sql, age: CatalogAge) -> Result<Arc<Prepared>, Fault> {
         let engine = &self.datasource.engine;
-        if !engine.guards_itself() || self.needs_catalog() || self.deployment.functions.denies_more_in(engine.dialect())
+        if !engine.guards_itself()
+            || self.needs_catalog()
+            || self.grant.deployment.functions.denies_more_in(engine.dialect())
         {
             return self.review(sql, age).await;
         }
@@ -52,28 +54,28 @@ impl Context {
         }
         let engine = &self.datasource.engine;
         let Some(cached) = engine.last_catalog(&self.call).filter(|_| age == CatalogAge::Cached) else {
-            return self.review_against(sql, Some(engine.catalog(&self.call).await?)).await;
+            return self.review_against(sql, Some(self.whole_catalog().await?)).await;
         };
         let outcome = self.review_against(sql, Some(cached.clone())).await;
         let knows_all_tables = |analysis: &Arc<Analysis>| analysis.tables.iter().all(|table| table.index.is_some());
         if outcome.as_ref().is_ok_and(|prepared| prepared.analysis.iter().all(knows_all_tables)) {
             return outcome;
         }
-        let current = engine.catalog(&self.call).await?;
+        let current = self.whole_catalog().await?;
         if Arc::ptr_eq(&current, &cached) { outcome } else { self.review_against(sql, Some(current)).await }
     }
 
     async fn review_against(&self, sql: &Sql, catalog: Option<Arc<Catalog>>) -> Result<Arc<Prepared>, Fault> {
-        let (sql, scopes) = (sql.clone(), self.scopes());
+        let (sql, scopes) = (sql.clone(), self.scopes.clone());
         let mut review = Review {
             call: self.call.clone(),
             datasource: self.datasource.name.clone(),
             dialect: self.datasource.engine.dialect(),
-            tier: self.deployment.tier_of(&self.call.caller.org),
+            tier: self.grant.tier(),
             has_catalog: catalog.is_some(),
             catalog: catalog.unwrap_or_default(),
             visibility: None,
-            functions: self.deployment.functions.clone(),
+            functions: self.grant.deployment.functions.clone(),
             gates: self.added_gates().cloned().collect(),
         };
         let reviewing = WORKERS.run(move || {
@@ -84,7 +86,7 @@ impl Context {
     }
 
     fn needs_catalog(&self) -> bool {
-        self.scopes().is_some() || self.added_gates().next().is_some()
+        self.scopes.is_some() || self.added_gates().next().is_some()
     }
 }
 

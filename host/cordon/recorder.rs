@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::json;
 
 use super::Cordon;
+use super::watch::Charge;
 use crate::audit::AuditRecord;
 use crate::call::{Call, Fault, Progress};
-use crate::caller::Caller;
-use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status, Usage};
-use crate::input::{MAX_SQL_BYTES, Param};
+use crate::caller::{Caller, Surface};
+use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status};
+use crate::input::MAX_SQL_BYTES;
 use crate::limits::Limits;
 use crate::text::cut;
 
@@ -39,6 +41,7 @@ pub(super) struct Recorder {
     record: AuditRecord,
     started: Instant,
     call: Option<Arc<Call>>,
+    charge: Option<Arc<Charge>>,
     is_finished: bool,
 }
 
@@ -54,6 +57,10 @@ impl Recorder {
             audit_id: uuid::Uuid::now_v7().to_string(),
             time: AuditRecord::format_time(Timestamp::now()),
             org: caller.org.to_string(),
+            user: caller.user.as_deref().map(|name| cut(name, LONGEST_TEXT).to_owned()),
+            role: caller.role.as_deref().map(|name| cut(name, LONGEST_TEXT).to_owned()),
+            token_name: caller.token_name.clone(),
+            tags: caller.check().map(|()| caller.tags.clone()).unwrap_or_default(),
             surface: caller.surface.name().to_owned(),
             tool: cut(tool, LONGEST_TEXT).to_owned(),
             datasource: datasource.map(|name| cut(name, LONGEST_TEXT).to_owned()),
@@ -64,9 +71,9 @@ impl Recorder {
             applied: json!([]),
             ..AuditRecord::default()
         };
-        let AuditRecord { audit_id, tool, org, surface, .. } = &record;
-        tracing::info!(audit_id, tool, org, surface, "tool.start");
-        Self { cordon: cordon.clone(), record, started: Instant::now(), call: None, is_finished: false }
+        let AuditRecord { audit_id, tool, org, user, surface, .. } = &record;
+        tracing::info!(audit_id, tool, org, user, surface, "tool.start");
+        Self { cordon: cordon.clone(), record, started: Instant::now(), call: None, charge: None, is_finished: false }
     }
 
     pub(super) fn audit_id(&self) -> &str {
@@ -80,7 +87,16 @@ impl Recorder {
         }
     }
 
-    pub(super) fn note_params(&mut self, params: &[Param]) {
+    pub(super) fn note_role(&mut self, role: Option<&str>) {
+        self.record.role = role.map(str::to_owned);
+    }
+
+    /// It is settled when the call is answered, so that the Envelope, the audit trail and the quota agree.
+    pub(super) fn note_charge(&mut self, charge: &Arc<Charge>) {
+        self.charge = Some(charge.clone());
+    }
+
+    pub(super) fn note_params(&mut self, params: &[impl Serialize]) {
         self.record.params = json!(params);
     }
 
@@ -110,10 +126,12 @@ impl Recorder {
     /// Also notes the outcome in the record.
     fn make_envelope<T>(&mut self, outcome: Outcome<T>) -> Envelope<T> {
         let progress = self.call.as_ref().map(|call| std::mem::take(&mut *call.progress.lock()));
-        let Progress { usage, findings, .. } = progress.unwrap_or_default();
-        let usage = Usage { elapsed_ms: self.started.elapsed().as_micros() as f64 / 1e3, ..usage };
+        let Progress { mut usage, findings, executed_sql, cancelled_with, .. } = progress.unwrap_or_default();
         let record = &mut self.record;
-        (record.elapsed_ms, record.fuel) = (Some(usage.elapsed_ms), usage.fuel);
+        record.run_ms = self.charge.take().map(|charge| charge.update(&self.cordon.0.meter, usage.fuel));
+        (usage.elapsed_ms, usage.run_ms) =
+            (self.started.elapsed().as_micros() as f64 / 1e3, record.run_ms.unwrap_or(0.0));
+        (record.elapsed_ms, record.fuel, record.executed_sql) = (Some(usage.elapsed_ms), usage.fuel, executed_sql);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
         (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
         match outcome {
@@ -122,7 +140,8 @@ impl Recorder {
                 (envelope.status, envelope.data) = (Status::Ok, Some(answer.data));
                 envelope.applied.extend(answer.applied);
             }
-            Err(Fault { mut refusal, raw, .. }) => {
+            Err(Fault { refusal, raw, .. }) => {
+                let mut refusal = cancelled_with.filter(|_| refusal.kind == RefusalKind::Cancelled).unwrap_or(refusal);
                 if refusal.kind == RefusalKind::GateError && !refusal.is_retryable() {
                     tracing::warn!(org = record.org, problem = raw, "a datasource's settings cannot be applied");
                 }
@@ -143,7 +162,9 @@ impl Recorder {
         let record = std::mem::take(&mut self.record);
         let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
         tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
-        self.cordon.0.metrics.count(&record);
+        if record.surface != Surface::Admin.name() {
+            self.cordon.0.metrics.count(&record);
+        }
         self.cordon.0.audit_writer.record(record)
     }
 }

@@ -76,6 +76,25 @@ impl<T> Request<T> {
         self
     }
 
+    /// Says who in the organisation is calling, for the audit trail and for `{user}`.
+    pub fn user(mut self, name: impl Into<String>) -> Self {
+        self.caller.user = Some(name.into());
+        self
+    }
+
+    /// Holds the call to that [`UserRole`](crate::UserRole). If the host has none of that name, the call is refused.
+    pub fn role(mut self, name: impl Into<String>) -> Self {
+        self.caller.role = Some(name.into());
+        self
+    }
+
+    /// Adds a tag to the call's audit record, such as the id of your own request. A call may have 32, and a name or a
+    /// value 256 bytes.
+    pub fn tag(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.caller.tags.insert(name.into(), value.into());
+        self
+    }
+
     /// Gives the caller an attribute, for row filters and sessions. It replaces the organisation's of that name.
     /// The names `org` and `user` are built in, and cannot be set this way.
     ///

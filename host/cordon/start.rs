@@ -1,4 +1,4 @@
-//! The stages before a call's work: its limits are pinned, and it is admitted.
+//! The stages before a call's work: its limits are pinned, its rate and quota are checked, and it is admitted.
 
 use std::sync::Arc;
 
@@ -8,17 +8,19 @@ use tokio_util::sync::CancellationToken;
 use super::context::Context;
 use super::live::State;
 use super::recorder::Recorder;
+use super::watch::Charge;
 use super::work::Work;
 use super::{Cordon, Request, pipeline};
 use crate::admission::{Slot, SlotRequest};
 use crate::call::{BEHIND_OWN_CALLS, Call, Fault};
 use crate::caller::Caller;
 use crate::envelope::{Envelope, Refusal, Usage};
-use crate::input::Attributes;
-use crate::limits::{Deadline, Overrides, Stop};
+use crate::limits::{Deadline, Stop};
 
 const AUDITING: &str =
     "The call spent much of its time waiting for the audit trail. Try again; if it stays, tell the operator.";
+const METERING: &str =
+    "The call spent much of its time waiting for the store. Try again; if it stays, tell the operator.";
 
 impl Cordon {
     /// The call runs as a task of its own. So if this future is dropped, the call is cancelled and still audited.
@@ -41,22 +43,24 @@ impl Cordon {
         recorder: &mut Recorder,
         cancel: CancellationToken,
     ) -> Result<Context, Fault> {
-        let deployment = self.deployment();
-        let pinned = match pinned {
+        let grant = self.grant(caller).await?;
+        recorder.note_role(grant.role());
+        let pinned = match pinned.as_deref().filter(|pinned| pinned.is_complete) {
             Some(pinned) => pinned,
-            None => &self.pin_in(&deployment, &caller.org).await,
+            None => &self.pin_for(&grant).await,
         };
-        let datasource = deployment.datasource(&caller.org, datasource.as_deref());
-        let limits = pinned.on(datasource.as_ref().map_or(&Overrides::new(), |found| &found.settings.limits));
-        recorder.note_limits(&limits, datasource.as_ref().ok().map(|found| &*found.name));
+        let datasource = grant.datasource(datasource.as_deref());
+        let found = datasource.as_deref().ok().map(Arc::as_ref);
+        let limits = grant.limits_on(pinned, found);
+        recorder.note_limits(&limits, found.map(|found| &*found.name));
         let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| recorder.note_params(&sql.params)));
-        let datasource = datasource?.clone();
+        let datasource = datasource?;
         size?;
 
-        let own = deployment.orgs.get(&*caller.org).map(|org| &org.attributes);
-        let caller = Caller { attributes: Attributes::of_call(&caller.org, own, &caller.attributes), ..caller.clone() };
+        let caller = Caller { attributes: grant.attributes_of(caller), ..caller.clone() };
+        let datasource = datasource.for_caller(&caller.attributes, &grant.deployment)?;
         let session = match datasource.settings.session.filled_with(&caller.attributes) {
-            Err(_) if !W::NEEDS_SESSION => Vec::new(),
+            Err(_) if W::IS_DIAGNOSTIC => Vec::new(),
             session => session?,
         };
         // The first start on a machine compiles the engine's guest, which must not use up the caller's time.
@@ -66,22 +70,35 @@ impl Cordon {
         let stop = Stop { deadline: Deadline::after(limits.timeout()), cancel };
         let call = Arc::new(Call { session, ..Call::new(caller, limits, stop, self.0.resources.clone()) });
         recorder.note_call(&call);
-        let live = self.0.live_calls.add(recorder.audit_id(), &call);
-        Ok(Context { deployment, datasource, call, live, prepared: Default::default() })
+        let sql = work.sql().map(|sql| sql.text.clone());
+        let live = self.0.live_calls.add(recorder.audit_id(), &call, datasource.name.clone(), sql);
+        let scopes = datasource.scopes_with(grant.scopes_on(&datasource.name));
+        Ok(Context { grant, datasource, scopes, call, live, charge: Default::default(), prepared: Default::default() })
     }
 
-    /// Waits for one of the organisation's slots, and for the audit trail if that is required.
-    pub(super) async fn admit(&self, context: &Context, recorder: &Recorder) -> Result<Slot, Fault> {
-        let call = &context.call;
+    /// Waits for one of the organisation's slots, and for the audit trail if that is required. A call that gets
+    /// this far is charged.
+    pub(super) async fn admit<W: Work>(&self, context: &Context, recorder: &mut Recorder) -> Result<Slot, Fault> {
+        let (Context { grant, call, .. }, meter) = (context, &self.0.meter);
+        let org = &call.caller.org;
+        if !W::IS_DIAGNOSTIC {
+            call.wait_for(meter.check(org, grant.rate(), grant.quota()), METERING).await??;
+        }
         let request = SlotRequest {
-            org: &call.caller.org,
+            org,
             datasource: &context.datasource.name,
             max_concurrent: call.limits.max_concurrent(),
-            max_queued: context.deployment.capacity.max_queued,
+            max_queued: grant.deployment.capacity.max_queued,
         };
         let slot = call.wait_for(self.0.admission.admit(request), BEHIND_OWN_CALLS).await??;
         context.live.set(State::Running);
         call.wait_for(recorder.record_start(), AUDITING).await??;
+        // The calls before it may have been stopped by a suspension that this one has yet to notice.
+        call.wait_for(self.check_again(context), METERING).await??;
+        if !W::IS_DIAGNOSTIC {
+            call.wait_for(meter.charge_call(org, grant.quota()), METERING).await??;
+            recorder.note_charge(context.charge.get_or_init(|| Charge::begin(call).into()));
+        }
         Ok(slot)
     }
 }

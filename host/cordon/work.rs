@@ -16,8 +16,8 @@ pub(super) trait Work: Send + Sync + 'static {
     type Output: Send + 'static;
     /// Its name in the logs and the audit trail.
     const TOOL: &str;
-    /// Whether it is refused if the datasource's session cannot be set up for its caller.
-    const NEEDS_SESSION: bool = true;
+    /// Whether it is the operator's own check, which is not charged and goes on without a session.
+    const IS_DIAGNOSTIC: bool = false;
 
     fn sql(&self) -> Option<&Sql> {
         None

@@ -52,6 +52,51 @@ pub(crate) struct Server {
     pub(crate) folder: PathBuf,
 }
 
+/// A database that sqlcordon itself writes to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum OwnDatabase {
+    Sqlite(PathBuf),
+    Postgres(Server),
+}
+
+impl OwnDatabase {
+    /// `user` names what needs it, for the error.
+    pub(crate) fn parse(url: &str, folder: &Path, user: &str) -> Result<Self, String> {
+        match Location::parse(url.as_ref(), folder)? {
+            Location::Sqlite(path) => Ok(Self::Sqlite(path)),
+            // Here a bare path is SQLite's, whatever its ending.
+            Location::Duckdb(files) if !url.starts_with("duckdb:") => Ok(Self::Sqlite(files.path)),
+            Location::Server(server) if server.dialect == Dialect::Postgres => Ok(Self::Postgres(server)),
+            _ => Err(format!("{user} needs a SQLite file or a postgres: URL")),
+        }
+    }
+
+    pub(crate) fn is_at(&self, location: &Location) -> bool {
+        // The file may not exist yet, and some file systems ignore case.
+        let resolved = |path: &Path| {
+            let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned());
+            path.to_string_lossy().to_lowercase()
+        };
+        match (self, location) {
+            (Self::Sqlite(own), Location::Sqlite(other)) => resolved(own) == resolved(other),
+            (Self::Postgres(own), Location::Server(other)) => {
+                own.to_string() == other.to_string()
+                    && own.url.port().unwrap_or(5432) == other.url.port().unwrap_or(5432)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for OwnDatabase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) => path.display().fmt(f),
+            Self::Postgres(server) => server.fmt(f),
+        }
+    }
+}
+
 impl Location {
     /// A relative path starts at `folder`. The error never quotes `url`, which may hold a password.
     pub(crate) fn parse(url: &OsStr, folder: &Path) -> Result<Self, String> {

@@ -21,11 +21,11 @@ mod snowflake;
 mod sqlite;
 #[cfg(feature = "sqlserver")]
 mod sqlserver;
+mod template;
 #[cfg(feature = "trino")]
 mod trino;
 
 use std::collections::BTreeSet;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,12 +38,14 @@ use crate::envelope::Rows;
 use crate::input::Param;
 use crate::schema::Catalog;
 pub use location::Isolation;
-pub(crate) use location::{Files, Location, Server};
+pub(crate) use location::{Files, Location, OwnDatabase, Server};
 pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
+pub(crate) use remote::ConnectionLimit;
 pub(crate) use session::Session;
 pub(crate) use sqlite::share_with_native_sqlite;
+pub(crate) use template::Template;
 
 /// Nothing is opened or connected to before the first call.
 pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
@@ -94,7 +96,7 @@ pub(crate) trait Engine: Send + Sync {
     }
 
     /// Bounds the connections that it has open to its server.
-    fn set_max_connections(&self, _max: Option<NonZero<u32>>) {}
+    fn limit_connections(&self, _limit: &Arc<ConnectionLimit>) {}
 
     /// Whether it refuses by itself all that the read-only gate would, so that a statement need not be parsed.
     fn guards_itself(&self) -> bool {

@@ -76,14 +76,7 @@ pub(super) fn failure(cause: String) -> Fault {
 }
 
 fn fill(setting: &str, template: &str, attributes: &Attributes) -> Result<String, String> {
-    let mut pieces = template.split('{');
-    let mut value = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.split_once('}').filter(|(name, _)| Attributes::is_name(name)) {
-            Some((name, rest)) => value.extend([&*spell(setting, name, attributes.get(name)?)?, rest]),
-            None => value.extend(["{", piece]),
-        }
-    }
+    let value = Attributes::fill(template, |name| spell(setting, name, attributes.get(name)?))?;
     // Both leave the call with the rights of the account itself.
     if setting == ROLE && (value.is_empty() || value.eq_ignore_ascii_case("none")) {
         return Err("this is no role's name".to_owned());
@@ -93,13 +86,7 @@ fn fill(setting: &str, template: &str, attributes: &Attributes) -> Result<String
 
 /// A list's items are joined by commas.
 fn spell(setting: &str, name: &str, attribute: &Attribute) -> Result<String, String> {
-    let text = |item: &Attribute| match item {
-        Attribute::Text(text) => text.clone(),
-        Attribute::Integer(number) => number.to_string(),
-        Attribute::Bool(truth) => truth.to_string(),
-        Attribute::List(_) => String::new(),
-    };
-    let items: Vec<String> = attribute.items().iter().map(text).collect();
+    let items: Vec<String> = attribute.items().iter().map(Attribute::to_text).collect();
     let splits = |item: &String| match setting {
         SEARCH_PATH => !item.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-'),
         _ => matches!(attribute, Attribute::List(_)) && item.contains(','),

@@ -130,6 +130,8 @@ pub enum Applied {
 pub struct Usage {
     /// Milliseconds from the start of the call to its answer.
     pub elapsed_ms: f64,
+    /// Milliseconds with a slot, and so without the queue. Quotas count these.
+    pub run_ms: f64,
     /// The work that the engine's guest did, counted by its calls, turns of loops and copied bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,

@@ -1,6 +1,7 @@
 //! Why a call was refused, and what its caller can do about it.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -20,6 +21,9 @@ pub struct Refusal {
     pub reason: String,
     /// What to do next, and whether to retry.
     pub remediation: String,
+    /// How long to wait, when the kind is `rate_limited` or `quota_exceeded`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after_ms: Option<u64>,
     #[serde(skip)]
     pub(crate) is_retryable: bool,
     #[serde(skip)]
@@ -80,7 +84,7 @@ named! {
         ResourceLimit = "resource_limit",
         /// Too many of the organisation's calls are waiting or have not been seen to stop, or the engine is not ready.
         Saturated = "saturated",
-        /// The caller went away, or the host is shutting down.
+        /// The caller went away, the operator stopped the call or revoked its token, or the host is shutting down.
         Cancelled = "cancelled",
         /// The caller has no datasource of that name.
         UnknownDatasource = "unknown_datasource",
@@ -106,8 +110,16 @@ named! {
         DriverMissing = "driver_missing",
         /// The database file is missing, damaged or not a database.
         DatabaseFile = "database_file",
-        /// Anything else.
+        /// What no other kind covers.
         Other = "other",
+        /// The organisation calls more often than its rate allows.
+        RateLimited = "rate_limited",
+        /// The organisation has used up its calls, run time or fuel for this period.
+        QuotaExceeded = "quota_exceeded",
+        /// The operator has switched the organisation off.
+        Suspended = "suspended",
+        /// The organisation's settings or usage could not be read.
+        StoreUnavailable = "store_unavailable",
     }
 }
 
@@ -147,12 +159,13 @@ impl Refusal {
     pub(crate) fn new(kind: RefusalKind, reason: impl Into<String>, remediation: impl Into<String>) -> Self {
         use RefusalKind::*;
 
-        let is_retryable = matches!(kind, Saturated | Cancelled | AuditUnavailable | Network);
+        let is_retryable = matches!(kind, Saturated | Cancelled | AuditUnavailable | StoreUnavailable | Network);
         Self {
             kind,
             limit: None,
             reason: reason.into(),
             remediation: remediation.into(),
+            retry_after_ms: None,
             is_retryable,
             spares_other_queries: false,
         }
@@ -165,6 +178,10 @@ impl Refusal {
     /// For a fault that may pass, though its kind seldom does. The remediation must say when to retry.
     pub(crate) fn retryable(self) -> Self {
         Self { is_retryable: true, ..self }
+    }
+
+    pub(crate) fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after_ms: Some(wait.as_nanos().div_ceil(1_000_000) as u64), ..self.retryable() }
     }
 
     /// For a fault in one part of a datasource, though its kind is mostly about the whole.
@@ -182,6 +199,7 @@ impl Refusal {
             Auth | Dsn | DriverMissing | DatabaseFile | GateError if !self.spares_other_queries => {
                 "Until that is mended, every query on this datasource will fail."
             }
+            Suspended | Cancelled => "Until then, every call will fail.",
             UnknownDatasource | InvalidRequest => "The same call will fail again.",
             _ => "The same query will fail again.",
         };
@@ -200,6 +218,17 @@ impl Refusal {
     pub(crate) fn cancelled() -> Self {
         let remediation = "Nothing was changed. Send the query again if you still need its result.";
         Self::new(RefusalKind::Cancelled, "the call was cancelled", remediation)
+    }
+
+    pub(crate) fn suspended() -> Self {
+        Self::new(RefusalKind::Suspended, "your organisation is suspended", "Ask the operator to switch it on again.")
+    }
+
+    pub(crate) fn revoked(reason: &str) -> Self {
+        Self {
+            is_retryable: false,
+            ..Self::new(RefusalKind::Cancelled, reason, "Ask the operator for new credentials.")
+        }
     }
 
     pub(crate) fn out_of_fuel(limits: &Limits) -> Self {

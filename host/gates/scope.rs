@@ -17,7 +17,7 @@ pub(super) const EVERY_OTHER_TABLE: &str = "*";
 ///     .sensitive("customers.email")
 ///     .rows("*", "tenant_id = {tenant_id}");
 /// ```
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 #[must_use]
 pub struct Scope {
@@ -80,7 +80,7 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub(crate) enum Columns {
     All,

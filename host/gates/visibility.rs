@@ -29,7 +29,7 @@ const INTERNAL_PREFIXES: &[&str] = &[
 /// A datasource has a catalog for each role that its session can take.
 const MOST_KEPT_BINDINGS: usize = 16;
 
-/// A datasource's scope, an organisation's there, or both. A name must be in each.
+/// The scopes of a datasource, and of an organisation and a role there. A name must be in each.
 pub(crate) struct Scopes {
     layers: Vec<Scope>,
     /// The newest first.

@@ -28,6 +28,16 @@ impl Attribute {
         }
     }
 
+    /// A list's items are joined by commas.
+    pub(crate) fn to_text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Integer(number) => number.to_string(),
+            Self::Bool(truth) => truth.to_string(),
+            Self::List(items) => items.iter().map(Self::to_text).collect::<Vec<_>>().join(","),
+        }
+    }
+
     fn problem(&self) -> Option<&'static str> {
         self.items().iter().find_map(|item| match item {
             Self::List(_) => Some("has a list inside a list"),
@@ -73,11 +83,15 @@ impl Attributes {
     /// These come from who is calling, and nothing else may set them.
     const BUILT_IN: [&str; 2] = ["org", "user"];
 
-    /// The organisation's attributes, with the embedder's over them.
-    pub(crate) fn of_call(org: &str, organisations: Option<&Self>, embedders: &Self) -> Self {
-        let given = organisations.into_iter().chain([embedders]).flat_map(|attributes| attributes.0.clone());
-        let given = given.filter(|(name, _)| !Self::BUILT_IN.contains(&name.as_str()));
-        Self(given.chain([("org".to_owned(), org.into())]).collect())
+    /// Each of `layers` replaces what those before it have of the same name.
+    pub(crate) fn of_call<'a>(org: &str, user: Option<&str>, layers: impl Iterator<Item = &'a Self>) -> Self {
+        let given = layers.flat_map(|attributes| attributes.0.clone()).filter(|(name, _)| !Self::is_built_in(name));
+        let built_in = Self::BUILT_IN.into_iter().zip([Some(org), user]);
+        Self(given.chain(built_in.filter_map(|(name, value)| Some((name.to_owned(), value?.into())))).collect())
+    }
+
+    pub(crate) fn is_built_in(name: &str) -> bool {
+        Self::BUILT_IN.contains(&name)
     }
 
     pub(crate) fn set(&mut self, name: String, value: Attribute) {
@@ -90,11 +104,25 @@ impl Attributes {
         value.problem().map_or(Ok(value), |problem| Err(format!("the attribute {name} {problem}")))
     }
 
-    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
-        self.0.keys().filter_map(|name| match Self::BUILT_IN.contains(&name.as_str()) {
-            true => Some(format!("the attribute {name} is built in; choose another name")),
-            false => self.get(name).err(),
+    /// Each with the attribute's name.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = (&str, String)> {
+        self.0.keys().filter_map(|name| match Self::is_built_in(name) {
+            true => Some((&**name, format!("the attribute {name} is built in; choose another name"))),
+            false => Some((name, self.get(name).err()?)),
         })
+    }
+
+    /// Replaces each `{name}` in `template` with what `spell` gives for that name.
+    pub(crate) fn fill(template: &str, spell: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
+        let mut pieces = template.split('{');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            match piece.split_once('}').filter(|(name, _)| Self::is_name(name)) {
+                Some((name, rest)) => filled.extend([&*spell(name)?, rest]),
+                None => filled.extend(["{", piece]),
+            }
+        }
+        Ok(filled)
     }
 
     /// Whether `{name}` refers to an attribute.

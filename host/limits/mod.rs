@@ -31,6 +31,7 @@ pub(crate) enum Origin {
     Flag,
     Organisation,
     Datasource,
+    Role,
 }
 
 impl Origin {
@@ -42,6 +43,7 @@ impl Origin {
             Self::Flag => "flag",
             Self::Organisation => "organisation",
             Self::Datasource => "datasource",
+            Self::Role => "role",
         }
     }
 }
@@ -120,6 +122,12 @@ impl Limits {
     /// Replaces each value that `overrides` has, up or down.
     pub(crate) fn replaced_by(self, overrides: &Overrides, origin: Origin) -> Self {
         Self(Key::ALL.map(|key| overrides.get(key).map_or(self.0[key as usize], |setting| (setting, origin))))
+    }
+
+    /// Takes each value of `overrides` that is stricter.
+    pub(crate) fn lowered_by(self, overrides: &Overrides, origin: Origin) -> Self {
+        let lower = |key: Key| overrides.get(key).filter(|setting| *setting < self.get(key));
+        Self(Key::ALL.map(|key| lower(key).map_or(self.0[key as usize], |setting| (setting, origin))))
     }
 
     fn amount(&self, key: Key) -> u64 {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::key::{Key, OnRowLimit, Setting};
@@ -97,11 +98,26 @@ impl Overrides {
         })
     }
 
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let values = BTreeMap::<String, Json>::deserialize(deserializer)?;
+        Ok(values.into_iter().fold(Self::new(), |overrides, (name, value)| overrides.set(&name, value)))
+    }
+
+    /// Takes from `base` each limit that it has no usable value for.
+    pub(crate) fn over(mut self, base: &Self) -> Self {
+        base.usable.iter().for_each(|(key, setting)| _ = self.usable.entry(*key).or_insert(*setting));
+        self
+    }
+
     pub(crate) fn get(&self, key: Key) -> Option<Setting> {
         self.usable.get(&key).copied()
     }
 
     pub(crate) fn problems(&self) -> impl Iterator<Item = &str> {
         self.unusable.values().map(String::as_str)
+    }
+
+    pub(crate) fn problems_by_name(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unusable.iter().map(|(name, problem)| (&**name, &**problem))
     }
 }

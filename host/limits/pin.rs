@@ -12,6 +12,8 @@ pub struct PinnedLimits {
     pub(crate) org: Arc<str>,
     pub(crate) deployment: Limits,
     pub(crate) organisation: Overrides,
+    /// False if the organisation's settings could not be read, so that a call must ask again.
+    pub(crate) is_complete: bool,
     /// What the user of a one-shot command typed, which nothing may exceed.
     pub(crate) ceiling: Overrides,
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Overrides;
 use crate::callback::{BoxError, Callback};
+use crate::health::Health;
 
 /// Bounds the memory spent on not repeating warnings.
 const REMEMBERED_WARNINGS: usize = 4096;
@@ -37,6 +38,7 @@ pub trait LimitsProvider: Send + Sync + 'static {
 pub(crate) struct Provider {
     callback: Callback<Arc<str>, Overrides>,
     warned: Mutex<HashSet<(Arc<str>, String)>>,
+    pub(crate) health: Health,
 }
 
 impl Provider {
@@ -46,14 +48,14 @@ impl Provider {
             let provider = provider.clone();
             Box::pin(async move { provider.limits(&org).await })
         });
-        Self { callback, warned: Mutex::default() }
+        let health = Health::new("the source of organisations' limits", "using the plans' and the deployment's");
+        Self { callback, warned: Mutex::default(), health }
     }
 
     pub(crate) async fn ask(&self, org: &Arc<str>) -> Overrides {
-        let overrides = self.callback.call(org.clone()).await.unwrap_or_else(|failure| {
-            tracing::warn!(org = &**org, failure, "the limits provider gave no answer; using the deployment's limits");
-            Overrides::new()
-        });
+        let answer = self.callback.call(org.clone()).await;
+        self.health.note(&answer);
+        let overrides = answer.unwrap_or_default();
         overrides.problems().for_each(|problem| self.warn_once(org, problem));
         overrides
     }

@@ -40,13 +40,18 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (org, cordon) = (&self.caller(&context)?.org, &self.server.cordon);
-        let listing = Listing::of(&cordon.deployment(), &cordon.pin(org).await);
-        let mut offered = Vec::new();
-        for definition in TOOLS {
-            if self.server.offers(org, definition.tool).await {
-                offered.push(definition.describe(&listing));
+        let (cordon, mut offered) = (&self.server.cordon, Vec::new());
+        match cordon.grant(self.caller(&context)?).await {
+            Ok(grant) => {
+                let listing = Listing::of(&grant, &cordon.pin_for(&grant).await);
+                for definition in TOOLS {
+                    if self.server.offers(&grant, definition.tool).await {
+                        offered.push(definition.describe(&listing));
+                    }
+                }
             }
+            // An agent shows a failed list to nobody. With a tool to call, it gets the refusal, such as `suspended`.
+            Err(_) => offered.push(TOOLS[0].describe(&Listing::default())),
         }
         // The list holds this caller's own numbers, which can change with any call.
         Ok(ListToolsResult::with_all_items(offered).with_cache_scope(CacheScope::Private).with_ttl_ms(0))
@@ -58,23 +63,31 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (cordon, caller) = (&self.server.cordon, self.caller(&context)?);
+        let arguments = request.arguments.unwrap_or_default();
+        let grant = match cordon.grant(caller).await {
+            Ok(grant) => grant,
+            Err(fault) => {
+                let sql = arguments.get("sql").and_then(|sql| sql.as_str());
+                return Ok(Reply::from(cordon.refuse(caller, &request.name, sql, fault).await).0.into());
+            }
+        };
         let definition = match TOOLS.iter().find(|definition| definition.tool.name() == request.name) {
-            Some(definition) if self.server.offers(&caller.org, definition.tool).await => definition,
+            Some(definition) if self.server.offers(&grant, definition.tool).await => definition,
             _ => {
                 let refusal = Refusal::new(RefusalKind::InvalidRequest, "unknown tool", "List the tools.");
-                _ = cordon.refuse(caller, &request.name, refusal).await;
+                _ = cordon.refuse(caller, &request.name, None, refusal.into()).await;
                 return Err(ErrorData::invalid_params("unknown tool", None));
             }
         };
         let outcome = tokio::select! {
             biased;
-            outcome = (definition.call)(cordon, caller, request.arguments.unwrap_or_default()) => outcome,
+            outcome = (definition.call)(cordon, caller, arguments) => outcome,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
             never = report_progress(&context) => match never {},
         };
         let Reply(result) = match outcome {
             Ok(reply) => reply,
-            Err(refusal) => cordon.refuse(caller, &request.name, refusal).await.into(),
+            Err(refusal) => cordon.refuse(caller, &request.name, None, refusal.into()).await.into(),
         };
         Ok(result.into())
     }

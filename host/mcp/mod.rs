@@ -24,6 +24,7 @@ pub(crate) use http::fetch_keys;
 use crate::callback::Callback;
 use crate::caller::{Caller, Surface};
 use crate::config::Tool;
+use crate::cordon::Grant;
 use crate::{BoxError, Cordon};
 
 /// Decides which tools an organisation has. It can only take away from those in the config.
@@ -63,19 +64,24 @@ impl Server {
 
     /// Serves one client as `org`, on standard input and output. The end of input shuts the host down.
     pub async fn serve_stdio(self, org: &str) -> io::Result<()> {
-        stdio::serve(self, Caller::new(org.into(), Surface::McpStdio)).await
+        self.serve_stdio_to(Caller::new(org.into(), Surface::McpStdio)).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, beside `/healthz` and `/metrics`.
     ///
-    /// Callers are identified by the tokens and the OIDC issuer of the config file. Without any, all
+    /// Callers are identified by the tokens, the store and the OIDC issuer of the config file. Without any, all
     /// are the operator, and a listener that is not on loopback is an error.
     pub async fn serve_http(self, listener: TcpListener) -> io::Result<()> {
         http::serve(self, listener).await
     }
 
-    async fn offers(&self, org: &Arc<str>, tool: Tool) -> bool {
-        if self.cordon.deployment().orgs.get(&**org).is_some_and(|org| !org.tools.contains(&tool)) {
+    pub(crate) async fn serve_stdio_to(self, caller: Caller) -> io::Result<()> {
+        stdio::serve(self, caller).await
+    }
+
+    async fn offers(&self, grant: &Grant, tool: Tool) -> bool {
+        let org = &grant.name;
+        if !grant.has_tool(tool) {
             return false;
         }
         let Some(filter) = &self.filter else { return true };

@@ -25,6 +25,17 @@ fn a_bad_setting_is_a_start_up_error_with_its_line_and_no_secret() {
         ("[datasources.a]\nurl = 'x://u:hunter2@h", "line 2: "),
         ("datasources.a.url = '${SQLCORDON_UNSET}'", "line 1: set the environment variable SQLCORDON_UNSET"),
         ("[oidc]\naudience = 'a'\nissuer = 'http://id.example'", "line 3: this must be an https:// URL"),
+        ("[orgs.a]\nplan = 'gold'", "line 2: no plan is named gold"),
+        ("[plans.a]\n\nlimits.timeout = 0", "line 3: timeout must be"),
+        ("[plans.a]\ntokens = []", "line 2: unknown field `tokens`"),
+        ("[plans.a]\nrate = '0/s'", "line 2: a rate is a whole number"),
+        ("[plans.a.quota]\nper = 'day'\ncals = 1", "line 3: unknown field `cals`"),
+        ("[roles.a]\nquota = { per = 'day' }", "line 2: unknown field `quota`"),
+        ("[roles.a]\nscopes.b = {}", "line 2: no datasource is named b"),
+        ("[datasources.a]\nurl = 'a'\nurl_template = '{org}'", "either `url` or `url_template`"),
+        ("[datasources.a]\nurl_template = 'postgres://u:hunter2@h/d'", "line 2: a url_template needs an attribute"),
+        ("[store]\nurl = 'mysql://u:hunter2@h/d'", "line 2: the store needs a SQLite file"),
+        ("[oidc]\naudience = 'a'\nissuer = 'https://id.example/{tenantid}'", "set org_claim = \"tid\""),
         (&twice, "line 2: this token is listed twice"),
     ] {
         let run = Site::new(config).run(&["limits"]);

@@ -33,4 +33,5 @@ mod sharing;
 mod shortcuts;
 mod stopping;
 mod support;
+mod tenancy;
 mod tenants;

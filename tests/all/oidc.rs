@@ -13,6 +13,7 @@ use serde_json::{Value as Json, json};
 
 use crate::support::server::*;
 use crate::support::*;
+use crate::tenancy::TENANTS;
 
 struct Key {
     header: Header,
@@ -57,13 +58,15 @@ impl Key {
 fn stand_in_issuer(keys: Arc<Mutex<Vec<Json>>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let issuer = format!("http://{}", listener.local_addr().unwrap());
-    let discovery = json!({"issuer": issuer, "jwks_uri": format!("{issuer}/keys")});
+    let discovery = |name: &str| json!({"issuer": format!("{issuer}{name}"), "jwks_uri": format!("{issuer}/keys")});
+    let (own, of_any_tenant) = (discovery(""), discovery("/{tenantid}/v2.0"));
     std::thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
             let head: Vec<String> =
                 BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
             let body = match head[0].split(' ').nth(1).unwrap() {
-                "/.well-known/openid-configuration" => discovery.clone(),
+                "/.well-known/openid-configuration" => own.clone(),
+                "/organizations/v2.0/.well-known/openid-configuration" => of_any_tenant.clone(),
                 "/keys" => json!({"keys": *keys.lock().unwrap()}),
                 other => panic!("{other}"),
             };
@@ -100,7 +103,7 @@ fn only_a_current_token_for_this_audience_and_a_known_organisation_is_accepted()
         let mut changed = claims.clone();
         changed[claim] = value;
         changed.as_object_mut().unwrap().retain(|_, value| !value.is_null());
-        assert_eq!(server.list(&key.sign(&changed)).status, 401, "{changed}");
+        assert_eq!(server.list(&key.sign(&changed)).status, if claim == "tenant" { 403 } else { 401 }, "{changed}");
     }
     let unsigned =
         [r#"{"alg":"none"}"#, &claims.to_string(), ""].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
@@ -119,4 +122,71 @@ fn only_a_current_token_for_this_audience_and_a_known_organisation_is_accepted()
     let metadata = server.get(path, &[]).json();
     assert_eq!(metadata["resource"], format!("http://{}/mcp", server.address));
     assert_eq!(metadata["authorization_servers"], json!([issuer]));
+}
+
+#[test]
+fn claims_are_read_as_each_provider_sends_them() {
+    const DIRECTORY: &str = "0a1b2c3d-0000-4000-8000-000000000001";
+    let key = Key::new("one", Algorithm::ES256);
+    let issuer = stand_in_issuer(Arc::new(Mutex::new(vec![key.published()])));
+    let entra = format!("{issuer}/{DIRECTORY}/v2.0");
+    let providers = [
+        (
+            "org_claim = 'organization'\nroles_claim = 'resource_access.sql.app.roles'\nattribute_claims = ['places']",
+            json!({"organization": {"acme": {"id": "7"}, "stranger": {}}, "sub": "u1", "places": ["NO", "JP"],
+                   "resource_access": {"sql.app": {"roles": ["offline_access", "any", "regional"]}}}),
+            vec![
+                (json!({"organization": ["acme"]}), 200),
+                (json!({"organization": ["acme", DIRECTORY]}), 403),
+                (json!({"places": [{}]}), 403),
+            ],
+        ),
+        (
+            "org_claim = 'tid'\nuser_claim = 'oid'\nroles_claim = 'groups'\nattribute_claims.places = 'ctry'",
+            json!({"iss": entra, "tid": DIRECTORY, "oid": "u1", "sub": "x", "groups": ["regional"], "ctry": "NO"}),
+            vec![
+                (json!({"_claim_names": {"groups": "src1"}}), 403),
+                (json!({"tid": DIRECTORY.replace('a', "b")}), 401),
+            ],
+        ),
+        (
+            "org_claim = 'org_name'\nroles_claim = 'https://app.example/roles'\n\
+             attribute_claims.places = 'https://app.example/meta.places'",
+            json!({"org_name": "acme", "sub": "u1", "https://app.example/roles": ["regional"],
+                   "https://app.example/meta": {"places": ["NO"]}}),
+            vec![(json!({"org_name": "stranger"}), 403)],
+        ),
+        (
+            "user_claim = 'uid'\nroles_claim = 'scp'\nattribute_claims = ['places']\nscopes = ['sql', 'org:*']",
+            json!({"org": "acme", "uid": "u1", "scp": ["openid", "regional"], "places": "NO"}),
+            vec![(json!({"scp": "openid regional"}), 200), (json!({"org": null}), 403)],
+        ),
+    ];
+    for (settings, own_claims, variations) in providers {
+        let name = if own_claims["iss"].is_null() { "" } else { "/{tenantid}/v2.0" };
+        let site = Site::new(&format!(
+            "datasources.app.url = {TENANTS:?}\nplans.all.datasources = ['app']\n\
+             orgs = {{ acme.plan = 'all', {DIRECTORY}.plan = 'all' }}\n\
+             [roles.regional]\nscopes.app.rows.customers = 'country IN ({{places}}) AND tenant_id = 1'\n[roles.any]\n\
+             [oidc]\nissuer = '{issuer}{name}'\naudience = 'sql'\n{settings}"
+        ));
+        let server = site.http();
+        for (changed, status) in [(json!({}), 200)].into_iter().chain(variations) {
+            let mut claims = json!({"iss": issuer, "aud": "sql", "exp": jsonwebtoken::get_current_timestamp() + 600});
+            for more in [&own_claims, &changed] {
+                claims.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            }
+            let response =
+                Response::read(server.begin(&key.sign(&claims), execute("SELECT name FROM customers", "app")));
+            assert_eq!(response.status, status, "{claims}: {:?}", site.log());
+            assert!(
+                status != 200 || envelope(&response.json())["data"]["rows"] == json!([["Alder"]]),
+                "{}",
+                response.body
+            );
+        }
+        assert!(site.logged("rejected a request", 1)[0]["cause"].as_str().unwrap().contains("issuer \"http"));
+        assert_eq!(site.logged("tool.start", 1)[0]["user"], "u1");
+        assert_eq!(server.list("").head.contains(r#"scope="sql org:*""#), settings.contains("scopes"));
+    }
 }

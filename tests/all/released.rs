@@ -3,14 +3,16 @@
 use serde_json::{Value as Json, json};
 use sqlcordon::{Datasource, Plugin, RefusalKind, Tier};
 
+use crate::support::admin::Operated;
 use crate::support::server::Site;
 use crate::support::*;
+use crate::tenancy::saas;
 
 pub fn fixture(name: &str) -> String {
     format!("{}/fixtures/released/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-pub const AUDIT_FORMATS: [u8; 2] = [1, 2];
+pub const AUDIT_FORMATS: [u8; 3] = [1, 2, 3];
 
 /// `site` has the trail of that format. A later release may add fields, and must keep those that there were.
 pub fn the_trail_opens_whole_and_takes_more_rows(site: &Site, format: u8) {
@@ -31,6 +33,26 @@ fn a_trail_of_each_format_opens() {
         std::fs::copy(fixture(&format!("audit-{format}.sqlite")), site.path("audit.sqlite")).unwrap();
         the_trail_opens_whole_and_takes_more_rows(&site, format);
     }
+}
+
+/// `site` has a store of format 1, whose usage is dated to the year 2999.
+pub fn the_store_opens_whole(site: &Site) {
+    let host = Operated::start(site);
+    let expected: Vec<Json> = serde_json::from_slice(&std::fs::read(fixture("store-1.json")).unwrap()).unwrap();
+    for old in expected {
+        let org = host.get(&format!("orgs/{}", old["name"].as_str().unwrap()));
+        old.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(org[key], *value, "{key}"));
+    }
+    assert_eq!(host.query("acme", "SELECT name FROM customers")["data"]["rows"], json!([["***"], ["***"]]));
+    assert_eq!(host.outcome("zenith"), "suspended");
+    assert_eq!(host.outcome(&host.sign_up("new", json!({"plan": "free"}))), "ok");
+}
+
+#[test]
+fn a_store_of_each_format_opens() {
+    let site = Site::new(&saas(""));
+    std::fs::copy(fixture("store-1.sqlite"), site.path("store.sqlite")).unwrap();
+    the_store_opens_whole(&site);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ use serde_json::{Value as Json, json};
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
 use super::session::shut_down_on_signal;
+use crate::caller::Surface;
 use crate::config::OPERATOR;
 use crate::{Cordon, Datasource, Value};
 use score::{Outcome, Score, Scorer};
@@ -56,13 +57,13 @@ pub(super) async fn run(options: &Options, Arguments { file, tolerance }: Argume
     let form = "write one JSON object on each line, with expected_sql and sql, and save it as UTF-8";
     ensure!(lines.iter().any(|line| line.case.is_ok()), "{} holds no case: {form}", file.display());
     let configured = options.build(options.one_shot_builder(None))?;
-    let default_datasource =
-        configured.deployment().datasource(options.org(), None).ok().map(|source| source.name.clone());
+    let caller = options.caller(Surface::Cli);
+    let grant = configured.grant(&caller).await.map_err(|fault| fault.refusal)?;
+    let default_datasource = grant.datasource(None).ok().map(|source| source.name.clone());
     let cordon = with_files(configured, options, &lines, file.parent().unwrap_or(&file))?;
     shut_down_on_signal(&cordon)?;
 
-    let (scorer, mut scores) =
-        (Scorer { cordon: &cordon, org: options.org(), tolerance, default_datasource }, Vec::new());
+    let (scorer, mut scores) = (Scorer { cordon: &cordon, caller, tolerance, default_datasource }, Vec::new());
     for line in &lines {
         let score = match &line.case {
             _ if cordon.closing().now_or_never().is_some() => Score::new(Outcome::NotRun, "the run was interrupted"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Case;
 use super::compare::Comparison;
 use crate::analysis::orders_its_result;
-use crate::caller::Surface;
+use crate::caller::Caller;
 use crate::{Applied, Cordon, Data, Envelope, Refusal, Request};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +58,7 @@ impl Score {
 
 pub(super) struct Scorer<'a> {
     pub(super) cordon: &'a Cordon,
-    pub(super) org: &'a str,
+    pub(super) caller: Caller,
     pub(super) tolerance: f64,
     /// The organisation's only configured one, if there is such.
     pub(super) default_datasource: Option<Arc<str>>,
@@ -69,9 +69,9 @@ impl Scorer<'_> {
         let Some(datasource) = case.datasource.as_deref().or(self.default_datasource.as_deref()) else {
             return Score::new(Outcome::Invalid, "the case names no datasource");
         };
-        let pinned = self.cordon.pin(self.org).await;
+        let pinned = self.cordon.pin(&self.caller.org).await;
         let run = |sql: &str| {
-            self.cordon.query(Request::new(sql).datasource(datasource).pinned(&pinned).through(Surface::Cli))
+            self.cordon.query(Request::by(self.caller.clone(), sql.to_owned()).datasource(datasource).pinned(&pinned))
         };
         let (key, candidate) = (run(&case.expected_sql).await, run(&case.sql).await);
         let audit_ids = vec![key.audit_id.clone(), candidate.audit_id.clone()];
@@ -84,9 +84,8 @@ impl Scorer<'_> {
 
     fn compare(&self, case: &Case, datasource: &str, expected: &Data, actual: &Data) -> Score {
         let deployment = self.cordon.deployment();
-        let dialect = deployment.datasource(self.org, Some(datasource)).map(|source| source.engine.dialect());
-        let Some(is_ordered) = dialect.ok().and_then(|dialect| orders_its_result(&case.expected_sql, dialect).ok())
-        else {
+        let dialect = deployment.datasources.get(datasource).map(|source| source.engine.dialect());
+        let Some(is_ordered) = dialect.and_then(|dialect| orders_its_result(&case.expected_sql, dialect).ok()) else {
             return Score::new(Outcome::BadKey, "whether expected_sql orders its result cannot be told");
         };
         match (Comparison { is_ordered, tolerance: self.tolerance }).difference(expected, actual) {

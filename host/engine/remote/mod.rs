@@ -12,7 +12,6 @@ pub(super) mod time;
 mod url_parts;
 
 use std::collections::HashMap;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +24,7 @@ pub(super) use catalog::{CatalogQueries, CatalogRows, SearchPath};
 pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
+pub(crate) use pool::ConnectionLimit;
 use pool::{Lease, Pool};
 pub(super) use url_parts::UrlParts;
 
@@ -145,8 +145,8 @@ impl<D: Driver> Engine for Remote<D> {
         D::DIALECT
     }
 
-    fn set_max_connections(&self, max: Option<NonZero<u32>>) {
-        self.pool.set_max_connections(max);
+    fn limit_connections(&self, limit: &Arc<ConnectionLimit>) {
+        self.pool.set_limit(limit);
     }
 
     async fn query(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Result<Rows, Fault> {

@@ -26,12 +26,18 @@ const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// By host and port.
 static SERVERS: Mutex<BTreeMap<String, Weak<ServerPool>>> = Mutex::new(BTreeMap::new());
 
-/// One datasource's connections.
+/// The connections to one database.
 pub(super) struct Pool {
     id: u64,
-    max_connections: AtomicU64,
-    in_use: FairSemaphore,
+    limit: Mutex<Arc<ConnectionLimit>>,
     server: Arc<ServerPool>,
+}
+
+/// A datasource's `max_connections`. All databases of a template share it.
+pub(crate) struct ConnectionLimit {
+    max: AtomicU64,
+    leases: AtomicU64,
+    in_use: FairSemaphore,
 }
 
 /// The connections of all datasources on one server.
@@ -52,6 +58,7 @@ struct State {
 
 struct Idle {
     pool: u64,
+    limit: Arc<ConnectionLimit>,
     expires: Instant,
     connection: Box<dyn Any + Send>,
 }
@@ -59,7 +66,20 @@ struct Idle {
 /// The right to have one connection in use.
 pub(super) struct Lease {
     server: Arc<ServerPool>,
+    limit: Arc<ConnectionLimit>,
     _permits: [Permit; 2],
+}
+
+impl ConnectionLimit {
+    pub(crate) fn unbounded() -> Arc<Self> {
+        Arc::new(Self { max: UNBOUNDED.into(), leases: 0.into(), in_use: FairSemaphore::new(UNBOUNDED) })
+    }
+
+    pub(crate) fn resize(&self, max: Option<NonZero<u32>>) {
+        let max = max.map_or(UNBOUNDED, |max| max.get().into());
+        self.max.store(max, Ordering::Relaxed);
+        self.in_use.resize(max, 0);
+    }
 }
 
 impl Pool {
@@ -83,40 +103,34 @@ impl Pool {
 
     fn on(server: Arc<ServerPool>) -> Self {
         static POOLS: AtomicU64 = AtomicU64::new(0);
-        Self {
-            id: POOLS.fetch_add(1, Ordering::Relaxed),
-            max_connections: UNBOUNDED.into(),
-            in_use: FairSemaphore::new(UNBOUNDED),
-            server,
-        }
+        Self { id: POOLS.fetch_add(1, Ordering::Relaxed), limit: ConnectionLimit::unbounded().into(), server }
     }
 
-    /// A number above the server's bound raises that too.
-    pub(super) fn set_max_connections(&self, max: Option<NonZero<u32>>) {
-        let max = max.map(|max| u64::from(max.get()));
-        let own_max = max.unwrap_or(UNBOUNDED);
-        self.in_use.resize(own_max, 0);
-        let mut state = self.server.state.lock();
-        if own_max < self.max_connections.swap(own_max, Ordering::Relaxed) {
-            state.idle.retain(|idle| idle.pool != self.id);
-        }
-        state.max_connections = state.max_connections.max(max.unwrap_or(0));
+    /// A limit above the server's bound raises that too.
+    pub(super) fn set_limit(&self, limit: &Arc<ConnectionLimit>) {
+        *self.limit.lock() = limit.clone();
+        let (max, mut state) = (limit.max.load(Ordering::Relaxed), self.server.state.lock());
+        state.close_idle_beyond(limit);
+        state.max_connections = state.max_connections.max(if max == UNBOUNDED { 0 } else { max });
         self.server.in_use.resize(state.max_connections, 0);
     }
 
     pub(super) async fn lease(&self, call: &Call) -> Result<Lease, Fault> {
-        let permits = [call.acquire(&self.in_use, 1).await?, call.acquire(&self.server.in_use, 1).await?];
+        let limit = self.limit.lock().clone();
+        let permits = [call.acquire(&limit.in_use, 1).await?, call.acquire(&self.server.in_use, 1).await?];
         self.server.state.lock().leases += 1;
-        Ok(Lease { server: self.server.clone(), _permits: permits })
+        limit.leases.fetch_add(1, Ordering::Relaxed);
+        Ok(Lease { server: self.server.clone(), limit, _permits: permits })
     }
 
     /// The connection that was used last. If there is none, it makes room on the server for a new one.
-    pub(super) fn take_idle<C: 'static>(&self, _: &Lease) -> Option<C> {
+    pub(super) fn take_idle<C: 'static>(&self, lease: &Lease) -> Option<C> {
         let mut state = self.server.state.lock();
         state.close_expired();
         if let Some(newest) = state.idle.iter().rposition(|idle| idle.pool == self.id) {
             return state.idle.remove(newest)?.connection.downcast().ok().map(|connection| *connection);
         }
+        state.close_idle_beyond(&lease.limit);
         let room = state.max_connections.saturating_sub(state.leases) as usize;
         let excess = state.idle.len().saturating_sub(room);
         state.idle.drain(..excess);
@@ -124,11 +138,12 @@ impl Pool {
     }
 
     pub(super) fn keep(&self, connection: impl Any + Send) {
+        let limit = self.limit.lock().clone();
         let mut state = self.server.state.lock();
-        let most = self.max_connections.load(Ordering::Relaxed).min(MOST_IDLE_FOR_A_DATASOURCE) as usize;
+        let most = limit.max.load(Ordering::Relaxed).min(MOST_IDLE_FOR_A_DATASOURCE) as usize;
         if state.idle.iter().filter(|idle| idle.pool == self.id).count() < most {
             let expires = Instant::now() + self.server.longest_idle;
-            state.idle.push_back(Idle { pool: self.id, expires, connection: Box::new(connection) });
+            state.idle.push_back(Idle { pool: self.id, limit, expires, connection: Box::new(connection) });
         }
         if state.expiry_task.as_ref().is_none_or(JoinHandle::is_finished) {
             state.expiry_task = Some(tokio::spawn(close_as_they_expire(Arc::downgrade(&self.server))));
@@ -145,6 +160,7 @@ impl Drop for Pool {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.server.state.lock().leases -= 1;
+        self.limit.leases.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -156,6 +172,14 @@ impl ServerPool {
 }
 
 impl State {
+    /// Closes the longest idle of the connections under `limit`, until they and those in use fit it.
+    fn close_idle_beyond(&mut self, limit: &Arc<ConnectionLimit>) {
+        let is_under = |idle: &Idle| Arc::ptr_eq(&idle.limit, limit);
+        let open = self.idle.iter().filter(|idle| is_under(idle)).count() as u64 + limit.leases.load(Ordering::Relaxed);
+        let mut excess = limit.max.load(Ordering::Relaxed)..open;
+        self.idle.retain(|idle| !is_under(idle) || excess.next().is_none());
+    }
+
     fn close_expired(&mut self) {
         self.idle.retain(|idle| idle.expires > Instant::now());
     }
@@ -197,12 +221,13 @@ mod tests {
     #[tokio::test]
     async fn lowering_the_bound_closes_idle_connections() {
         let pool = Pool::on(ServerPool::new(4, LONGEST_IDLE));
-        let (other_end, connection): (_, Connection) = oneshot::channel();
-        pool.keep(connection);
-        pool.set_max_connections(None);
-        assert!(!other_end.is_closed());
-        pool.set_max_connections(NonZero::new(1));
-        assert!(other_end.is_closed());
+        let (limit, [(older, first), (newer, second)]) =
+            (ConnectionLimit::unbounded(), [(); 2].map(|()| oneshot::channel::<()>()));
+        pool.set_limit(&limit);
+        [first, second].into_iter().for_each(|connection| pool.keep(connection));
+        limit.resize(NonZero::new(1));
+        pool.set_limit(&limit);
+        assert!(older.is_closed() && !newer.is_closed());
     }
 
     #[tokio::test]

@@ -9,9 +9,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 
-use super::registry::{Busy, Connection};
 use super::{Site, identity};
-use crate::caller::{Caller, Surface};
+use crate::http::registry::{Busy, Connection};
 use crate::mcp::{incoming, reply};
 use crate::semaphore::Load;
 
@@ -27,12 +26,13 @@ pub(super) async fn handle(
 ) -> Response {
     let (mut parts, body) = request.into_parts();
     let deployment = site.cordon.deployment();
-    let Some(org) = identity::identify(&parts.headers, &deployment, &site.keys).await else {
-        return identity::challenge(&parts.headers, &deployment);
+    let caller = match identity::identify(&site, &parts.headers, &deployment).await {
+        Ok(caller) => caller,
+        Err(rejection) => return rejection.respond(&parts.headers, &deployment),
     };
     // Nothing further on needs the token, so nothing further on can log it.
     parts.headers.remove(header::AUTHORIZATION);
-    connection.set_owner(&org);
+    connection.set_owner(&caller.org);
 
     let reading = tokio::time::timeout(deployment.http.idle_timeout.0, axum::body::to_bytes(body, MAX_BODY_BYTES));
     let body = match reading.await {
@@ -48,13 +48,13 @@ pub(super) async fn handle(
         }
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n").into_response(),
     };
-    let busy = match connection.begin_request(&org) {
+    let busy = match connection.begin_request(&caller.org) {
         Ok(busy) => Arc::new(busy),
         Err(load) => return too_busy(load),
     };
     // rmcp keeps the request's extensions until its call has ended.
     parts.extensions.insert(busy.clone());
-    parts.extensions.insert(Caller::new(org, Surface::McpHttp));
+    parts.extensions.insert(caller);
     finish(site.mcp.handle(Request::from_parts(parts, Body::from(body))).await.into_response(), busy).await
 }
 

@@ -1,11 +1,9 @@
 //! MCP over stateless streamable HTTP, and the routes beside it.
 
-mod connections;
+mod claims;
 mod endpoint;
 mod identity;
 mod oidc;
-mod origin;
-mod registry;
 
 use std::io;
 use std::sync::Arc;
@@ -24,7 +22,8 @@ pub(crate) use oidc::fetch_keys;
 use super::Server;
 use super::handler::Handler;
 use crate::Cordon;
-use crate::config::TokenDigest;
+use crate::http::{bearer, connections, origin};
+use crate::token::TokenDigest;
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 
@@ -39,7 +38,7 @@ pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<(
     if !cordon.deployment().needs_credentials && !address.ip().is_loopback() {
         let problem = format!(
             "without credentials, anyone who reaches {address} would be the operator; listen on loopback, or \
-             configure an organisation's `tokens` or [oidc]"
+             configure an organisation's `tokens`, [store] or [oidc]"
         );
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, problem));
     }
@@ -71,7 +70,7 @@ async fn metrics(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response 
     let deployment = site.cordon.deployment();
     let tokens = &deployment.http.metrics_tokens;
     let is_open = tokens.is_empty() && !deployment.needs_credentials;
-    if !is_open && !identity::bearer(&headers).is_some_and(|token| tokens.contains(&TokenDigest::of(token))) {
+    if !is_open && !bearer(&headers).is_some_and(|token| tokens.contains(&TokenDigest::of(token))) {
         let explanation = "this needs one of the tokens in [http] metrics_tokens\n";
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], explanation).into_response();
     }
@@ -83,10 +82,13 @@ async fn metrics(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response 
 async fn resource_metadata(State(site): State<Arc<Site>>, headers: HeaderMap) -> Result<Response, StatusCode> {
     let deployment = site.cordon.deployment();
     let oidc = deployment.oidc.as_ref().ok_or(StatusCode::NOT_FOUND)?;
-    let metadata = serde_json::json!({
+    let mut metadata = serde_json::json!({
         "resource": identity::resource(oidc, &headers).ok_or(StatusCode::BAD_REQUEST)?.as_str(),
-        "authorization_servers": [oidc.issuer.text],
+        "authorization_servers": [oidc.authority()],
         "bearer_methods_supported": ["header"],
     });
+    if !oidc.scopes.is_empty() {
+        metadata["scopes_supported"] = oidc.scopes.clone().into();
+    }
     Ok(Json(metadata).into_response())
 }

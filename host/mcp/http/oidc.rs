@@ -8,6 +8,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 
+use super::claims::Claims;
 use crate::config::Oidc;
 use crate::secure_url::SecureUrl;
 
@@ -29,13 +30,18 @@ pub(super) struct KeyCache {
 #[derive(Clone)]
 struct Known {
     settings: Oidc,
-    keys: Arc<[Jwk]>,
+    keys: Arc<[Key]>,
     asked: Instant,
 }
 
+pub(crate) struct Key {
+    jwk: Jwk,
+    /// Entra ID publishes keys that only some directories may use.
+    issuer: Option<String>,
+}
+
 impl KeyCache {
-    /// The organisation that a valid token names.
-    pub(super) async fn verify(&self, token: &str, oidc: &Oidc) -> Result<String, String> {
+    pub(super) async fn verify(&self, token: &str, oidc: &Oidc) -> Result<Claims, String> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| "it is not a JWT")?;
         // With these, a public key would serve as the secret.
         if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
@@ -43,21 +49,21 @@ impl KeyCache {
         }
         let mut rules = Validation::new(header.alg);
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-        rules.set_issuer(&[&oidc.issuer.text]);
         rules.set_audience(&[&oidc.audience]);
         (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
 
-        let fits = |key: &Jwk| header.kid.is_none() || key.common.key_id == header.kid;
+        let fits = |key: &Key| header.kid.is_none() || key.jwk.common.key_id == header.kid;
         let mut outcome = Err("the issuer has no such key".to_owned());
         for key in self.keys(oidc, fits).await.iter().filter(|key| fits(key)) {
-            let decoded = DecodingKey::from_jwk(key).and_then(|key| jsonwebtoken::decode::<Json>(token, &key, &rules));
-            outcome = outcome.or(decoded.map_err(|error| error.to_string()));
+            let decoded =
+                DecodingKey::from_jwk(&key.jwk).and_then(|key| jsonwebtoken::decode::<Json>(token, &key, &rules));
+            let claims = decoded.map(|decoded| decoded.claims).map_err(|error| error.to_string());
+            outcome = outcome.or(claims.and_then(|claims| check_issuer(&claims, oidc, key).map(|()| claims)));
         }
-        let org = outcome?.claims.get(&oidc.org_claim).and_then(Json::as_str).map(str::to_owned);
-        org.ok_or_else(|| format!("it has no text in the claim {}", oidc.org_claim))
+        outcome.map(Claims)
     }
 
-    async fn keys(&self, oidc: &Oidc, fits: impl Fn(&Jwk) -> bool) -> Arc<[Jwk]> {
+    async fn keys(&self, oidc: &Oidc, fits: impl Fn(&Key) -> bool) -> Arc<[Key]> {
         let known = || self.known.lock().clone().filter(|known| known.settings == *oidc);
         let current = || {
             known().filter(|known| {
@@ -87,13 +93,25 @@ impl KeyCache {
     }
 }
 
+fn check_issuer(claims: &Json, oidc: &Oidc, key: &Key) -> Result<(), String> {
+    let tenant = claims["tid"].as_str().filter(|id| id.len() == 36 && uuid::Uuid::try_parse(id).is_ok());
+    let is_from = |issuer: &str| match issuer.contains(Oidc::ANY_TENANT) {
+        true => tenant.is_some_and(|tenant| claims["iss"] == issuer.replace(Oidc::ANY_TENANT, tenant)),
+        false => claims["iss"] == issuer,
+    };
+    let own_issuer = key.issuer.as_deref().filter(|_| oidc.issuer.text.contains(Oidc::ANY_TENANT));
+    (is_from(&oidc.issuer.text) && own_issuer.is_none_or(is_from))
+        .then_some(())
+        .ok_or(format!("its issuer is {}", claims["iss"]))
+}
+
 /// The issuer's signing keys, without those of kinds that we cannot use.
-pub(crate) async fn fetch_keys(oidc: &Oidc) -> Result<Vec<Jwk>, String> {
+pub(crate) async fn fetch_keys(oidc: &Oidc) -> Result<Vec<Key>, String> {
     let url = match &oidc.jwks_url {
         Some(url) => url.clone(),
         None => {
-            let issuer = oidc.issuer.text.trim_end_matches('/');
-            let discovery = fetch(&format!("{issuer}/.well-known/openid-configuration")).await?;
+            let path = "/.well-known/openid-configuration";
+            let discovery = fetch(&format!("{}{path}", oidc.authority().trim_end_matches('/'))).await?;
             if discovery["issuer"] != oidc.issuer.text {
                 return Err(format!("the issuer calls itself {}; set `issuer` to that", discovery["issuer"]));
             }
@@ -103,8 +121,10 @@ pub(crate) async fn fetch_keys(oidc: &Oidc) -> Result<Vec<Jwk>, String> {
     };
     let document = fetch(&url.text).await?;
     let keys = document["keys"].as_array().ok_or("the key set has no `keys`")?;
-    let usable = keys.iter().filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
-    Ok(usable.filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption)).collect())
+    let usable = keys.iter().filter_map(|key| {
+        Some(Key { jwk: serde_json::from_value(key.clone()).ok()?, issuer: key["issuer"].as_str().map(str::to_owned) })
+    });
+    Ok(usable.filter(|key| key.jwk.common.public_key_use != Some(PublicKeyUse::Encryption)).collect())
 }
 
 async fn fetch(url: &str) -> Result<Json, String> {

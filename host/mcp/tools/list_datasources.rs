@@ -8,10 +8,10 @@ use crate::caller::Caller;
 use crate::config::Tool;
 use crate::envelope::json_length;
 use crate::schema::{OVERVIEW_BYTES, spend};
-use crate::{Cordon, DatasourceInfo, Envelope, Refusal};
+use crate::{Cordon, DatasourceInfo, Envelope, Listing, QuotaLeft, Refusal};
 
-const DESCRIPTION: &str = "Lists your datasources, each with its engine, description and limits. A long list is cut \
-                           short; then pass `search`.";
+const DESCRIPTION: &str = "Lists your datasources, each with its engine, description and limits, and what is left \
+                           of your quota. A long list is cut short; then pass `search`.";
 
 pub(super) const TOOL: Definition = Definition {
     tool: Tool::ListDatasources,
@@ -34,17 +34,21 @@ struct Page {
     more_datasources: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     omitted: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quota: Option<QuotaLeft>,
 }
 
 async fn call(cordon: &Cordon, caller: &Caller, arguments: JsonObject) -> Result<Reply, Refusal> {
     let Arguments { search } = decode(arguments)?;
     let Envelope { status, audit_id, data, refusal, applied, warnings, usage } = cordon.list(caller).await;
-    let data = data.map(|listing| page(listing.datasources, &search.unwrap_or_default().trim().to_lowercase()));
+    let data = data.map(|listing| page(listing, &search.unwrap_or_default().trim().to_lowercase()));
     Ok(Envelope { status, audit_id, data, refusal, applied, warnings, usage }.into())
 }
 
 /// Half of the room is for whole entries, and half for further names.
-fn page(mut datasources: Vec<DatasourceInfo>, search: &str) -> Page {
+fn page(Listing { mut datasources, rate, quota }: Listing, search: &str) -> Page {
     let matches = |text: &String| text.to_lowercase().contains(search);
     datasources.retain(|datasource| matches(&datasource.name) || datasource.description.iter().any(matches));
     let count = datasources.len();
@@ -58,5 +62,5 @@ fn page(mut datasources: Vec<DatasourceInfo>, search: &str) -> Page {
     let (named, left_out) = (more_datasources.len(), count - datasources.len() - more_datasources.len());
     let omitted = (named + left_out > 0)
         .then(|| format!("Of {count} datasources, {named} are only named and {left_out} are left out. Pass `search`."));
-    Page { datasources, more_datasources, omitted }
+    Page { datasources, more_datasources, omitted, rate, quota }
 }

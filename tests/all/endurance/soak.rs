@@ -20,10 +20,6 @@ const ROUNDS: u64 = 10;
 const ACCOUNTS: &str =
     "CREATE TABLE accounts(id INTEGER PRIMARY KEY, cents INT); INSERT INTO accounts VALUES (1, 500), (2, 500)";
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 fn config(database: &Database, max_rows: u64) -> String {
     let sources = [("db", ""), ("hasty", "timeout = '20ms'"), ("small", "max_memory = '4MiB'")];
     let sections = sources.map(|(name, limits)| {

@@ -17,6 +17,7 @@ mod installed {
     mod postgres;
     mod row_security;
     mod server;
+    mod tenancy;
     mod trino;
 }
 

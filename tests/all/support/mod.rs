@@ -1,5 +1,6 @@
 //! What many tests need.
 
+pub mod admin;
 pub mod server;
 pub mod writer;
 
@@ -92,6 +93,10 @@ pub fn command(arguments: &[&str]) -> Command {
     }
     command.env("XDG_STATE_HOME", env!("CARGO_TARGET_TMPDIR")).args(arguments);
     command
+}
+
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }
 
 /// The path of a tool that `scripts/test` has installed.

@@ -97,10 +97,17 @@ impl Site {
     }
 
     pub fn http(&self) -> HttpServer {
-        let process = self.serve(&["--http", "127.0.0.1:0"]);
-        let announced = self.logged("serving MCP at", 1);
-        let address = announced[0]["message"].as_str().unwrap().split('/').nth(2).unwrap().to_owned();
-        HttpServer { process, address }
+        self.http_with(&[])
+    }
+
+    pub fn http_with(&self, arguments: &[&str]) -> HttpServer {
+        let process = self.serve(&[&["--http", "127.0.0.1:0"], arguments].concat());
+        HttpServer { process, address: self.announced("serving MCP at") }
+    }
+
+    /// The address in the log's message that starts so.
+    pub fn announced(&self, start: &str) -> String {
+        self.logged(start, 1)[0]["message"].as_str().unwrap().split('/').nth(2).unwrap().to_owned()
     }
 }
 

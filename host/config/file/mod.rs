@@ -1,9 +1,11 @@
 //! Reads the config file, and reports its problems by line.
 
-use std::collections::{BTreeMap, HashSet};
+mod tenants;
+
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytesize::{ByteSize, MIB};
 use serde::Deserialize;
@@ -12,18 +14,18 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::access::Period;
-use super::{
-    Config, ConfigError, Datasource, Http, NAME_IS_RESERVED, OPERATOR, Oidc, Org, TokenDigest, Tool, interpolate,
-};
+use super::check::without_value;
+use super::interpolate::Expander;
+use super::{Admin, Config, ConfigError, Datasource, Http, Oidc, StoreSettings};
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
-use crate::engine::{Location, Server, Session};
+use crate::engine::{Location, OwnDatabase, Server, Session};
 use crate::gates::{Audience, FunctionLists, Plugin, Scope, Tier};
-use crate::input::Attributes;
-use crate::limits::{Key, Overrides};
+use crate::limits::Overrides;
 use crate::os::expand_home;
 use crate::text::read_at_most;
+use tenants::Sections;
 
 /// Enough for tens of thousands of organisations.
 const LARGEST_FILE: u64 = 16 * MIB;
@@ -40,14 +42,21 @@ struct Document {
     limits: LimitsSection,
     capacity: Option<CapacitySection>,
     #[serde(default)]
-    datasources: BTreeMap<String, DatasourceSection>,
+    datasources: BTreeMap<String, Spanned<DatasourceSection>>,
     #[serde(default)]
-    orgs: BTreeMap<String, Spanned<OrgSection>>,
+    orgs: Sections,
+    #[serde(default)]
+    plans: Sections,
+    #[serde(default)]
+    roles: Sections,
+    store: Option<StoreSection>,
+    #[serde(default)]
+    admin: Admin,
     #[serde(default)]
     gates: Vec<GateSection>,
     audit: Option<AuditSection>,
     org_limits: Option<OrgLimitsSection>,
-    oidc: Option<Oidc>,
+    oidc: Option<Spanned<Oidc>>,
     #[serde(default)]
     http: Http,
 }
@@ -93,8 +102,9 @@ struct CapacitySection {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a url")]
 struct DatasourceSection {
-    url: Spanned<String>,
+    url: Option<Spanned<String>>,
     description: Option<String>,
+    url_template: Option<Spanned<String>>,
     scope: Option<Scope>,
     #[serde(default)]
     session: Session,
@@ -105,61 +115,82 @@ struct DatasourceSection {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-struct OrgSection {
-    #[serde(default)]
-    datasources: Vec<Spanned<String>>,
-    #[serde(default)]
-    tokens: Vec<Spanned<TokenDigest>>,
-    attributes: Option<Spanned<Attributes>>,
-    tools: Option<Vec<Tool>>,
-    tier: Option<Tier>,
-    #[serde(default)]
-    scopes: BTreeMap<String, Spanned<Scope>>,
-    #[serde(default)]
-    limits: LimitsSection,
+struct StoreSection {
+    url: Option<Spanned<String>>,
+    grace: Option<Period>,
+}
+
+pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
+    let text = File::open(path).and_then(|file| read_at_most(file, LARGEST_FILE));
+    text.map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))
 }
 
 pub(super) fn load(path: &Path) -> Result<Config, ConfigError> {
-    let text = File::open(path)
-        .and_then(|file| read_at_most(file, LARGEST_FILE))
-        .map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))?;
-    let mut reader = Reader { path, text: &text, problems: Vec::new(), tokens: HashSet::new() };
-    let config = reader.parse().map(|document| reader.config(document)).unwrap_or_default();
-    ConfigError::unless_empty(reader.problems).map(|()| config)
+    let mut reader = Reader { path, text: &read(path)?, problems: Vec::new() };
+    let config = reader.parse().map(|(document, secret_files)| Config { secret_files, ..reader.config(document) });
+    ConfigError::unless_empty(reader.problems).map(|()| config.unwrap_or_default())
 }
 
 struct Reader<'a> {
     path: &'a Path,
     text: &'a str,
     problems: Vec<String>,
-    tokens: HashSet<TokenDigest>,
 }
 
 impl Reader<'_> {
-    fn parse(&mut self) -> Option<Document> {
+    /// Also gives the files that secrets were read from.
+    fn parse(&mut self) -> Option<(Document, Vec<PathBuf>)> {
         let table = DeTable::parse(self.text).map_err(|error| self.report_toml(&error)).ok()?;
-        let mut root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-        interpolate::expand_all(&mut root, &mut |offset, problem| self.report(offset, problem));
+        let (mut root, mut expander) =
+            (Spanned::new(table.span(), DeValue::Table(table.into_inner())), Expander::new(self.folder()));
+        expander.expand_all(&mut root);
+        let Expander { files, problems, .. } = expander;
+        problems.into_iter().for_each(|(offset, problem)| self.report(offset, problem));
         let document = Document::deserialize(root.into_deserializer()).map_err(|error| self.report_toml(&error));
-        document.ok().filter(|_| self.problems.is_empty())
+        Some((document.ok().filter(|_| self.problems.is_empty())?, files))
     }
 
     fn config(&mut self, document: Document) -> Config {
-        let datasources: Vec<Datasource> =
-            document.datasources.into_iter().map(|(name, section)| self.datasource(name, section)).collect();
-        Config {
-            limits: self.limits(document.limits, true),
+        let mut config = Config {
+            datasources: document
+                .datasources
+                .into_iter()
+                .map(|(name, section)| self.datasource(name, section))
+                .collect(),
+            limits: self.limits(document.limits),
             capacity: document.capacity.map(|section| self.capacity(section)),
-            orgs: document.orgs.into_iter().map(|(name, section)| self.org(name, section, &datasources)).collect(),
-            datasources,
+            store: document.store.and_then(|section| self.store(section)),
+            admin: document.admin,
             audit: document.audit.map(|section| self.audit(section)),
             plugins: document.gates.into_iter().map(|section| self.plugin(section)).collect(),
             tier: document.tier,
             functions: document.functions,
             org_limits: document.org_limits.and_then(|section| self.org_limits(&section.url)),
-            oidc: document.oidc,
+            oidc: document.oidc.map(|section| self.oidc(section)),
             http: document.http,
-        }
+            ..Config::default()
+        };
+        self.add_tenants(&mut config, [document.orgs, document.plans, document.roles]);
+        config
+    }
+
+    fn oidc(&mut self, section: Spanned<Oidc>) -> Oidc {
+        section.get_ref().problem().into_iter().for_each(|problem| self.report(section.span().start, problem));
+        section.into_inner()
+    }
+
+    fn store(&mut self, StoreSection { url, grace }: StoreSection) -> Option<StoreSettings> {
+        let database = match url {
+            Some(url) => self.own_database(&url, "the store")?,
+            None => OwnDatabase::Sqlite(self.folder().join("store.sqlite")),
+        };
+        Some(StoreSettings { database, grace: grace.map_or(StoreSettings::DEFAULT_GRACE, |period| period.0) })
+    }
+
+    fn own_database(&mut self, url: &Spanned<String>, user: &str) -> Option<OwnDatabase> {
+        OwnDatabase::parse(url.get_ref(), self.folder(), user)
+            .map_err(|problem| self.report(url.span().start, problem))
+            .ok()
     }
 
     fn org_limits(&mut self, url: &Spanned<String>) -> Option<Server> {
@@ -188,28 +219,21 @@ impl Reader<'_> {
         let mut audit = Audit::default().required(section.required);
         audit.retention = section.retention.map(|period| period.0);
         audit.fallback = section.fallback.map(|path| self.folder().join(expand_home(path.as_ref())));
-        if let Some(url) = section.url {
-            match Location::parse(url.get_ref().as_ref(), self.folder()) {
-                Ok(Location::Sqlite(path)) => audit.path = Some(path),
-                // Here a bare path is SQLite's, whatever its ending.
-                Ok(Location::Duckdb(files)) if !url.get_ref().starts_with("duckdb:") => audit.path = Some(files.path),
-                Ok(Location::Server(server)) if server.dialect == Dialect::Postgres => audit.server = Some(server),
-                Ok(_) => self.report(url.span().start, "the audit trail needs a SQLite file or a postgres: URL"),
-                Err(problem) => self.report(url.span().start, problem),
-            }
+        match section.url.and_then(|url| self.own_database(&url, "the audit trail")) {
+            Some(OwnDatabase::Sqlite(path)) => audit.path = Some(path),
+            Some(OwnDatabase::Postgres(server)) => audit.server = Some(server),
+            None => {}
         }
         audit
     }
 
-    /// An unknown key is always an error. An unusable value is one only if `strict`.
-    fn limits(&mut self, section: LimitsSection, strict: bool) -> Overrides {
+    fn limits(&mut self, section: LimitsSection) -> Overrides {
         section.into_iter().fold(Overrides::new(), |limits, (name, value)| {
             let json = serde_json::to_value(value.get_ref()).unwrap_or_default();
-            if let Some(problem) = Overrides::new().set(&name, json.clone()).problems().next()
-                && (strict || Key::named(&name).is_none())
-            {
-                self.report(value.span().start, problem);
-            }
+            Overrides::new()
+                .set(&name, json.clone())
+                .problems()
+                .for_each(|problem| self.report(value.span().start, problem));
             limits.set(&name, json)
         })
     }
@@ -227,59 +251,26 @@ impl Reader<'_> {
         capacity
     }
 
-    fn datasource(&mut self, name: String, section: DatasourceSection) -> Datasource {
-        let location = Location::parse(section.url.get_ref().as_ref(), self.folder());
-        if let Err(problem) = &location {
-            self.report(section.url.span().start, problem);
-        }
-        let limits = self.limits(section.limits, true);
+    fn datasource(&mut self, name: String, section: Spanned<DatasourceSection>) -> Datasource {
+        let (start, section) = (section.span().start, section.into_inner());
+        let (offset, located) = match (section.url, section.url_template) {
+            (Some(url), None) => {
+                (url.span().start, Datasource::at(name, Location::parse(url.get_ref().as_ref(), self.folder())))
+            }
+            (None, Some(url)) => (url.span().start, Datasource::from_template(name, url.get_ref(), self.folder())),
+            _ => (start, Datasource::at(name, Err("a datasource needs either `url` or `url_template`".to_owned()))),
+        };
         let datasource = Datasource {
             description: section.description,
-            limits,
+            limits: self.limits(section.limits),
             scope: section.scope,
             session: section.session,
             max_connections: section.max_connections,
-            ..Datasource::at(name, location)
+            ..located
         };
-        datasource.problems().for_each(|problem| self.report(section.url.span().start, problem));
+        let problems = datasource.location.clone().err().into_iter().chain(datasource.problems());
+        problems.for_each(|problem| self.report(offset, problem));
         datasource
-    }
-
-    fn org(&mut self, name: String, section: Spanned<OrgSection>, datasources: &[Datasource]) -> Org {
-        if name == OPERATOR {
-            self.report(section.span().start, NAME_IS_RESERVED);
-        }
-        let section = section.into_inner();
-        // One tenant's bad number must not take the host down for all.
-        let mut org = Org::new(name).limits(self.limits(section.limits, false));
-        org.tools = section.tools.unwrap_or(org.tools);
-        if let Some(attributes) = section.attributes {
-            attributes.get_ref().problems().for_each(|problem| self.report(attributes.span().start, problem));
-            org.attributes = attributes.into_inner();
-        }
-        for token in section.tokens {
-            if !self.tokens.insert(*token.get_ref()) {
-                self.report(token.span().start, "this token is listed twice; make another with `sqlcordon token`");
-            }
-            org.tokens.push(token.into_inner());
-        }
-        for name in section.datasources {
-            if !datasources.iter().any(|datasource| datasource.name == *name.get_ref()) {
-                self.report(name.span().start, format!("no datasource is named {name}; add [datasources.{name}]"));
-            }
-            org = org.datasource(name.into_inner());
-        }
-        for (name, scope) in section.scopes {
-            if !org.datasources.contains(&name) {
-                self.report(
-                    scope.span().start,
-                    format!("add {name} to this organisation's datasources, or remove its scope"),
-                );
-            }
-            org = org.scope(name, scope.into_inner());
-        }
-        org.tier = section.tier;
-        org
     }
 
     fn folder(&self) -> &Path {
@@ -291,12 +282,8 @@ impl Reader<'_> {
         self.problems.push(format!("{}, line {line}: {problem}", self.path.display()));
     }
 
-    /// Shows neither the line nor a misplaced string, either of which may be a secret.
+    /// It does not show the line, which may hold a secret.
     fn report_toml(&mut self, error: &toml::de::Error) {
-        let message = match error.message().rsplit_once("\", expected ") {
-            Some((found, expected)) if found.starts_with("invalid ") => format!("expected {expected}, not this string"),
-            _ => error.message().to_owned(),
-        };
-        self.report(error.span().map_or(0, |span| span.start), message);
+        self.report(error.span().map_or(0, |span| span.start), without_value(error.message()));
     }
 }

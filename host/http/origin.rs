@@ -11,14 +11,14 @@ use axum::response::{IntoResponse, Response};
 use crate::Cordon;
 use crate::config::Http;
 
-pub(super) async fn check(State(cordon): State<Cordon>, request: Request, next: Next) -> Response {
+pub(crate) async fn check(State(cordon): State<Cordon>, request: Request, next: Next) -> Response {
     match problem(request.headers(), &cordon.deployment().http) {
         Some(problem) => (StatusCode::FORBIDDEN, problem).into_response(),
         None => next.run(request).await,
     }
 }
 
-pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
+pub(crate) fn host(headers: &HeaderMap) -> Option<Authority> {
     headers.get(header::HOST)?.to_str().ok().filter(|host| !host.contains('@'))?.parse().ok()
 }
 

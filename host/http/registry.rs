@@ -13,7 +13,7 @@ use crate::semaphore::{FairSemaphore, Load, Permit};
 /// A connection is given this long to send a request before it can lose its place.
 const GRACE: Duration = Duration::from_millis(250);
 
-pub(super) struct Registry {
+pub(crate) struct Registry {
     max_connections: usize,
     /// For connections with a request in progress, which are never closed for another.
     busy: FairSemaphore,
@@ -36,31 +36,31 @@ struct Entry {
 
 /// A handle on one connection's entry.
 #[derive(Clone)]
-pub(super) struct Connection {
+pub(crate) struct Connection {
     registry: Arc<Registry>,
     id: u64,
     /// Fires when the connection has lost its place.
-    pub(super) close: CancellationToken,
+    pub(crate) close: CancellationToken,
 }
 
 /// A request is in progress until this is dropped.
-pub(super) struct Busy {
+pub(crate) struct Busy {
     connection: Connection,
     _permit: Permit,
 }
 
 impl Registry {
-    pub(super) fn new(max_connections: u32) -> Arc<Self> {
+    pub(crate) fn new(max_connections: u32) -> Arc<Self> {
         let busy = FairSemaphore::new(max_connections.into());
         Arc::new(Self { max_connections: max_connections as usize, busy, state: Mutex::default() })
     }
 
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.state.lock().entries.len() >= self.max_connections
     }
 
     /// None if it is full, and no connection can be closed yet.
-    pub(super) fn try_add(self: &Arc<Self>) -> Option<Connection> {
+    pub(crate) fn try_add(self: &Arc<Self>) -> Option<Connection> {
         let mut state = self.state.lock();
         if state.entries.len() >= self.max_connections {
             let id = state.next_to_close()?;
@@ -86,18 +86,18 @@ impl State {
 
 impl Connection {
     /// For a request whose credentials are good. The connection's idle time starts anew.
-    pub(super) fn set_owner(&self, org: &Arc<str>) {
+    pub(crate) fn set_owner(&self, org: &Arc<str>) {
         self.update(|entry| (entry.owner, entry.idle_since) = (Some(org.clone()), Instant::now()));
     }
 
     /// Fails if `org` may have no more requests in progress, and says whose load that is.
-    pub(super) fn begin_request(&self, org: &Arc<str>) -> Result<Busy, Load> {
+    pub(crate) fn begin_request(&self, org: &Arc<str>) -> Result<Busy, Load> {
         let permit = self.registry.busy.try_acquire(org, 1).ok_or_else(|| self.registry.busy.load_on(org))?;
         self.update(|entry| entry.requests += 1);
         Ok(Busy { connection: self.clone(), _permit: permit })
     }
 
-    pub(super) fn remove(&self) {
+    pub(crate) fn remove(&self) {
         self.registry.state.lock().entries.remove(&self.id);
     }
 

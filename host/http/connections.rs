@@ -25,7 +25,7 @@ const PAUSE_WHILE_FULL: Duration = Duration::from_millis(5);
 const TIME_FOR_LAST_ANSWERS: Duration = Duration::from_secs(1);
 
 /// Returns once the host has shut down.
-pub(super) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon) {
+pub(crate) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon) {
     let registry = Registry::new(cordon.deployment().http.max_connections.get());
     let connections = GracefulShutdown::new();
     let accept_all = async {

@@ -1,0 +1,73 @@
+//! What a config file takes away even if it cannot be loaded, so that a typo holds up no revocation.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::file;
+use super::interpolate::Expander;
+use crate::os::expand_home;
+use crate::token::TokenDigest;
+
+/// It only grows, until a file loads.
+#[derive(Clone, Default)]
+pub(crate) struct Withdrawn {
+    revoked: HashSet<TokenDigest>,
+    suspended: HashSet<String>,
+}
+
+impl Withdrawn {
+    /// `in_force` has the tokens of the last good file, each with the name of its section.
+    pub(crate) fn add<'a>(&mut self, path: &Path, in_force: impl Iterator<Item = (&'a str, TokenDigest)>) {
+        let Ok(text) = file::read(&expand_home(path)) else { return };
+        let (table, _) = DeTable::parse_recoverable(&text);
+        let mut root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        Expander::new(path.parent().unwrap_or(path)).expand_all(&mut root);
+        let section = |name: &str| root.get_ref().get(name).map(Spanned::get_ref);
+
+        // A syntax error can keep the parser from lines that are in order.
+        let mut mentioned: HashSet<_> = text.lines().flat_map(|line| digests_in(without_comment(line))).collect();
+        add_digests(root.get_ref(), &mut mentioned);
+        // A file that lacks a whole section has more likely been cut short than edited.
+        let revoked = in_force.filter(|(name, digest)| section(name).is_some() && !mentioned.contains(digest));
+        self.revoked.extend(revoked.map(|(_, digest)| digest));
+
+        let is_suspended =
+            |org: &DeValue<'_>| members(org).any(|(key, is)| key == "suspended" && is.as_bool() == Some(true));
+        let orgs = section("orgs").into_iter().flat_map(members);
+        self.suspended.extend(orgs.filter(|(_, org)| is_suspended(org)).map(|(name, _)| name.to_owned()));
+    }
+
+    pub(crate) fn revokes(&self, digest: &TokenDigest) -> bool {
+        self.revoked.contains(digest)
+    }
+
+    pub(crate) fn suspends(&self, org: &str) -> bool {
+        self.suspended.contains(org)
+    }
+}
+
+fn members<'a, 'i>(value: &'a DeValue<'i>) -> impl Iterator<Item = (&'a str, &'a DeValue<'i>)> {
+    value.as_table().into_iter().flatten().map(|(key, value)| (&**key.get_ref(), value.get_ref()))
+}
+
+/// A `#` starts a comment unless a string is open before it.
+fn without_comment(line: &str) -> &str {
+    let mut signs = line.match_indices('#').map(|(place, _)| &line[..place]);
+    signs.find(|before| before.matches(['"', '\'']).count() % 2 == 0).unwrap_or(line)
+}
+
+fn digests_in(text: &str) -> impl Iterator<Item = TokenDigest> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != ':');
+    words.filter_map(|word| word.to_owned().try_into().ok())
+}
+
+fn add_digests(value: &DeValue<'_>, digests: &mut HashSet<TokenDigest>) {
+    match value {
+        DeValue::String(text) => digests.extend(digests_in(text)),
+        DeValue::Array(items) => items.iter().for_each(|item| add_digests(item.get_ref(), digests)),
+        other => members(other).for_each(|(_, member)| add_digests(member, digests)),
+    }
+}
