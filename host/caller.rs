@@ -8,7 +8,7 @@ use crate::input::Attributes;
 use crate::text::check_label;
 use crate::token::{Token, TokenDigest};
 
-const MOST_TAGS: usize = 32;
+pub(crate) const MOST_TAGS: usize = 32;
 
 /// A surface makes one once it knows whom it serves, and every stage of the call reads it.
 #[derive(Clone, Debug)]
@@ -18,8 +18,8 @@ pub(crate) struct Caller {
     /// The one that its credentials name.
     pub(crate) role: Option<String>,
     pub(crate) token_name: Option<String>,
-    /// Its token, if that is in the store, where it can be revoked while a call runs.
-    pub(crate) stored_token: Option<TokenDigest>,
+    /// Its static token, which can be revoked while a call runs.
+    pub(crate) token: Option<TokenDigest>,
     /// A request has only those of the embedder or the claims. The organisation's are added when the call starts.
     pub(crate) attributes: Attributes,
     /// For the audit trail alone.
@@ -29,13 +29,13 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(crate) fn new(org: Arc<str>, surface: Surface) -> Self {
-        let (user, role, token_name, stored_token, attributes, tags) = Default::default();
-        Self { org, user, role, token_name, stored_token, attributes, tags, surface }
+        let (user, role, token_name, token, attributes, tags) = Default::default();
+        Self { org, user, role, token_name, token, attributes, tags, surface }
     }
 
     pub(crate) fn with_token(org: Arc<str>, token: &Token, surface: Surface) -> Self {
         let [user, role] = [&token.user, &token.role].map(|label| label.clone().map(|label| label.0));
-        Self { user, role, token_name: Some(token.name_or_id()), ..Self::new(org, surface) }
+        Self { user, role, token_name: Some(token.name_or_id()), token: Some(token.digest), ..Self::new(org, surface) }
     }
 
     /// Whether the audit trail can hold its user and its tags whole.

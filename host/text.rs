@@ -26,7 +26,9 @@ pub(crate) fn check_label(text: &str) -> Result<(), &'static str> {
 
 /// A date or a time, in UTC unless it has an offset.
 pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+    // People write 9999-12-31 for never, which is a day past the last timestamp.
+    let in_utc = |time: DateTime| TimeZone::UTC.to_timestamp(time.min(TimeZone::UTC.to_datetime(Timestamp::MAX))).ok();
+    text.parse().ok().or_else(|| in_utc(text.parse().ok()?))
 }
 
 /// Reads UTF-8 to its end, or fails as soon as there is more than `most_bytes` of it.

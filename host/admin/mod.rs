@@ -11,7 +11,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{delete, get, post};
@@ -89,6 +89,9 @@ async fn authenticate(
     // Without this, clients that have no token could take the connection's place in the middle of a request.
     let busy = connection.begin_request(&admin.token_name.as_str().into());
     let _busy = busy.map_err(|_| Error::new(StatusCode::TOO_MANY_REQUESTS, "too many requests are in progress"))?;
+    if request.method() != Method::GET && request.uri().query().is_some() {
+        return Err(Error::invalid("query", "a change takes no parameters"));
+    }
     request.extensions_mut().insert(admin);
     let mut response = next.run(request).await;
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));

@@ -8,6 +8,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::error::{Error, read};
@@ -17,7 +18,7 @@ use crate::Cordon;
 use crate::config::{NAME_IS_RESERVED, OPERATOR, Org, Per, Settings};
 use crate::tenants::{Amounts, Store};
 use crate::text::LONGEST_NAME;
-use crate::token::Token;
+use crate::token::{Token, TokenDigest};
 
 /// What [`get`] adds to an organisation's keys. [`put`] ignores them, so that it takes what that gave.
 const ADDED_KEYS: [&str; 3] = ["name", "source", "used"];
@@ -68,8 +69,8 @@ pub(super) async fn put(
 ) -> Result<(StatusCode, Json<Value>), Error> {
     check_name(&name).map_err(|problem| Error::invalid("name", problem))?;
     let store = writable(&cordon, &name)?;
-    let body =
-        without_added_keys(body.ok_or_else(|| Error::invalid("body", "it is empty; send {} for no settings"))?, &name)?;
+    let mut body = body.ok_or_else(|| Error::invalid("body", "it is empty; send {} for no settings"))?;
+    let shown_tokens = remove_added_keys(&mut body, &name)?;
     let (settings, deployment) = (Settings::parse(body.clone())?, cordon.deployment());
     let known = deployment.known();
     let problems = settings.problems(&known).into_iter().chain(settings.unusable_limits());
@@ -80,7 +81,7 @@ pub(super) async fn put(
 
     let org = Org { name, settings };
     let (change, shown) = (admin.change(&org.name, "put_org", body), describe(&org, "store"));
-    let existed = cordon.apply(change, move || store.put_org(&org.name, &org.settings)).await?;
+    let existed = cordon.apply(change, move || store.put_org(&org.name, &org.settings, &shown_tokens)).await?;
     Ok((if existed { StatusCode::OK } else { StatusCode::CREATED }, Json(shown)))
 }
 
@@ -142,16 +143,18 @@ fn check_name(name: &str) -> Result<(), &'static str> {
     }
 }
 
-fn without_added_keys(mut body: Value, name: &str) -> Result<Value, Error> {
+/// Gives the tokens that had an `id`, and so were copied from an earlier answer.
+fn remove_added_keys(body: &mut Value, name: &str) -> Result<Vec<TokenDigest>, Error> {
     if body.get("name").is_some_and(|given| given != name) {
         return Err(Error::invalid("name", "it differs from the one in the path; an organisation cannot be renamed"));
     }
-    if let Some(keys) = body.as_object_mut() {
-        keys.retain(|key, _| !ADDED_KEYS.contains(&&**key));
-        let tokens = keys.get_mut("tokens").and_then(Value::as_array_mut).into_iter().flatten();
-        tokens.filter_map(Value::as_object_mut).for_each(|token| _ = token.shift_remove("id"));
-    }
-    Ok(body)
+    let Some(keys) = body.as_object_mut() else { return Ok(Vec::new()) };
+    keys.retain(|key, _| !ADDED_KEYS.contains(&&**key));
+    let tokens =
+        keys.get_mut("tokens").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut);
+    Ok(tokens
+        .filter_map(|token| token.shift_remove("id").and(TokenDigest::deserialize(token.get("digest")?).ok()))
+        .collect())
 }
 
 /// No token may stand for two callers.

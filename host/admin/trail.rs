@@ -11,6 +11,7 @@ use super::error::{Error, read};
 use super::input::{Parameters, cut_page};
 use crate::Cordon;
 use crate::audit::{Filter, Store};
+use crate::caller::MOST_TAGS;
 
 /// Parameters, with the columns that must equal them.
 const EXACT: [(&str, &str); 8] = [
@@ -43,8 +44,10 @@ pub(super) async fn usage(State(cordon): State<Cordon>, mut parameters: Paramete
 }
 
 fn filter(parameters: &mut Parameters) -> Result<Filter, Error> {
-    let tags =
-        std::iter::from_fn(|| parameters.parse("tag", Filter::parse_tag).transpose()).collect::<Result<_, _>>()?;
+    // Any further ones are refused as repeats.
+    let tags = std::iter::from_fn(|| parameters.parse("tag", Filter::parse_tag).transpose())
+        .take(MOST_TAGS)
+        .collect::<Result<_, _>>()?;
     Ok(Filter {
         tags,
         equal: EXACT.into_iter().filter_map(|(name, column)| Some((column, parameters.text(name)?))).collect(),

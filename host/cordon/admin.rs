@@ -63,8 +63,10 @@ impl Cordon {
             let outcome = async {
                 recorder.record_start().await?;
                 let made = BACKGROUND.run(make).await;
-                // Even a change that seems to have failed may have been committed.
-                cordon.stored_orgs().inspect(|stored| stored.forget(Some(vec![by.org.to_string()])));
+                // While the store is down, what is forgotten could not be read again.
+                if let Some(stored) = cordon.stored_orgs().filter(|stored| made.is_ok() && stored.health.is_up()) {
+                    stored.forget(Some(vec![by.org.to_string()]));
+                }
                 made.map(Into::into).map_err(|cause| {
                     tracing::warn!(cause = cause.to_string(), "cannot write to the store");
                     Fault::with_raw(Unavailable.into(), cause.to_string())

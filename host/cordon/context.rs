@@ -39,13 +39,13 @@ impl ScopedCatalog {
 
 impl Context {
     pub(super) async fn catalog(&self) -> Result<ScopedCatalog, Fault> {
-        let (whole, scopes) = (self.whole_catalog().await?, self.scopes.clone());
+        let (whole, scopes) = (self.datasource.engine.catalog(&self.call).await?, self.scopes.clone());
         let apply_scopes =
             move || Ok(ScopedCatalog { visibility: scopes.map(|scopes| scopes.bind(&whole)).transpose()?, whole });
         WORKERS.run(apply_scopes).await
     }
 
-    /// The tables as they are now, hidden ones too.
+    /// The tables as they are now, hidden ones too. A query is not charged fuel for reading them.
     pub(super) async fn whole_catalog(&self) -> Result<Arc<Catalog>, Fault> {
         self.without_fuel(self.datasource.engine.catalog(&self.call)).await
     }

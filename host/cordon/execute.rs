@@ -65,7 +65,7 @@ impl Context {
     /// If the fault is about an unknown name, adds the nearest names that the caller may see.
     pub(super) async fn suggest_names(&self, mut fault: Fault, sql: Arc<str>) -> Fault {
         if let Some(missing) = fault.missing.take()
-            && let Ok(catalog) = self.catalog().await
+            && let Ok(catalog) = self.without_fuel(self.catalog()).await
         {
             let kind = fault.refusal.kind;
             fault.refusal = WORKERS.run(move || missing.refusal_as(kind, catalog.visible(), &sql)).await;

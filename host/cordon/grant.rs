@@ -11,8 +11,9 @@ use crate::envelope::{Refusal, RefusalKind};
 use crate::gates::{Scope, Tier};
 use crate::input::Attributes;
 use crate::limits::{Limits, Origin, Overrides, PinnedLimits};
-use crate::tenants::Unavailable;
+use crate::tenants::{OwnedToken, Unavailable};
 use crate::text::{LONGEST_NAME, cut};
+use crate::token::TokenDigest;
 
 const DEFAULT_ROLE: &str = "default";
 const MOST_NAMES_IN_A_HINT: usize = 20;
@@ -46,14 +47,14 @@ impl Cordon {
         Ok(Grant { role: role.cloned(), name: caller.org.clone(), org, deployment })
     }
 
-    /// The caller's organisation, unless that is suspended or its stored token is revoked.
+    /// The caller's organisation, unless that is suspended or its token is revoked.
     pub(super) async fn check_standing(
         &self,
         deployment: &Deployment,
         caller: &Caller,
     ) -> Result<Option<Arc<Org>>, Refusal> {
-        if let Some((digest, stored)) = caller.stored_token.zip(self.0.stored_orgs.as_ref()) {
-            let token = stored.token(digest).await?.filter(|(org, _)| *org == caller.org);
+        if let Some(digest) = caller.token {
+            let token = self.find_token(deployment, digest).await?.filter(|(org, _)| *org == caller.org);
             token.ok_or_else(|| Refusal::revoked("the call's token was revoked"))?;
         }
         let org = self.find_org(deployment, &caller.org).await?;
@@ -61,6 +62,22 @@ impl Cordon {
             return Err(Refusal::suspended());
         }
         Ok(org)
+    }
+
+    /// In the config file, or else in the store.
+    pub(crate) async fn find_token(
+        &self,
+        deployment: &Deployment,
+        digest: TokenDigest,
+    ) -> Result<Option<OwnedToken>, Unavailable> {
+        match (deployment.tokens.get(&digest), &self.0.stored_orgs) {
+            (Some(owned), _) => Ok(Some(owned.clone()).filter(|_| !deployment.withdrawn.read().revokes(&digest))),
+            // An organisation of the file must not inherit the tokens of its namesake in the store.
+            (_, Some(stored)) => {
+                Ok(stored.token(digest).await?.filter(|(org, _)| !deployment.orgs.contains_key(&**org)))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// In the config file, or else from the embedder's provider if there is one, or else in the store.

@@ -110,7 +110,7 @@ impl Cordon {
     }
 
     /// Reads the config file again. Calls in flight keep the settings that they began with, and on an error all calls
-    /// do, except that a token that the file no longer has is revoked and a suspension holds. This blocks, like
+    /// do. Either way, a token that the file no longer has is revoked, and a suspension holds. This blocks, like
     /// [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
         let last = self.deployment();

@@ -48,10 +48,8 @@ impl Cordon {
 
     /// Fails if the caller has been suspended, revoked or deleted since the call began.
     pub(super) async fn check_again(&self, Context { grant, call, .. }: &Context) -> Result<(), Refusal> {
-        // One that is removed from the config file keeps its calls in flight, like any other setting there.
-        let can_be_deleted = grant.org.is_some() && !grant.deployment.orgs.contains_key(&*grant.name);
         match self.check_standing(&self.deployment(), &call.caller).await? {
-            None if can_be_deleted => Err(Refusal::revoked("your organisation was deleted")),
+            None if grant.org.is_some() => Err(Refusal::revoked("your organisation was deleted")),
             _ => Ok(()),
         }
     }

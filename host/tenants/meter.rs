@@ -61,6 +61,7 @@ pub(super) struct Account {
     /// When the rate will allow a full burst again.
     rested_at: Instant,
     last_call: Instant,
+    has_quota: bool,
 }
 
 impl Meter {
@@ -137,12 +138,14 @@ impl State {
         if now - self.swept > SWEEP_EVERY {
             // Usage that no store has would be lost.
             let is_only_copy = |account: &Account| {
-                account.read.is_none() && account.used.during(Per::Month, Timestamp::now()).calls > 0
+                account.has_quota
+                    && account.read.is_none()
+                    && account.used.during(Per::Month, Timestamp::now()).calls > 0
             };
             self.accounts.retain(|_, account| now - account.last_call < LONGEST_IDLE || is_only_copy(account));
             self.swept = now;
         }
-        let new = || Account { used: Counts::default(), read: None, rested_at: now, last_call: now };
+        let new = || Account { used: Counts::default(), read: None, rested_at: now, last_call: now, has_quota: false };
         let account = self.accounts.entry(org.clone()).or_insert_with(new);
         account.last_call = now;
         account
@@ -163,7 +166,8 @@ impl Account {
         }
     }
 
-    fn check(&self, quota: Quota) -> Result<(), Refusal> {
+    fn check(&mut self, quota: Quota) -> Result<(), Refusal> {
+        self.has_quota = true;
         let now = Timestamp::now();
         let left = self.left_of(quota, now);
         let amount = match (quota.calls, quota.run_time, quota.fuel) {

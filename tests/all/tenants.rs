@@ -132,11 +132,11 @@ fn the_config_reloads_and_a_call_in_flight_keeps_its_pin() {
     let in_flight = server.begin("acme", execute(MARGINS, "incident"));
     site.logged("tool.start", 1);
 
-    let changed = two_tenants().replace("max_rows = 5", "max_rows = 9").replace(&digest("acme"), &digest("rotated"));
+    let changed = two_tenants().replace("max_rows = 5", "max_rows = 9").replace(&digest("zenith"), &digest("rotated"));
     site.configure(&format!("\u{feff}{}", changed.replace('\n', "\r\n")));
     site.logged("reloaded the config", 1);
-    assert_eq!(server.list("acme").status, 401);
-    assert_eq!(envelope(&server.call("rotated", execute(ORDERS, "shop")))["data"]["row_count"], 9);
+    assert_eq!(server.list("zenith").status, 401);
+    assert_eq!(envelope(&server.call("acme", execute(ORDERS, "shop")))["data"]["row_count"], 9);
     assert_eq!(envelope(&Response::read(in_flight).json())["refusal"]["reason"], "query exceeded 3s");
 
     site.configure("[limits]\nmax_rws = 1");

@@ -120,7 +120,7 @@ struct StoreSection {
     grace: Option<Period>,
 }
 
-pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
+fn read(path: &Path) -> Result<String, ConfigError> {
     let text = File::open(path).and_then(|file| read_at_most(file, LARGEST_FILE));
     text.map_err(|error| ConfigError::new(format!("cannot read the config file {}: {error}", path.display())))
 }

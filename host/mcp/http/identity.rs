@@ -13,7 +13,7 @@ use crate::config::{OPERATOR, Oidc};
 use crate::cordon::Deployment;
 use crate::http::{bearer, origin};
 use crate::secure_url::SecureUrl;
-use crate::tenants::{OwnedToken, Unavailable};
+use crate::tenants::Unavailable;
 use crate::text::{LONGEST_NAME, cut};
 use crate::token::TokenDigest;
 
@@ -42,10 +42,8 @@ pub(super) async fn identify(site: &Site, headers: &HeaderMap, deployment: &Depl
     let token = bearer(headers).ok_or_else(|| Rejection::Invalid("it has no bearer token".to_owned()))?;
     // The time that this takes can tell only about the digest, which gives nothing away.
     let digest = TokenDigest::of(token);
-    if let Some(owned) = deployment.tokens.get(&digest).filter(|_| !deployment.withdrawn.read().revokes(&digest)) {
-        return by_token(owned);
-    }
-    if let Some(oidc) = deployment.oidc.as_ref().filter(|_| jsonwebtoken::decode_header(token).is_ok()) {
+    let is_jwt = !deployment.tokens.contains_key(&digest) && jsonwebtoken::decode_header(token).is_ok();
+    if let Some(oidc) = deployment.oidc.as_ref().filter(|_| is_jwt) {
         let claims = site.keys.verify(token, oidc).await;
         let claims = claims.map_err(|cause| Rejection::Invalid(format!("its JWT is not valid: {cause}")))?;
         return by_claims(site, &claims, oidc, deployment).await.map_err(|rejection| match rejection {
@@ -53,24 +51,12 @@ pub(super) async fn identify(site: &Site, headers: &HeaderMap, deployment: &Depl
             other => other,
         });
     }
-    let stored = match site.cordon.stored_orgs() {
-        Some(stored) => stored.token(digest).await?,
-        None => None,
-    };
-    match stored {
-        // The file's organisation would otherwise inherit the tokens of the store's namesake.
-        Some((org, _)) if deployment.orgs.contains_key(&*org) => {
-            Err(Rejection::Forbidden(format!("its token is of the store's {org}, which the config file's hides")))
+    match site.cordon.find_token(deployment, digest).await? {
+        Some((org, token)) if token.has_expired() => {
+            Err(Rejection::Invalid(format!("the token {} of {org} has expired", token.name_or_id())))
         }
-        Some(owned) => Ok(Caller { stored_token: Some(digest), ..by_token(&owned)? }),
+        Some((org, token)) => Ok(Caller::with_token(org, &token, Surface::McpHttp)),
         None => Err(Rejection::Invalid("its token is unknown, or was revoked".to_owned())),
-    }
-}
-
-fn by_token((org, token): &OwnedToken) -> Result<Caller, Rejection> {
-    match token.has_expired() {
-        true => Err(Rejection::Invalid(format!("the token {} of {org} has expired", token.name_or_id()))),
-        false => Ok(Caller::with_token(org.clone(), token, Surface::McpHttp)),
     }
 }
 

@@ -28,7 +28,14 @@ pub(super) enum Connection {
 }
 
 impl Connection {
-    /// A file that has gone is not made again, since an empty store would start every quota anew.
+    /// A file that has gone or been emptied is not made again, since a new store would start every quota anew.
+    pub(super) fn reopen(database: &OwnDatabase) -> Result<Self, BoxError> {
+        match database {
+            OwnDatabase::Sqlite(path) if path.metadata()?.len() == 0 => Err("its file is empty".into()),
+            _ => Self::open(database),
+        }
+    }
+
     pub(super) fn open(database: &OwnDatabase) -> Result<Self, BoxError> {
         match database {
             OwnDatabase::Sqlite(path) => {

@@ -67,7 +67,7 @@ impl Store {
     /// Several statements are one transaction that writes.
     fn run(&self, statements: Vec<Statement>) -> Result<Vec<Rows>, BoxError> {
         let (database, kept) = (self.settings.lock().database.clone(), self.idle.lock().pop());
-        let mut connection = kept.filter(Connection::is_current).map_or_else(|| Connection::open(&database), Ok)?;
+        let mut connection = kept.filter(Connection::is_current).map_or_else(|| Connection::reopen(&database), Ok)?;
         let results = connection.run(statements)?;
         self.idle.lock().push(connection);
         Ok(results)

@@ -12,6 +12,7 @@ use crate::token::{Token, TokenDigest};
 const KEPT_CHANGES: &str = "10000";
 const ADD_TOKEN: &str =
     "INSERT INTO sqlcordon_tokens SELECT $1, name, $3 FROM sqlcordon_orgs WHERE name = $2 RETURNING org";
+const CHANGE_TOKEN: &str = "UPDATE sqlcordon_tokens SET settings = $3 WHERE digest = $1 AND org = $2";
 
 impl Store {
     /// Without its tokens.
@@ -43,8 +44,9 @@ impl Store {
         rows.iter().map(|row| Ok(serde_json::from_str(&row[0])?)).collect()
     }
 
-    /// Its tokens stay, unless `settings` list some. True if it was there before.
-    pub(crate) fn put_org(&self, name: &str, settings: &Settings) -> Result<bool, BoxError> {
+    /// Its tokens stay, unless `settings` list some. Of those, one that is in `shown` is kept if it is still there, and
+    /// is not brought back if it has been revoked. True if the organisation was there before.
+    pub(crate) fn put_org(&self, name: &str, settings: &Settings, shown: &[TokenDigest]) -> Result<bool, BoxError> {
         let upsert =
             "INSERT INTO sqlcordon_orgs VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET settings = excluded.settings";
         let mut statements = vec![
@@ -52,8 +54,13 @@ impl Store {
             statement(upsert, &[name, &settings.written]),
         ];
         if let Some(tokens) = &settings.tokens {
-            statements.push(statement("DELETE FROM sqlcordon_tokens WHERE org = $1", &[name]));
-            statements.extend(tokens.iter().map(|token| add_token(name, token)));
+            let kept: String = shown.iter().copied().map(String::from).collect();
+            let others = "DELETE FROM sqlcordon_tokens WHERE org = $1 AND replace($2, digest, '') = $2";
+            statements.push(statement(others, &[name, &kept]));
+            let write = |token: &Token| {
+                write_token(if shown.contains(&token.digest) { CHANGE_TOKEN } else { ADD_TOKEN }, name, token)
+            };
+            statements.extend(tokens.iter().map(write));
         }
         self.change(name, statements)
     }
@@ -69,7 +76,7 @@ impl Store {
 
     /// False if there is no such organisation.
     pub(crate) fn add_token(&self, org: &str, token: &Token) -> Result<bool, BoxError> {
-        self.change(org, vec![add_token(org, token)])
+        self.change(org, vec![write_token(ADD_TOKEN, org, token)])
     }
 
     /// False if the organisation has no such token.
@@ -102,8 +109,8 @@ impl Store {
     }
 }
 
-fn add_token(org: &str, token: &Token) -> Statement {
-    statement(ADD_TOKEN, &[&String::from(token.digest), org, &serde_json::json!(token).to_string()])
+fn write_token(sql: &str, org: &str, token: &Token) -> Statement {
+    statement(sql, &[&String::from(token.digest), org, &serde_json::json!(token).to_string()])
 }
 
 fn to_org(row: Vec<String>) -> Result<Org, BoxError> {

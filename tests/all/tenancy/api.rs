@@ -44,6 +44,7 @@ fn bad_input_names_its_field_and_changes_nothing() {
         (post, json!({"role": "boss"}), "role"),
         (post, json!({"expires": "soon"}), "expires"),
         (post, json!({"user": "a\nb"}), "user"),
+        ("DELETE /api/orgs/acme?dry_run=1", Json::Null, "query"),
         ("GET /api/orgs?limit=0", Json::Null, "limit"),
         ("GET /api/audit?since=then", Json::Null, "since"),
         ("GET /api/usage?owner=a", Json::Null, "owner"),

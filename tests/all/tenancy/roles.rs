@@ -17,7 +17,7 @@ fn config() -> String {
          scopes.app.rows.'*' = 'name = {{user}}'\n\
          [roles.full]\n[roles.default]\nlimits.max_rows = 1\n\
          [orgs.acme]\nplan = 'team'\nlimits.timeout = 70\nattributes.tenant_id = 1\ntokens = [{:?},\n\
-         {{ digest = {:?}, user = 'Cedar', role = 'own', expires = 2999-01-01 }},\n\
+         {{ digest = {:?}, user = 'Cedar', role = 'own', expires = 9999-12-31 }},\n\
          {{ digest = {:?}, name = 'last year', expires = '2020-01-01' }}]",
         digest("plain"),
         digest("cedar"),

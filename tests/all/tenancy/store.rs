@@ -37,9 +37,10 @@ pub fn tenants_come_change_and_go_on_every_host(shared: &str) {
         format!("{}: {}", first["kind"].as_str().unwrap(), first["reason"].as_str().unwrap())
     };
     let [id, revoked] = one.issue("acme", json!({"name": "ci"}));
-    let line = format!("DELETE /api/orgs/acme/tokens/{id}");
+    let (line, stale) = (format!("DELETE /api/orgs/acme/tokens/{id}"), one.get("orgs/acme"));
     assert_eq!(stopped_by(&revoked, &line, Json::Null), "cancelled: the call's token was revoked");
-    assert_eq!([other.mcp.list(&revoked).status, other.mcp.list(&token).status], [401, 200]);
+    one.ok("PUT /api/orgs/acme", stale);
+    assert_eq!([one.mcp.list(&revoked).status, other.mcp.list(&token).status], [401, 200]);
 
     assert!(stopped_by(&token, "PUT /api/orgs/acme", json!({"suspended": true})).starts_with("suspended"));
     assert_eq!([one.outcome(&token), other.outcome(&token)], ["suspended"; 2]);
@@ -54,7 +55,7 @@ pub fn tenants_come_change_and_go_on_every_host(shared: &str) {
     let actions = Vec::from_iter(changes.as_array().unwrap().iter().rev().map(|row| row["tool"].as_str().unwrap()));
     assert_eq!(
         actions.join(" "),
-        "put_org issue_token put_org issue_token revoke_token put_org put_org delete_org put_org"
+        "put_org issue_token put_org issue_token revoke_token put_org put_org put_org delete_org put_org"
     );
     assert!(!changes.to_string().contains(&token));
 }
@@ -129,6 +130,8 @@ fn while_the_store_is_down_known_tenants_go_on_for_its_grace_and_nobody_gains() 
     rename("store.sqlite", "away");
     site.logged("the store is unavailable", 1);
     assert!(host.metrics().contains("sqlcordon_store_up 0"));
+    std::fs::write(site.path("store.sqlite"), "").unwrap();
+    assert_eq!(host.send("PUT /api/orgs/known", json!({})).status, 503);
     assert_eq!([(); 3].map(|()| host.outcome(&known)), ["ok", "ok", "quota_exceeded"]);
     assert_eq!([host.mcp.list(&unknown).status, host.send("PUT /api/orgs/new", json!({})).status], [503; 2]);
 
@@ -141,23 +144,25 @@ fn while_the_store_is_down_known_tenants_go_on_for_its_grace_and_nobody_gains() 
 }
 
 #[test]
-fn a_file_with_an_error_still_revokes_and_suspends() {
-    let orgs = |kept: &str, more: &str| {
-        let tokens = format!("tokens = [\n{:?},\n{kept}{:?},\n]", digest("kept"), digest("lost"));
+fn the_file_revokes_and_suspends_whatever_error_it_has() {
+    let config = |error: &str, comment: &str, is_suspended: bool| {
+        let [kept, lost, b] = ["kept", "lost", "b"].map(digest);
         format!(
-            "{}[orgs.a]\nplan = 'paid'\n{tokens}\n[orgs.b]\nplan = 'paid'\ntokens = [{:?}]\n{more}",
-            saas(""),
-            digest("b")
+            "{}{error}\n[orgs.a]\nplan = 'paid'\ntokens = [\n'{kept}',\n{comment}'{lost}',\n]\n\
+             [orgs.b]\nplan = 'paid'\ntokens = ['{b}']\n{error}\nsuspended = {is_suspended}",
+            saas("")
         )
     };
-    for error in ["[capacity]\nmax_gusts = 1", "[capacity\nmax_guests ="] {
-        let site = Site::new(&orgs("", ""));
+    for error in ["", "tols = 1", "tools = [", "tier = \"\"\"warn", "# caf\u{e9}"] {
+        let site = Site::new(&config("", "", false));
         let host = Operated::start(&site);
-        let running = host.mcp.begin("b", execute(ENDLESS, "app"));
-        site.logged("tool.start", 1);
-        site.configure(&orgs("# ", &format!("suspended = true\n{error}")));
-        assert_eq!(envelope(&Response::read(running).json())["refusal"]["kind"], "suspended");
-        assert_eq!((host.mcp.list("lost").status, &*host.outcome("kept")), (401, "ok"));
+        let calls = ["lost", "b"].map(|token| host.mcp.begin(token, execute(ENDLESS, "app")));
+        site.logged("tool.start", 2);
+        let in_latin_1 = Vec::from_iter(config(error, "# ", true).chars().map(|c| c as u8));
+        std::fs::write(site.path("sqlcordon.toml"), in_latin_1).unwrap();
+        let kinds = calls.map(|call| envelope(&Response::read(call).json())["refusal"]["kind"].clone());
+        assert_eq!(kinds, ["cancelled", "suspended"], "{error}");
+        assert_eq!((host.mcp.list("lost").status, &*host.outcome("kept")), (401, "ok"), "{error}");
     }
 }
 
