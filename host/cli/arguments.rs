@@ -73,6 +73,9 @@ pub(super) enum Verb {
   sqlcordon completions fish | source
   source <(sqlcordon completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Answer the Python or the Node library
+    #[command(hide = true)]
+    Embed,
 }
 
 impl Verb {
@@ -88,6 +91,7 @@ impl Verb {
         match self {
             #[cfg(feature = "mcp")]
             Self::Serve(arguments) => arguments.http.is_some(),
+            Self::Embed => true,
             _ => false,
         }
     }

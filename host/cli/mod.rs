@@ -4,6 +4,7 @@ mod arguments;
 mod audit;
 mod check;
 mod doctor;
+mod embed;
 mod eval;
 mod gate;
 mod limits;
@@ -11,6 +12,7 @@ mod logging;
 mod output;
 mod precompile;
 mod query;
+mod reload;
 mod schema;
 #[cfg(feature = "mcp")]
 mod serve;
@@ -33,7 +35,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let is_server = cli.verb.is_server();
     let _flush_logs = logging::start(cli.options.log_format, is_server);
-    if !is_server && io::stderr().is_terminal() {
+    if !is_server && !matches!(cli.verb, Verb::Embed) && io::stderr().is_terminal() {
         crate::sandbox::show_progress();
     }
     match run(cli) {
@@ -66,6 +68,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Eval(arguments) => eval::run(&cli.options, arguments).await,
             Verb::Completions { shell } => print_completions(shell),
             Verb::Precompile(arguments) => precompile::run(&cli.options, arguments),
+            Verb::Embed => embed::run().await,
             Verb::Token => token::run(&cli.options),
             Verb::Doctor => doctor::run(&cli.options).await,
         }

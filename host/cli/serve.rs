@@ -1,23 +1,17 @@
 //! `sqlcordon serve`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::net::TcpListener;
 
 use super::arguments::Options;
+use super::reload;
 use super::session::shut_down_on_signal;
 use crate::caller::Surface;
 use crate::mcp::Server;
-use crate::os::{self, Stamp};
-use crate::threads::WORKERS;
-use crate::{Cordon, admin};
-
-/// One `stat` this often costs nothing measurable, and works for every file system and editor.
-const CONFIG_POLL: Duration = Duration::from_millis(200);
+use crate::{admin, os};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -38,14 +32,14 @@ pub(super) struct Arguments {
 pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
     let has_something = arguments.database.is_some() || options.config.is_some();
     ensure!(has_something, "there is nothing to serve: name a database, or a file with --config");
-    let in_force = options.config.as_deref().and_then(stamp);
+    let in_force = options.config.as_deref().and_then(reload::stamp);
     let mut builder = options.builder(None);
     builder.inputs.only = arguments.database;
     builder.inputs.loads_in_background = true;
     let cordon = options.build(builder)?;
     shut_down_on_signal(&cordon)?;
     if let Some(path) = &options.config {
-        tokio::spawn(reload_on_change(cordon.clone(), path.clone(), in_force));
+        tokio::spawn(reload::on_change(cordon.clone(), path.clone(), in_force));
     }
     // Each connection, snapshot and scratch file takes one, and the usual soft limit is 1,024.
     os::raise_limit_on_open_files();
@@ -63,31 +57,4 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
 
 async fn listen(address: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
-}
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    path.metadata().ok().map(Stamp::from)
-}
-
-/// Watches the config file, and the files that it takes secrets from.
-async fn reload_on_change(cordon: Cordon, path: PathBuf, in_force: Option<Stamp>) {
-    let of_secrets = || Vec::from_iter(cordon.deployment().secret_files.iter().map(|file| stamp(file)));
-    let mut tried = (in_force, of_secrets());
-    let mut seen = tried.clone();
-    loop {
-        tokio::time::sleep(CONFIG_POLL).await;
-        let before = std::mem::replace(&mut seen, (stamp(&path), of_secrets()));
-        // A file that is still being written may be valid, yet lack its last restrictions.
-        if seen != before || seen == tried {
-            continue;
-        }
-        tried = seen.clone();
-        let cordon = cordon.clone();
-        match WORKERS.run(move || cordon.reload()).await {
-            Ok(()) => tracing::info!("reloaded the config"),
-            Err(error) => {
-                tracing::warn!(error = error.to_string(), "cannot reload the config; keeping the last good one")
-            }
-        }
-    }
 }

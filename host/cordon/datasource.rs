@@ -18,8 +18,8 @@ use crate::gates::{Scope, Scopes};
 use crate::input::Attributes;
 use crate::threads::BACKGROUND;
 
-/// Enough to load machine code from the cache.
-const LONGEST_WAIT_FOR_SLOW_LOAD: Duration = Duration::from_secs(2);
+/// Enough to load machine code from the cache, or to unpack a package's.
+const LONGEST_WAIT_FOR_SLOW_LOAD: Duration = Duration::from_secs(4);
 /// Of a template's databases, and of the different scopes on one database. Each holds a catalog.
 const MOST_KEPT: usize = 1024;
 

@@ -3,7 +3,7 @@
 use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
 use crate::input::{Attribute, Param};
-use crate::limits::PinnedLimits;
+use crate::limits::{Overrides, PinnedLimits};
 use crate::schema::SchemaFilter;
 
 /// One call: SQL for [`Cordon::query`](crate::Cordon::query), or a filter for
@@ -16,6 +16,7 @@ pub struct Request<T = String> {
     pub(crate) caller: Caller,
     pub(crate) datasource: Option<String>,
     pub(crate) pinned: Option<Box<PinnedLimits>>,
+    pub(crate) limits: Overrides,
 }
 
 impl Request {
@@ -55,13 +56,13 @@ impl<T> Request<T> {
     }
 
     pub(crate) fn by(caller: Caller, body: T) -> Self {
-        Self { body, params: Vec::new(), caller, datasource: None, pinned: None }
+        Self { body, params: Vec::new(), caller, datasource: None, pinned: None, limits: Overrides::new() }
     }
 
     /// The same call, with the body that `convert` makes of this one's body and parameters.
-    pub(super) fn map<U>(self, convert: impl FnOnce(T, Vec<Param>) -> U) -> Request<U> {
-        let Self { body, params, caller, datasource, pinned } = self;
-        Request { body: convert(body, params), params: Vec::new(), caller, datasource, pinned }
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T, Vec<Param>) -> U) -> Request<U> {
+        let Self { body, params, caller, datasource, pinned, limits } = self;
+        Request { body: convert(body, params), params: Vec::new(), caller, datasource, pinned, limits }
     }
 
     pub(crate) fn through(mut self, surface: Surface) -> Self {
@@ -105,6 +106,11 @@ impl<T> Request<T> {
     pub fn attribute(mut self, name: impl Into<String>, value: impl Into<Attribute>) -> Self {
         self.caller.attributes.set(name.into(), value.into());
         self
+    }
+
+    /// Lowers limits for this call. A value above the one in force changes nothing, and an unusable one is refused.
+    pub fn limits(self, limits: Overrides) -> Self {
+        Self { limits, ..self }
     }
 
     /// Picks the datasource, which is needed when the organisation has several.

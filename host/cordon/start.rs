@@ -14,8 +14,8 @@ use super::{Cordon, Request, pipeline};
 use crate::admission::{Slot, SlotRequest};
 use crate::call::{BEHIND_OWN_CALLS, Call, Fault};
 use crate::caller::Caller;
-use crate::envelope::{Envelope, Refusal, Usage};
-use crate::limits::{Deadline, Stop};
+use crate::envelope::{Envelope, Refusal, RefusalKind, Usage};
+use crate::limits::{Deadline, Origin, Stop};
 
 const AUDITING: &str =
     "The call spent much of its time waiting for the audit trail. Try again; if it stays, tell the operator.";
@@ -39,7 +39,7 @@ impl Cordon {
     /// Finds the datasource, fixes the limits for the whole call, and starts the deadline.
     pub(super) async fn pin_limits_and_make_context<W: Work>(
         &self,
-        Request { body: work, caller, datasource, pinned, .. }: &Request<W>,
+        Request { body: work, caller, datasource, pinned, limits: lower, .. }: &Request<W>,
         recorder: &mut Recorder,
         cancel: CancellationToken,
     ) -> Result<Context, Fault> {
@@ -51,11 +51,14 @@ impl Cordon {
         };
         let datasource = grant.datasource(datasource.as_deref());
         let found = datasource.as_deref().ok().map(Arc::as_ref);
-        let limits = grant.limits_on(pinned, found);
+        let limits = grant.limits_on(pinned, found).lowered_by(lower, Origin::Flag);
         recorder.note_limits(&limits, found.map(|found| &*found.name));
         let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| recorder.note_params(&sql.params)));
         let datasource = datasource?;
         size?;
+        if let Some(problem) = lower.problems().next() {
+            return Err(Refusal::new(RefusalKind::InvalidRequest, problem, "Correct the call's limits.").into());
+        }
 
         let caller = Caller { attributes: grant.attributes_of(caller), ..caller.clone() };
         let datasource = datasource.for_caller(&caller.attributes, &grant.deployment)?;

@@ -36,6 +36,7 @@ use crate::confine::Confined;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::input::Param;
+use crate::sandbox::{Sandbox, Wasm};
 use crate::schema::Catalog;
 pub use location::Isolation;
 pub(crate) use location::{Files, Location, OwnDatabase, Server};
@@ -72,6 +73,17 @@ pub(crate) fn at(location: &Location) -> Result<Arc<dyn Engine>, String> {
             Err(format!("this build has no {dialect} engine; build it with the feature {}", dialect.as_str()))
         }
     }
+}
+
+/// The guests of this build, each with the engine of `sandbox` that runs it.
+pub(crate) fn guests(sandbox: &Sandbox) -> Vec<(&wasmtime::Engine, Wasm<'static>)> {
+    vec![
+        (&sandbox.for_own_guests, sqlite::wasm()),
+        #[cfg(feature = "duckdb")]
+        (&sandbox.for_own_guests, duckdb::excel_wasm()),
+        #[cfg(feature = "duckdb")]
+        (&sandbox.for_duckdb, duckdb::wasm()),
+    ]
 }
 
 /// An engine returns only when its work has ended, and ends it when the call's stop fires.

@@ -35,6 +35,11 @@ pub(crate) fn is_private(file: &Metadata) -> bool {
     file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o077 == 0
 }
 
+/// Whether `file` has the owner of `other`, and only those may write it who may write that.
+pub(crate) fn is_as_safe_as(file: &Metadata, other: &Metadata) -> bool {
+    (file.uid(), file.gid()) == (other.uid(), other.gid()) && file.mode() & !other.mode() & 0o022 == 0
+}
+
 /// A path that leads to this very file while it is open, whatever happens to its name.
 pub(crate) fn path_to_open_file(file: &File) -> PathBuf {
     format!("/dev/fd/{}", file.as_raw_fd()).into()

@@ -8,5 +8,8 @@ pub(crate) use files::*;
 pub(crate) use locks::{Holder, Lock};
 pub(crate) use process::*;
 
+/// This platform's target triple, without its processor.
+pub(crate) const PLATFORM: &str = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };
+
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!("sqlcordon needs open-file-description locks, which it knows on Linux and macOS only");

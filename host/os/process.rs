@@ -22,6 +22,24 @@ pub(crate) fn termination_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// Each Ctrl-C from now on, which then no longer ends this process.
+pub(crate) struct Interrupts(tokio::signal::unix::Signal);
+
+impl Interrupts {
+    pub(crate) fn listen() -> io::Result<Self> {
+        signal(SignalKind::interrupt()).map(Self)
+    }
+
+    pub(crate) async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}
+
+/// It changes when the parent ends.
+pub(crate) fn parent_id() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
 /// As far as this process may.
 pub(crate) fn raise_limit_on_open_files() {
     let maximum = getrlimit(Resource::Nofile).maximum;

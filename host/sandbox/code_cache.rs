@@ -31,7 +31,7 @@ pub(crate) struct Wasm<'a> {
     name: &'a str,
     /// The cache keeps one entry for each slot, so that a new version takes the place of the old.
     slot: &'a str,
-    bytes: &'a [u8],
+    pub(super) bytes: &'a [u8],
     /// Makes the component from `bytes`, if its machine code is not cached.
     pub(crate) unpack: fn(&[u8]) -> io::Result<Cow<'_, [u8]>>,
     /// How long compiling takes, in words.
@@ -41,6 +41,10 @@ pub(crate) struct Wasm<'a> {
 impl<'a> Wasm<'a> {
     pub(crate) fn new(name: &'a str, slot: &'a str, bytes: &'a [u8]) -> Self {
         Self { name, slot, bytes, unpack: |bytes| Ok(bytes.into()), takes: "some seconds" }
+    }
+
+    pub(super) fn id(&self) -> String {
+        format!("{}-{}", self.slot, hex::encode(Sha256::digest(self.bytes)))
     }
 }
 
@@ -54,26 +58,48 @@ pub(crate) fn compile(engine: &Engine, wasm: &Wasm<'_>) -> wasmtime::Result<Comp
     if let Some(component) = cached() {
         return Ok(component);
     }
-    let _progress = (wasm.bytes.len() >= SLOW_TO_COMPILE_BYTES).then(|| Progress::start(wasm.name, wasm.takes));
-    // Of several processes that start together, one compiles, and the others find its entry.
-    let _lock = path.as_deref().map(|path| lock_slot(path, wasm.slot));
-    if let Some(component) = cached() {
-        return Ok(component);
-    }
-    // In a pool that all shared, a quick compile would wait behind a slow one.
-    let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
-    let compiled = pool.install(|| Component::new(engine, &bytes))?;
-    let code = compiled.serialize()?;
-    let stored = path.as_ref().ok_or_else(|| io::Error::other("no home folder")).and_then(|path| store(code, path));
-    if let Err(error) = stored.and_then(|()| path.iter().try_for_each(|path| remove_others(path, wasm.slot))) {
+    let keep = |code: Vec<u8>| {
+        let path = path.as_ref().ok_or_else(|| io::Error::other("no home folder"))?;
+        store(code, path).and_then(|()| remove_others(path, wasm.slot))
+    };
+    let (component, code, _lock) = match from_package(engine, wasm) {
+        Ok((component, code)) => (component, code, None),
+        Err(error) => {
+            tracing::debug!(%error, "no usable machine code beside the program");
+            let _progress = (wasm.bytes.len() >= SLOW_TO_COMPILE_BYTES).then(|| Progress::start(wasm.name, wasm.takes));
+            // Of several processes that start together, one compiles, and the others find its entry.
+            let lock = path.as_deref().map(|path| lock_slot(path, wasm.slot));
+            if let Some(component) = cached() {
+                return Ok(component);
+            }
+            // In a pool that all shared, a quick compile would wait behind a slow one.
+            let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
+            let compiled = pool.install(|| Component::new(engine, &bytes))?;
+            let code = compiled.serialize()?;
+            (compiled, code, lock)
+        }
+    };
+    if let Err(error) = keep(code) {
         HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
-        tracing::warn!(%error, "cannot cache machine code, so each start compiles it; set SQLCORDON_CACHE_DIR");
+        tracing::warn!(%error, "cannot cache machine code, so each start is slower; set SQLCORDON_CACHE_DIR");
     }
     // Code that is mapped from the file takes memory only where it runs.
-    let component = cached().unwrap_or(compiled);
-    drop((pool, bytes));
+    let mapped = cached().unwrap_or(component);
     os::release_free_memory();
-    Ok(component)
+    Ok(mapped)
+}
+
+#[cfg(feature = "cli")]
+#[expect(unsafe_code, reason = "wasmtime cannot validate machine code")]
+fn from_package(engine: &Engine, wasm: &Wasm<'_>) -> wasmtime::Result<(Component, Vec<u8>)> {
+    let code = super::shipped::read(wasm)?;
+    // SAFETY: whoever could have written this code could have replaced the program, and its checksum shows it whole.
+    Ok((unsafe { Component::deserialize(engine, &code) }?, code))
+}
+
+#[cfg(not(feature = "cli"))]
+fn from_package(_: &Engine, _: &Wasm<'_>) -> wasmtime::Result<(Component, Vec<u8>)> {
+    wasmtime::bail!("only the command comes in a package")
 }
 
 fn lock_slot(entry: &Path, slot: &str) -> io::Result<File> {
@@ -113,8 +139,7 @@ fn entry_path(engine: &Engine, wasm: &Wasm<'_>) -> Option<PathBuf> {
     let folder = cache_folder()?;
     let mut compiler = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compiler);
-    let digest = hex::encode(Sha256::digest(wasm.bytes));
-    Some(folder.join(format!("{}-{digest}-{:016x}.cwasm", wasm.slot, compiler.finish())))
+    Some(folder.join(format!("{}-{:016x}.cwasm", wasm.id(), compiler.finish())))
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot validate machine code")]
@@ -150,6 +175,7 @@ fn checksum_for(path: &Path) -> crc32fast::Hasher {
 }
 
 fn store(code: Vec<u8>, path: &Path) -> io::Result<()> {
+    os::create_private_folders(path.parent().unwrap_or(path))?;
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(&code)?;
     let mut checksum = checksum_for(path);

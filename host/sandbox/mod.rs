@@ -5,6 +5,8 @@ mod limiter;
 mod once;
 mod progress;
 mod scheduler;
+#[cfg(feature = "cli")]
+pub(crate) mod shipped;
 mod timer;
 
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use std::time::Instant;
 
 use wasmtime::{Config, Engine, OperatorCost, WasmFeatures};
 
+use crate::os;
 pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached};
 pub(crate) use limiter::{Halt, Limited, Limiter};
 pub(crate) use once::Once;
@@ -44,11 +47,23 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     pub(crate) fn get() -> wasmtime::Result<&'static Self> {
         static SANDBOX: Once<Sandbox> = Once::new();
-        SANDBOX.get_or_make(Self::new)
+        SANDBOX.get_or_make(|| Self::new(Config::new()))
     }
 
-    fn new() -> wasmtime::Result<Self> {
+    /// One whose machine code fits nearly every processor of this kind: on x86-64, those with AVX2.
+    pub(crate) fn portable() -> wasmtime::Result<Self> {
         let mut config = Config::new();
+        config.target(&format!("{}-{}", std::env::consts::ARCH, os::PLATFORM))?;
+        #[cfg(target_arch = "x86_64")]
+        #[expect(unsafe_code, reason = "wasmtime cannot check a flag by its name")]
+        // SAFETY: these only name instructions, and wasmtime loads no code whose instructions the processor lacks.
+        unsafe {
+            config.cranelift_flag_enable("x86-64-v3").cranelift_flag_enable("has_avx");
+        }
+        Self::new(config)
+    }
+
+    fn new(mut config: Config) -> wasmtime::Result<Self> {
         config
             .consume_fuel(true)
             .epoch_interruption(true)

@@ -46,9 +46,13 @@ impl Guest {
         let engine = &Sandbox::get()?.for_own_guests;
         let mut linker = Linker::new(engine);
         Engine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        let component = sandbox::compile(engine, &Wasm::new("SQLite", "sqlite", COMPONENT))?;
+        let component = sandbox::compile(engine, &wasm())?;
         Ok(Self(EnginePre::new(linker.instantiate_pre(&component)?)?))
     }
+}
+
+pub(in crate::engine) fn wasm() -> Wasm<'static> {
+    Wasm::new("SQLite", "sqlite", COMPONENT)
 }
 
 /// What a sort fills before it spills. A query can run several at once.

@@ -37,6 +37,7 @@ use crate::envelope::Rows;
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 use instance::Guest;
+pub(super) use instance::wasm;
 use query::Database;
 pub(crate) use snapshot::share_with_native_sqlite;
 

@@ -32,6 +32,7 @@ pub(super) use copy::CleanCopy;
 use copy::Space;
 use error::ReadError;
 pub(super) use excel::load as load_excel_guest;
+pub(in crate::engine) use excel::wasm as excel_wasm;
 use input::{Bytes, Input};
 pub(super) use kind::{FileName, Kind};
 pub(super) use options::Options;

@@ -54,15 +54,19 @@ pub(super) fn is_loaded() -> bool {
     LINKED.is_made()
 }
 
+pub(in crate::engine) fn wasm() -> Wasm<'static> {
+    let mut wasm = Wasm::new("DuckDB", "duckdb", COMPRESSED_COMPONENT);
+    wasm.unpack = |bytes| Ok(zstd::decode_all(bytes)?.into());
+    wasm.takes = "about a minute";
+    wasm
+}
+
 fn linked() -> wasmtime::Result<&'static DuckdbEnginePre<Imports>> {
     let link = || {
         let engine = &Sandbox::get()?.for_duckdb;
         let mut linker = Linker::new(engine);
         DuckdbEngine::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        let mut wasm = Wasm::new("DuckDB", "duckdb", COMPRESSED_COMPONENT);
-        wasm.unpack = |bytes| Ok(zstd::decode_all(bytes)?.into());
-        wasm.takes = "about a minute";
-        DuckdbEnginePre::new(linker.instantiate_pre(&sandbox::compile(engine, &wasm)?)?)
+        DuckdbEnginePre::new(linker.instantiate_pre(&sandbox::compile(engine, &wasm())?)?)
     };
     LINKED.get_or_make(link)
 }

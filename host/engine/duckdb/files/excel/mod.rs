@@ -96,13 +96,17 @@ pub(in crate::engine::duckdb) fn load() -> wasmtime::Result<()> {
     linked().map(drop)
 }
 
+pub(in crate::engine) fn wasm() -> Wasm<'static> {
+    Wasm::new("the reader of workbooks", "excel", COMPONENT)
+}
+
 fn linked() -> wasmtime::Result<&'static ExcelReaderPre<Imports<Conversion>>> {
     static LINKED: Once<ExcelReaderPre<Imports<Conversion>>> = Once::new();
     let link = || {
         let engine = &Sandbox::get()?.for_own_guests;
         let mut linker = Linker::new(engine);
         ExcelReader::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
-        let component = sandbox::compile(engine, &Wasm::new("the reader of workbooks", "excel", COMPONENT))?;
+        let component = sandbox::compile(engine, &wasm())?;
         ExcelReaderPre::new(linker.instantiate_pre(&component)?)
     };
     LINKED.get_or_make(link)
