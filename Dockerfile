@@ -12,7 +12,7 @@ RUN cargo build --locked --profile dist \
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /package /usr/local
-# Only /tmp is written to. To keep the audit trail, set [audit] url, or mount a volume at /tmp/state.
+# Only /tmp is written to. To keep the audit trail, set [audit] url to PostgreSQL or to a folder that this user can write.
 ENV SQLCORDON_CACHE_DIR=/tmp/cache XDG_STATE_HOME=/tmp/state HOME=/tmp
 USER 65532:65532
 ENTRYPOINT ["sqlcordon"]

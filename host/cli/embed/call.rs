@@ -62,7 +62,7 @@ pub(super) async fn answer(cordon: &Cordon, text: &str, cancel: CancellationToke
 
 fn parse(text: &str) -> Result<Call, String> {
     let mut json = serde_json::from_str(text).map_err(|error| format!("an argument is not valid text: {error}"))?;
-    values::restore_integers(&mut json);
+    values::restore_numbers(&mut json);
     decode(&json).map_err(|problem| format!("{}: {}", problem.path.join("."), problem.message))
 }
 

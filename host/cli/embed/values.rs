@@ -31,15 +31,16 @@ pub(super) fn of_data(Data { columns, types, rows, truncated, .. }: Data) -> Jso
     data
 }
 
-/// JavaScript cannot write a big integer as a JSON number. One beyond 64 bits becomes text, as a parameter must be.
-pub(super) fn restore_integers(json: &mut Json) {
-    match json {
-        Json::Array(items) => items.iter_mut().for_each(restore_integers),
-        Json::Object(members) => match members.get("$int").and_then(Json::as_str) {
-            Some(digits) => *json = digits.parse::<i64>().map_or_else(|_| digits.into(), Json::from),
-            None => members.values_mut().for_each(restore_integers),
-        },
-        _ => {}
+/// JavaScript cannot write a large number exactly in JSON. An integer beyond 64 bits becomes text, as a parameter must.
+pub(super) fn restore_numbers(json: &mut Json) {
+    if let Some(digits) = json["$int"].as_str() {
+        *json = digits.parse::<i64>().map_or_else(|_| digits.into(), Json::from);
+    } else if let Some(number) = json["$real"].as_str().and_then(|digits| digits.parse::<f64>().ok()) {
+        *json = number.into();
+    } else if let Json::Array(items) = json {
+        items.iter_mut().for_each(restore_numbers);
+    } else if let Json::Object(members) = json {
+        members.values_mut().for_each(restore_numbers);
     }
 }
 

@@ -3,9 +3,14 @@ import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 
 import { findBinary } from "./binary.js";
-import { ConfigError, Crashed, SqlcordonError } from "./errors.js";
+import { ConfigError, Crashed, Refused, SqlcordonError } from "./errors.js";
 
 const MS_TO_END = 15_000;
+const CLOSED = {
+  kind: "cancelled",
+  reason: "the connection was closed during the call",
+  remediation: "Send it again if you still need its result.",
+};
 
 interface Pending {
   resolve(text: string): void;
@@ -29,7 +34,7 @@ export class Child {
     this.#process.stdin.on("error", () => undefined);
     this.#ended = new Promise((resolve) => {
       this.#process.on("close", (code, signal) => {
-        this.#fail(code === 0 ? new SqlcordonError("the connection is closed") : new Crashed(signal ?? `status ${code}`));
+        this.#fail(code === 0 ? new Refused(CLOSED, true) : new Crashed(signal ?? `status ${code}`));
         resolve();
       });
     });

@@ -14,11 +14,14 @@ type Rows = Pick<Result, "columns" | "types" | "truncated"> & { rows: unknown[][
 
 /** Starts a host for a path, a URL or a config file, or rejects with a `ConfigError`. */
 export async function connect(database: string | ConnectOptions, options: ConnectOptions = {}): Promise<Connection> {
-  const given = typeof database === "string" ? { ...options, database } : database;
+  const given = typeof database === "string" ? { ...options, database } : { ...database, ...options };
   return Connection.open(encode({ ...given, limits: given.limits ?? {} }));
 }
 
-/** Any number of calls may run at once. */
+/** It ends the child of a connection that was dropped without `close`. */
+const dropped = new FinalizationRegistry<Child>((child) => void child.close());
+
+/** Calls may overlap. */
 export class Connection {
   readonly #settings: string;
   readonly #folder = process.cwd();
@@ -27,7 +30,7 @@ export class Connection {
 
   private constructor(settings: string) {
     this.#settings = settings;
-    this.#child = new Child(settings, this.#folder);
+    this.#child = this.#start();
   }
 
   /** @internal */
@@ -39,14 +42,14 @@ export class Connection {
 
   /** Runs one reading statement, or rejects with `Refused`. */
   async query(sql: string, params: readonly Param[] = [], options: CallOptions = {}): Promise<Result> {
-    const [notes, data] = await this.#call<Rows>({ method: "query", sql, params: params.map(encodeParam) }, options);
+    const [notes, data] = await this.#call<Rows>({ method: "query", sql, params: Array.from(params, encodeParam) }, options);
     const rows = data.rows.map((row) => row.map(decodeValue));
     return { ...notes, ...data, rows, toObjects: () => toObjects(data.columns, rows) };
   }
 
   /** Takes a statement through the gates without running it, or rejects with `Refused`. */
   async check(sql: string, params: readonly Param[] = [], options: CallOptions = {}): Promise<Checked> {
-    return (await this.#call({ method: "check", sql, params: params.map(encodeParam) }, options))[0];
+    return (await this.#call({ method: "check", sql, params: Array.from(params, encodeParam) }, options))[0];
   }
 
   /** Describes the tables that the caller may see. */
@@ -64,16 +67,20 @@ export class Connection {
     await this.close();
   }
 
+  #start(): Child {
+    const child = new Child(this.#settings, this.#folder);
+    // Each call hears of a failure to start by itself.
+    child.opened.catch(() => undefined);
+    dropped.register(this, child);
+    return child;
+  }
+
   async #call<Data>(body: object, { timeoutMs, maxRows, signal, ...options }: CallOptions): Promise<[Checked, Data]> {
     if (this.#isClosed) throw new SqlcordonError("the connection is closed");
     const limits = { ...options.limits };
     if (timeoutMs !== undefined) limits.timeout = timeoutMs / 1000;
     if (maxRows !== undefined) limits.max_rows = maxRows;
-    if (!this.#child.isUsable) {
-      this.#child = new Child(this.#settings, this.#folder);
-      // Each call hears of such a failure by itself.
-      this.#child.opened.catch(() => undefined);
-    }
+    if (!this.#child.isUsable) this.#child = this.#start();
     const text = await this.#child.send(encode({ ...options, ...body, limits }), signal);
     const { audit_id, data, refusal, retryable, ...notes } = JSON.parse(text) as Envelope<Data>;
     if (refusal) throw new Refused(refusal, retryable, audit_id || undefined);

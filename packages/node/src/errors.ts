@@ -40,6 +40,6 @@ export class Refused extends SqlcordonError {
 export class Crashed extends Refused {
   constructor(status: string) {
     const reason = `sqlcordon's process ended during the call, with ${status}`;
-    super({ kind: "other", reason, remediation: "Try once more." }, true);
+    super({ kind: "other", reason, remediation: "Send it again if you still need its result." }, true);
   }
 }

@@ -29,12 +29,12 @@ function toDate(text: string): Date | string {
 }
 
 export function encodeParam(param: Param): unknown {
-  // JSON would turn each of these into null.
-  if (param === undefined || (typeof param === "number" && !Number.isFinite(param))) {
-    throw new TypeError(`a parameter cannot be ${String(param)}`);
-  }
   if (param instanceof Uint8Array) return { base64: Buffer.from(param).toString("base64") };
-  return param instanceof Date ? param.toISOString() : param;
+  if (param instanceof Date) return param.toISOString();
+  // JSON would write 2 ** 60 as another integer.
+  if (Number.isInteger(param) && !Number.isSafeInteger(param)) return { $real: String(param) };
+  if (param === null || Number.isFinite(param) || ["string", "boolean", "bigint"].includes(typeof param)) return param;
+  throw new TypeError(`a parameter cannot be ${typeof param === "number" ? param : `of type ${typeof param}`}`);
 }
 
 export function encode(message: object): string {

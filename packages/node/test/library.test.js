@@ -47,7 +47,8 @@ test("values are JavaScript's own, in any time zone", async () => {
   const struct = JSON.parse('{"__proto__": [1], "$int": "x"}');
   const day = new Date("2024-02-29T00:00Z");
   assert.deepEqual(rows, [[7, big, 2n ** 100n, "19.90", Infinity, bytes, text, day, instant, instant, struct]]);
-  await assert.rejects(db.query("SELECT ?", [NaN]), TypeError);
+  assert.deepEqual((await db.query("SELECT ?, ?", [2 ** 60, 1e19])).rows, [[2 ** 60, 1e19]]);
+  for (const param of [NaN, undefined, () => 1]) await assert.rejects(db.query("SELECT ?", [param]), TypeError);
   await db.close();
 });
 
@@ -97,8 +98,9 @@ test("the child does not outlive its parent, or keep it running", ON_LINUX, asyn
   }
 });
 
-test("the command passes on output and status", () => {
-  const run = (sql) => spawnSync("node_modules/.bin/sqlcordon", ["query", SHOP, sql, "--format=csv"], { encoding: "utf8" });
+test("the command passes on input, output and status", () => {
+  const run = (input) =>
+    spawnSync("node_modules/.bin/sqlcordon", ["query", SHOP, "--format=csv"], { input, encoding: "utf8" });
   assert.equal(run("SELECT 1 AS n").stdout, "n\n1\n");
   assert.equal(run("DROP TABLE orders").status, 1);
 });

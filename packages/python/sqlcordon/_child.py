@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
-from ._errors import ConfigError, Error, crashed
+from ._errors import ConfigError, Error, ended
 from ._values import decode
 
 BINARY = Path(__file__).parent / "bin" / "sqlcordon"
@@ -85,7 +85,7 @@ class Child:
         self._outbox.put(None)
         status = self._process.wait()
         with self._lock:
-            self._failure = failure or (crashed(status) if status else Error("the connection is closed"))
+            self._failure = failure or ended(status)
         for answer in self._pending.values():
             if answer.set_running_or_notify_cancel():
                 answer.set_exception(self._failure)

@@ -42,7 +42,8 @@ class Supervisor:
         database, config = (None if path is None else os.fspath(path) for path in (database, config))
         self._settings = encode({"database": database, "config": config, "limits": limits or {}})
         self._folder = os.getcwd()
-        self._lock = threading.Lock()
+        # By process, since a fork can inherit a lock that is held.
+        self._locks: dict[int, threading.Lock] = {}
         self._is_closed = False
         self.child = Child(self._settings, self._folder)
 
@@ -52,7 +53,7 @@ class Supervisor:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         short = {name: given.pop(name) for name in ("timeout", "max_rows") if name in given}
         message = encode({**given, **body, "method": method, "limits": {**given.get("limits", {}), **short}})
-        with self._lock:
+        with self._lock():
             if self._is_closed:
                 raise Error("the connection is closed")
             if not self.child.is_usable():
@@ -64,13 +65,16 @@ class Supervisor:
         self.child.close()
 
     def close_and_wait(self) -> None:
-        with self._lock:
+        with self._lock():
             self.close()
         self.child.wait()
 
+    def _lock(self) -> threading.Lock:
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
 
 class Connection:
-    """Any number of threads may call it at once. Ctrl-C stops their work."""
+    """Threads may share it."""
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
@@ -137,7 +141,7 @@ class AsyncConnection:
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
-        await asyncio.wrap_future(self._supervisor.child.opened)
+        await asyncio.shield(asyncio.wrap_future(self._supervisor.child.opened))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -165,8 +169,8 @@ def aconnect(
 
 
 def _params(params: Sequence[Any]) -> list[Any]:
-    # Each of these would be taken apart in silence.
-    if isinstance(params, str | bytes | Mapping):
+    # Text, bytes, a dict or a set would be taken apart in silence.
+    if not isinstance(params, list | tuple):
         raise TypeError("params must be a list or a tuple, with one value for each placeholder")
     return [exact(param) for param in params]
 

@@ -34,10 +34,10 @@ class Crashed(Refused):
     """The child process ended during the call. The next call starts another."""
 
 
-def crashed(status: int) -> Crashed:
-    refusal = {
-        "kind": "other",
-        "reason": f"sqlcordon's process ended during the call, with status {status}",
-        "remediation": "Try once more.",
-    }
-    return Crashed({"refusal": refusal, "retryable": True})
+def ended(status: int) -> Refused:
+    """For the calls that a child has left unanswered."""
+    kind, reason = "other", f"sqlcordon's process ended during the call, with status {status}"
+    if status == 0:
+        kind, reason = "cancelled", "the connection was closed during the call"
+    refusal = {"kind": kind, "reason": reason, "remediation": "Send it again if you still need its result."}
+    return (Crashed if status else Refused)({"refusal": refusal, "retryable": True})

@@ -31,12 +31,16 @@ def encode(message: Mapping[str, Any]) -> bytes:
 
 def exact(param: Any) -> Any:
     """JSON's reader would round an integer beyond 64 bits."""
-    return {"$int": str(param)} if type(param) is int else param
+    return {"$int": str(int(param))} if isinstance(param, int) and not isinstance(param, bool) else param
 
 
 def _decode_tagged(members: dict[str, Any]) -> Any:
     tag = next(iter(members), "")
-    return DECODERS[tag](members[tag]) if tag in DECODERS else members
+    try:
+        return DECODERS[tag](members[tag]) if tag in DECODERS else members
+    except ValueError:
+        # Such as a time with the name of its zone, which stays text.
+        return members[tag]
 
 
 def _encode_other(value: object) -> Any:

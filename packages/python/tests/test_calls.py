@@ -1,7 +1,9 @@
 import asyncio
 import math
 import pickle
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -36,6 +38,15 @@ def test_values_are_pythons_own():
         params = [2**100, Decimal("1E+2"), date(2024, 2, 29), b"\x00", "é\n😀", None, True]
         sql = "SELECT ?::HUGEINT, ?::DECIMAL(5, 0), ?::DATE, ?, ?, ?, ?"
         assert db.query(sql, params).rows == [tuple(params)]
+
+
+def test_a_date_that_python_cannot_read_stays_text(tmp_path):
+    stored = ["2024-01-02 03:04:05", "2024-01-02T03:04:05+02:00[Europe/Kyiv]", "soon"]
+    with closing(sqlite3.connect(tmp_path / "t.sqlite")) as native, native:
+        native.execute("CREATE TABLE t(at DATETIME)")
+        native.executemany("INSERT INTO t VALUES (?)", zip(stored))
+    with sqlcordon.connect(tmp_path / "t.sqlite") as db:
+        assert db.query("SELECT at FROM t").rows == list(zip([datetime.fromisoformat(stored[0]), *stored[1:]]))
 
 
 def test_a_result_turns_into_dicts_and_a_frame():
