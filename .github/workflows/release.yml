@@ -30,6 +30,7 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo test --locked
+      - run: cargo run --locked --no-default-features --example first_query
       - run: scripts/package
       - run: scripts/test-packages
       - uses: actions/upload-artifact@v4
