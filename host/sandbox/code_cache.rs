@@ -51,55 +51,57 @@ impl<'a> Wasm<'a> {
 /// It is slow the first time, and takes milliseconds from then on.
 pub(crate) fn compile(engine: &Engine, wasm: &Wasm<'_>) -> wasmtime::Result<Component> {
     let path = entry_path(engine, wasm);
-    let cached = || {
-        let loaded = load(engine, path.as_ref()?);
-        loaded.inspect_err(|error| tracing::debug!(%error, "no usable machine code in the cache")).ok()
-    };
-    if let Some(component) = cached() {
+    let path = path.as_deref();
+    if let Some(component) = cached(engine, path) {
         return Ok(component);
     }
-    let keep = |code: Vec<u8>| {
-        let path = path.as_ref().ok_or_else(|| io::Error::other("no home folder"))?;
-        store(code, path).and_then(|()| remove_others(path, wasm.slot))
-    };
-    let (component, code, _lock) = match from_package(engine, wasm) {
-        Ok((component, code)) => (component, code, None),
-        Err(error) => {
-            tracing::debug!(%error, "no usable machine code beside the program");
-            let _progress = (wasm.bytes.len() >= SLOW_TO_COMPILE_BYTES).then(|| Progress::start(wasm.name, wasm.takes));
-            // Of several processes that start together, one compiles, and the others find its entry.
-            let lock = path.as_deref().map(|path| lock_slot(path, wasm.slot));
-            if let Some(component) = cached() {
-                return Ok(component);
-            }
-            // In a pool that all shared, a quick compile would wait behind a slow one.
-            let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
-            let compiled = pool.install(|| Component::new(engine, &bytes))?;
-            let code = compiled.serialize()?;
-            (compiled, code, lock)
-        }
-    };
-    if let Err(error) = keep(code) {
-        HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
-        tracing::warn!(%error, "cannot cache machine code, so each start is slower; set SQLCORDON_CACHE_DIR");
-    }
-    // Code that is mapped from the file takes memory only where it runs.
-    let mapped = cached().unwrap_or(component);
+    let component = from_package(engine, wasm, path).or_else(|error| {
+        tracing::debug!(%error, "no usable machine code beside the program");
+        from_wasm(engine, wasm, path)
+    });
     os::release_free_memory();
-    Ok(mapped)
+    component
+}
+
+fn cached(engine: &Engine, path: Option<&Path>) -> Option<Component> {
+    load(engine, path?).inspect_err(|error| tracing::debug!(%error, "no usable machine code in the cache")).ok()
 }
 
 #[cfg(feature = "cli")]
 #[expect(unsafe_code, reason = "wasmtime cannot validate machine code")]
-fn from_package(engine: &Engine, wasm: &Wasm<'_>) -> wasmtime::Result<(Component, Vec<u8>)> {
+fn from_package(engine: &Engine, wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime::Result<Component> {
     let code = super::shipped::read(wasm)?;
+    keep(&code, wasm, path);
     // SAFETY: whoever could have written this code could have replaced the program, and its checksum shows it whole.
-    Ok((unsafe { Component::deserialize(engine, &code) }?, code))
+    cached(engine, path).map_or_else(|| unsafe { Component::deserialize(engine, &code) }, Ok)
 }
 
 #[cfg(not(feature = "cli"))]
-fn from_package(_: &Engine, _: &Wasm<'_>) -> wasmtime::Result<(Component, Vec<u8>)> {
+fn from_package(_: &Engine, _: &Wasm<'_>, _: Option<&Path>) -> wasmtime::Result<Component> {
     wasmtime::bail!("only the command comes in a package")
+}
+
+fn from_wasm(engine: &Engine, wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime::Result<Component> {
+    let _progress = (wasm.bytes.len() >= SLOW_TO_COMPILE_BYTES).then(|| Progress::start(wasm.name, wasm.takes));
+    // Of several processes that start together, one compiles, and the others find its entry.
+    let _lock = path.map(|path| lock_slot(path, wasm.slot));
+    if let Some(component) = cached(engine, path) {
+        return Ok(component);
+    }
+    // In a pool that all shared, a quick compile would wait behind a slow one.
+    let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
+    let compiled = pool.install(|| Component::new(engine, &bytes))?;
+    keep(&compiled.serialize()?, wasm, path);
+    // Code that is mapped from the file takes memory only where it runs.
+    Ok(cached(engine, path).unwrap_or(compiled))
+}
+
+fn keep(code: &[u8], wasm: &Wasm<'_>, path: Option<&Path>) {
+    let path = path.ok_or_else(|| io::Error::other("no home folder"));
+    if let Err(error) = path.and_then(|path| store(code, path).and_then(|()| remove_others(path, wasm.slot))) {
+        HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
+        tracing::warn!(%error, "cannot cache machine code, so each start is slower; set SQLCORDON_CACHE_DIR");
+    }
 }
 
 fn lock_slot(entry: &Path, slot: &str) -> io::Result<File> {
@@ -174,12 +176,12 @@ fn checksum_for(path: &Path) -> crc32fast::Hasher {
     checksum
 }
 
-fn store(code: Vec<u8>, path: &Path) -> io::Result<()> {
+fn store(code: &[u8], path: &Path) -> io::Result<()> {
     os::create_private_folders(path.parent().unwrap_or(path))?;
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(&code)?;
+    file.write_all(code)?;
     let mut checksum = checksum_for(path);
-    checksum.update(&code);
+    checksum.update(code);
     file.write_all(&checksum.finalize().to_le_bytes())?;
     file.persist(path)?;
     Ok(())

@@ -71,7 +71,9 @@ impl Sandbox {
             .wasm_features(EXCEPTIONS, false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
             .wasm_backtrace_max_frames(None)
-            .generate_address_map(false);
+            .generate_address_map(false)
+            // LLVM's unwinder would take 20 s to forget DuckDB's functions, and only native debuggers need it.
+            .native_unwind_info(false);
         let for_gates = Engine::new(&config)?;
         // Inlining stays off: it gains 2%, and compiling with it takes 1.7 GB for SQLite and over 20 GB for DuckDB.
         let for_own_guests = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
