@@ -32,7 +32,9 @@ def test_cancelling_a_task_stops_its_work_and_no_other():
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_ctrl_c_stops_the_work_and_the_connection_goes_on(send):
-    script = f"try: db.query({ENDLESS!r})\nexcept KeyboardInterrupt: time.sleep(0.5)\n"
+    # A job in the background inherits that Ctrl-C is ignored.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    script += f"try: db.query({ENDLESS!r})\nexcept KeyboardInterrupt: time.sleep(0.5)\n"
     with start(script + "print(db.query('SELECT 1').rows, flush=True); time.sleep(600)") as parent:
         eventually(workers)
         send(parent.pid, signal.SIGINT)
