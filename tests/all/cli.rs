@@ -90,7 +90,8 @@ fn machine_code_is_cached_privately_and_damage_costs_only_a_recompile() {
     command.env("SQLCORDON_CACHE_DIR", &cache);
     assert_eq!(Run::of(&mut command).stdout, "n\n7\n");
 
-    let entry = fs::read_dir(&cache).unwrap().next().unwrap().unwrap().path();
+    let mut files = fs::read_dir(&cache).unwrap().map(|file| file.unwrap().path());
+    let entry = files.find(|file| file.extension().unwrap() == "cwasm").unwrap();
     let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&cache), mode(&entry)), (0o700, 0o600));
     let (whole, written) = (fs::read(&entry).unwrap(), fs::metadata(&entry).unwrap().modified().unwrap());
