@@ -24,7 +24,7 @@ pub(crate) struct Schema<'a> {
 
 /// Makes an empty file that only this user can read, unless there is one. SQLite's other files copy its mode.
 pub(crate) fn create(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), os::create_private_folders)?;
+    os::create_private_parent(path)?;
     match os::private_file().write(true).create_new(true).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),

@@ -42,6 +42,6 @@ impl Fallback {
 
 /// One appending write, so that lines of several processes do not interleave.
 fn append(path: &Path, lines: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), os::create_private_folders)?;
+    os::create_private_parent(path)?;
     os::private_file().append(true).create(true).open(path)?.write_all(lines.as_bytes())
 }

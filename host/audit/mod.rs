@@ -74,16 +74,16 @@ impl Audit {
             Some(server) => Ok(Arc::new(postgres::SharedTrail::new(server, self.retention)?)),
             #[cfg(not(feature = "postgres"))]
             Some(server) => Err(format!("a trail in {server} needs a build with the feature postgres")),
-            None => {
-                let path = self.path.clone().or_else(|| in_state_folder("audit.sqlite"));
-                Ok(Arc::new(sqlite::TrailFile::new(path, self.required, self.retention)))
-            }
+            None => Ok(Arc::new(sqlite::TrailFile::new(self.file(), self.required, self.retention))),
         }
     }
 
+    fn file(&self) -> Option<PathBuf> {
+        self.path.clone().or_else(|| in_state_folder("audit.sqlite"))
+    }
+
     pub(crate) fn database(&self) -> Option<OwnDatabase> {
-        let file = || self.path.clone().or_else(|| in_state_folder("audit.sqlite")).map(OwnDatabase::Sqlite);
-        self.server.clone().map(OwnDatabase::Postgres).or_else(file)
+        self.server.clone().map(OwnDatabase::Postgres).or_else(|| self.file().map(OwnDatabase::Sqlite))
     }
 
     /// In the order in which they are tried: whatever broke the store may have broken its folder.

@@ -20,9 +20,9 @@ pub(crate) fn expand_home(path: &Path) -> PathBuf {
         .map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
 
-/// Only this user can enter the folders that it creates.
-pub(crate) fn create_private_folders(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+/// Creates the folders above `file`, so that only this user can enter the new ones.
+pub(crate) fn create_private_parent(file: &Path) -> io::Result<()> {
+    file.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
 }
 
 /// Only this user can read a file that these options create.

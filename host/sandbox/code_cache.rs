@@ -105,7 +105,7 @@ fn keep(code: &[u8], wasm: &Wasm<'_>, path: Option<&Path>) {
 }
 
 fn lock_slot(entry: &Path, slot: &str) -> io::Result<File> {
-    os::create_private_folders(entry.parent().unwrap_or(entry))?;
+    os::create_private_parent(entry)?;
     let file = os::private_file().create(true).append(true).open(entry.with_file_name(format!("{slot}.lock")))?;
     file.lock().map(|()| file)
 }
@@ -177,7 +177,7 @@ fn checksum_for(path: &Path) -> crc32fast::Hasher {
 }
 
 fn store(code: &[u8], path: &Path) -> io::Result<()> {
-    os::create_private_folders(path.parent().unwrap_or(path))?;
+    os::create_private_parent(path)?;
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(code)?;
     let mut checksum = checksum_for(path);
