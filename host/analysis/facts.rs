@@ -24,6 +24,12 @@ pub struct Analysis {
 
     /// What makes it more than one reading statement. Nothing else is then resolved.
     pub(crate) side_effect: Option<String>,
+    /// Why the parser could not read it. Only its side effects and functions are then known, from its tokens.
+    pub(crate) unparsed: Option<String>,
+    /// Names that it gives to values outside a select list. Each may hold anywhere in the statement.
+    pub(crate) value_names: BTreeSet<String>,
+    /// Names in double quotes that match no column, which SQLite takes for text.
+    pub(crate) taken_as_text: BTreeSet<String>,
     /// Names after a dot, which some engines call as functions if there is no such field.
     pub(crate) attributes: BTreeSet<String>,
     /// Functions that PostgreSQL may call though no call is written, as for `x.name` or a cast.

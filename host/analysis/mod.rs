@@ -12,7 +12,9 @@ pub use facts::{Analysis, Clause, ColumnName, ColumnUse, Output, Role, Statement
 pub(crate) use facts::{Mention, Star};
 #[cfg(feature = "duckdb")]
 pub(crate) use scan::may_name_a_file;
-pub(crate) use syntax::{orders_its_result, tokenize, tokens};
+pub(crate) use syntax::{
+    holds_named_values, is_array_join, is_join_modifier, named_values, orders_its_result, tokenize, tokens,
+};
 
 use crate::dialect::Dialect;
 use crate::limits::{Stop, Stopped};
@@ -22,8 +24,8 @@ use crate::schema::Catalog;
 #[derive(Debug, PartialEq)]
 pub(crate) enum Unanalysable {
     Empty,
-    /// The parser's own words, which quote only the SQL.
-    Unparsable(String),
+    /// No engine would take it. These are the parser's own words, which quote only the SQL.
+    Malformed(String),
     TooLarge(String),
     Stopped(Stopped),
 }

@@ -11,7 +11,7 @@ use sqlparser::ast::{
     Query, Select, SelectItem, SetExpr, Statement, TableFactor, Visit, Visitor,
 };
 
-use super::{Analysis, StatementKind, names};
+use super::{Analysis, StatementKind, is_array_join, named_values, names};
 use crate::dialect::Dialect;
 
 /// Functions that are called without parentheses, which some of sqlparser's dialects take for names.
@@ -150,6 +150,7 @@ impl Visitor for Scanner<'_> {
                 self.call(&function.name);
             }
         }
+        self.analysis.value_names.extend(named_values(query).map(|(_, name)| names::key(self.dialect, name)));
         self.analysis.has_limit |= self.queries == 0 && has_limit(query);
         if let SetExpr::Select(select) = &*query.body
             && self.queries == 0
@@ -189,6 +190,7 @@ impl Visitor for Scanner<'_> {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
         match factor {
+            TableFactor::Table { name, .. } if is_array_join(name) => {}
             TableFactor::Table { name, args: Some(arguments), .. } => {
                 self.call(name);
                 self.forbid(arguments.settings.is_some(), "a SETTINGS clause");
@@ -213,6 +215,9 @@ impl Visitor for Scanner<'_> {
         }
         match expr {
             Expr::Function(function) => self.call(&function.name),
+            Expr::Named { name, .. } if self.dialect == Dialect::Clickhouse => {
+                self.analysis.value_names.insert(names::key(self.dialect, name));
+            }
             Expr::MatchAgainst { .. } => self.analysis.has_match = true,
             Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(name),
             Expr::BinaryOp { op: BinaryOperator::Assignment, .. } => self.forbid(true, "assigning a variable"),

@@ -8,9 +8,7 @@
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
-use sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, Statement, TableFactor, Visit, Visitor,
-};
+use sqlparser::ast::{BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, Statement, Visit, Visitor};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::comparison::{Column, Comparer, Comparison, Kind};
@@ -18,14 +16,12 @@ use super::filter::Filter;
 use super::select::{FromClause, constraint_of, place_of};
 use super::{Input, has_proven_barrier, syntax};
 use crate::analysis::tokens::{is_any, outermost};
-use crate::analysis::{names, tokenize};
+use crate::analysis::{is_join_modifier, names, tokenize};
 use crate::call::Fault;
 use crate::dialect::Dialect::{self, Clickhouse, Mysql, Postgres, Sqlite};
 
 /// Each step repeats the conditions of the one before.
 const LONGEST_CHAIN_OF_JOINS: usize = 3;
-/// The parser takes these for aliases. They make joins whose result changes if a side is filtered first.
-const JOIN_MODIFIERS: &[&str] = &["anti", "any", "asof", "paste", "positional", "semi"];
 
 #[derive(Default)]
 pub(super) struct Barrier {
@@ -45,9 +41,13 @@ impl Barrier {
         let Some(statement) = input.parsed.statement.as_ref().filter(|_| input.visibility.filters_rows) else {
             return barrier;
         };
+        // The parser is not told of a join such as ASOF, whose result changes if a side is filtered first.
+        let tokens = &*input.parsed.tokens;
+        let has_other_join = (0..tokens.len()).any(|at| is_join_modifier(&tokens[..at], &tokens[at..], input.dialect));
         barrier.is_needed = !(has_proven_barrier(input.dialect)
+            && !has_other_join
             && matches!(statement, Statement::Query(query) if comparer.cannot_fail_early(query, true)));
-        if barrier.is_needed {
+        if barrier.is_needed && !has_other_join {
             _ = statement.visit(&mut Collector { comparer, barrier: &mut barrier });
         }
         barrier
@@ -169,10 +169,6 @@ impl Comparer<'_> {
         select: &'q Select,
         from: &FromClause<'q>,
     ) -> Option<Vec<(Comparison<'q>, Range<usize>)>> {
-        let is_modifier = |factor: &&TableFactor| matches!(factor, TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } if !alias.explicit && JOIN_MODIFIERS.contains(&&*alias.name.value.to_ascii_lowercase()));
-        if from.factors.iter().any(is_modifier) {
-            return None;
-        }
         let within = |condition: &'q Expr| {
             conjuncts(condition, self.input.dialect).into_iter().filter_map(|expr| self.comparison(expr))
         };

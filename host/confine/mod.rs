@@ -12,6 +12,7 @@ mod comparison;
 mod filter;
 mod labels;
 mod leakproof;
+mod named_values;
 mod positions;
 mod references;
 mod select;
@@ -33,7 +34,7 @@ pub(crate) use filter::Probe;
 pub(crate) use syntax::{CTE_PREFIX, has_proven_barrier};
 
 use crate::analysis::tokens::is_any;
-use crate::analysis::{Analysis, Bindings, Parsed, Target};
+use crate::analysis::{Analysis, Bindings, Parsed, Target, holds_named_values, is_array_join};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Refusal;
@@ -88,6 +89,7 @@ pub(crate) fn confine(input: &Input<'_>) -> Result<Confined, Fault> {
         replaced: BTreeSet::new(),
         renamed: BTreeSet::new(),
         aliases: BTreeMap::new(),
+        value_names: BTreeSet::new(),
         probes: Vec::new(),
         labels: BTreeSet::new(),
     };
@@ -96,6 +98,7 @@ pub(crate) fn confine(input: &Input<'_>) -> Result<Confined, Fault> {
         if let ControlFlow::Break(fault) = statement.visit(&mut confiner) {
             return Err(fault);
         }
+        confiner.rename_values()?;
         confiner.drop_schemas();
         confiner.qualify_by_aliases()?;
         confiner.keep_row_types()?;
@@ -136,6 +139,8 @@ struct Confiner<'a> {
     renamed: BTreeSet<Location>,
     /// The aliases that the caller gave to tables which sub-selects stand in for.
     aliases: BTreeMap<Location, String>,
+    /// The names that ClickHouse's WITH gives to values.
+    value_names: BTreeSet<String>,
     probes: Vec<Probe>,
     labels: BTreeSet<String>,
 }
@@ -152,9 +157,9 @@ impl Confiner<'_> {
     }
 
     fn query(&mut self, query: &Query) -> Result<(), Fault> {
-        for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
-            self.rename_cte(&cte.alias.name)?;
-        }
+        self.note_named_values(query);
+        let names = query.with.iter().flat_map(|with| &with.cte_tables).map(|cte| &cte.alias.name);
+        names.filter(|name| !holds_named_values(name)).try_for_each(|name| self.rename_cte(name))?;
         let mut arms = vec![&*query.body];
         while let Some(arm) = arms.pop() {
             match arm {
@@ -185,6 +190,7 @@ impl Visitor for Confiner<'_> {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Fault> {
         let outcome = match factor {
+            TableFactor::Table { name, .. } if is_array_join(name) => Ok(()),
             TableFactor::Table { name, .. } | TableFactor::Function { name, .. } => {
                 self.replace_table(name, Some(factor))
             }

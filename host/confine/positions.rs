@@ -5,7 +5,7 @@
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{Input, unconfinable};
-use crate::analysis::tokens::{dotted_name, is_any, is_at, starts_with};
+use crate::analysis::tokens::{dotted_name, ends_array_join, is_any, is_at, starts_with};
 use crate::call::Fault;
 use crate::dialect::Dialect::{self, Clickhouse, Duckdb, Postgres, Sqlite};
 
@@ -25,6 +25,8 @@ enum Part {
     Prefix,
     SelectList,
     From,
+    /// In FROM, after ClickHouse's ARRAY JOIN, where a comma is followed by a value.
+    Arrays,
     Other,
 }
 
@@ -52,6 +54,7 @@ fn in_from_clauses(tokens: &[TokenWithSpan], dialect: Dialect) -> Vec<usize> {
         let is = |words: &str| !is_label && is_any(token, words);
         let was_expected = std::mem::take(&mut expects_table);
         let starts_query = was_expected || matches!(part, Part::Start | Part::Prefix);
+        let is_in_from = matches!(part, Part::From | Part::Arrays);
         match token.token {
             Token::LParen | Token::LBracket | Token::LBrace => {
                 enclosing.push(if part == Part::Start { Part::Other } else { part });
@@ -84,10 +87,11 @@ fn in_from_clauses(tokens: &[TokenWithSpan], dialect: Dialect) -> Vec<usize> {
             {
                 expects_table = true;
             }
-            _ if part == Part::From && is(AFTER_FROM) && !was_expected => part = Part::Other,
+            _ if is_in_from && is(AFTER_FROM) && !was_expected => part = Part::Other,
             _ if was_expected => places.push(place),
-            _ if part == Part::From && (is("join straight_join") || (is("apply") && follows("cross outer"))) => {
-                expects_table = true
+            _ if is_in_from && dialect == Clickhouse && ends_array_join(&tokens[..=place]) => part = Part::Arrays,
+            _ if is_in_from && (is("join straight_join") || (is("apply") && follows("cross outer"))) => {
+                (part, expects_table) = (Part::From, true);
             }
             _ if part == Part::Start => {
                 let next = tokens.get(place + 1);

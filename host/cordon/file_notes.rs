@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::prepare::Prepared;
 use crate::analysis::TableUse;
-use crate::envelope::{Certainty, Class, Severity, Verdict};
+use crate::envelope::Verdict;
 use crate::schema::{Note, is_written_in};
 use crate::text::{LONGEST_NAME, cut};
 
@@ -41,6 +41,10 @@ fn may_show(note: &Note, table: &str, Prepared { analysis, visibility, .. }: &Pr
         let (name, table) = (used.name.to_lowercase(), table.to_lowercase());
         name == table || name.ends_with(&format!(".{table}"))
     };
+    // Without a parse there is no scope, and the notes are on the files that its words name.
+    if analysis.as_ref().is_some_and(|analysis| analysis.unparsed.is_some()) {
+        return visibility.is_none();
+    }
     let Some(used) = analysis.iter().flat_map(|analysis| &analysis.tables).find(is_table) else { return false };
     visibility.as_ref().is_none_or(|visibility| {
         used.name.to_lowercase() == table.to_lowercase()
@@ -55,6 +59,5 @@ fn warning(Note { file, detail, remedy, .. }: &Note, columns: &[&str]) -> Verdic
         _ if columns.len() <= MOST_COLUMNS => format!(", columns {}", columns.join(", ")),
         _ => format!(", columns {} and {} more", columns[..MOST_COLUMNS].join(", "), columns.len() - MOST_COLUMNS),
     };
-    let verdict = Verdict::new(Class::Governance, "assumption", format!("{file}{place}: {detail}"), remedy);
-    Verdict { gate: "files".to_owned(), ..verdict.severity(Severity::Low).certainty(Certainty::Heuristic) }
+    Verdict::notice("files", "assumption", format!("{file}{place}: {detail}"), remedy)
 }

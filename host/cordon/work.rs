@@ -7,7 +7,7 @@ use super::pipeline;
 use super::prepare::{CatalogAge, Prepared};
 use super::recorder::{Outcome, WorkOutput};
 use crate::config::Tool;
-use crate::envelope::{Applied, Data, Refusal};
+use crate::envelope::{Applied, Data, Refusal, Verdict};
 use crate::input::{Param, check_sql};
 use crate::schema::{self, Schema, SchemaFilter};
 use crate::threads::WORKERS;
@@ -80,6 +80,12 @@ impl Work for Check {
 
     async fn run(&self, context: &Context) -> Outcome<()> {
         let Prepared { statement, analysis, .. } = &*context.review(&self.0, CatalogAge::Current).await?;
+        if let Some(problem) = analysis.as_ref().and_then(|analysis| analysis.unparsed.as_ref()) {
+            let detail =
+                format!("only its engine can tell whether this SQL is valid; sqlcordon's parser says: {problem}");
+            let warning = Verdict::notice("parser", "unparsed", detail, "Run it to find out.");
+            context.call.progress.lock().findings.warnings.push(warning);
+        }
         let name = |column: usize| analysis.as_ref()?.outputs[column].name.clone();
         let mask = |&column: &usize| Applied::Mask { column, name: name(column).unwrap_or_default() };
         let applied = statement.masked.iter().map(mask).collect();

@@ -89,6 +89,12 @@ impl Verdict {
     ) -> Self {
         Self { kind, severity: Severity::High, ..Self::new(class, kind.as_str(), detail, remediation) }
     }
+
+    /// A warning that comes from `source`, and not from a gate.
+    pub(crate) fn notice(source: &str, rule: &str, detail: impl Into<String>, remediation: impl Into<String>) -> Self {
+        let verdict = Self::new(Class::Governance, rule, detail, remediation);
+        Self { gate: source.to_owned(), ..verdict.severity(Severity::Low).certainty(Certainty::Heuristic) }
+    }
 }
 
 /// What a verdict is about.

@@ -13,6 +13,7 @@ mod sensitive;
 mod star;
 mod table_scope;
 mod types;
+mod unparsed;
 mod visibility;
 
 use std::sync::Arc;
@@ -108,6 +109,7 @@ type BuiltIn = (&'static str, fn(&GateInput<'_>) -> Option<Verdict>);
 
 const BUILT_IN: &[BuiltIn] = &[
     ("read-only", read_only::check),
+    ("table-scope", unparsed::check),
     ("table-scope", table_scope::check),
     ("recon", recon::check),
     ("table-scope", types::check),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::{Action, BUILT_IN, FunctionLists, Gate, GateFailure, GateInput, Tier, Visibility, policy, table_scope};
+use super::{Action, BUILT_IN, FunctionLists, Gate, GateFailure, GateInput, Tier, Visibility, policy};
 use crate::analysis::{self, Analysis, Parsed, Unanalysable};
 use crate::call::{Call, Fault};
 use crate::callback::BoxError;
@@ -127,16 +127,11 @@ impl Review {
             Unanalysable::Empty => Refusal::no_statement().into(),
             Unanalysable::TooLarge(reason) => Refusal::sql_too_large(reason).into(),
             Unanalysable::Stopped(stopped) => self.call.stopped(stopped),
-            Unanalysable::Unparsable(message) if self.visibility.is_some() => {
-                let verdict = table_scope::unscopable(format!("the SQL cannot be parsed: {message}"));
-                Refusal::new(
-                    verdict.kind,
-                    verdict.detail,
-                    "Check its syntax. If that is right, write it in plainer SQL.",
-                )
-                .into()
+            Unanalysable::Malformed(problem) => {
+                let refusal = Refusal::syntax(format!("the SQL cannot be parsed: {problem}"));
+                let kind = if self.visibility.is_some() { RefusalKind::UnscopableSql } else { refusal.kind };
+                Refusal { kind, ..refusal }.into()
             }
-            Unanalysable::Unparsable(message) => Refusal::syntax(format!("the SQL cannot be parsed: {message}")).into(),
         }
     }
 }

@@ -15,10 +15,7 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
         return Some(Verdict::built_in(Class::DataProtection, kind, refusal.reason, refusal.remediation));
     }
     let what = input.analysis.unresolved.as_ref()?;
-    Some(unscopable(format!("{what} cannot be checked against this datasource's scope")))
-}
-
-pub(super) fn unscopable(detail: String) -> Verdict {
-    let Refusal { kind, reason, remediation, .. } = Refusal::unscopable(detail);
-    Verdict::built_in(Class::DataProtection, kind, reason, remediation).certainty(Certainty::Uncertain)
+    let Refusal { kind, reason, remediation, .. } =
+        Refusal::unscopable(format!("{what} cannot be checked against this datasource's scope"));
+    Some(Verdict::built_in(Class::DataProtection, kind, reason, remediation).certainty(Certainty::Uncertain))
 }

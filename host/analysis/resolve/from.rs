@@ -9,7 +9,7 @@ use sqlparser::ast::{
 
 use super::frame::{Field, Frame, Relation, Shape};
 use super::{Resolved, Resolver};
-use crate::analysis::{Clause, Role};
+use crate::analysis::{Clause, Role, is_array_join};
 use crate::dialect::Dialect::{Bigquery, Clickhouse, Duckdb, Mysql, Postgres, Sqlite};
 
 #[derive(Default)]
@@ -73,6 +73,12 @@ impl Resolver<'_> {
         star.extend(self.factor(&item.relation, false, from, outer)?);
         for join in &item.joins {
             use JoinOperator::*;
+            if let TableFactor::Table { name, args, .. } = &join.relation
+                && is_array_join(name)
+            {
+                self.evaluate(args, &outer.with(&from.relations), Clause::From)?;
+                continue;
+            }
             let middle = from.relations.len();
             let is_apply = matches!(join.join_operator, CrossApply | OuterApply);
             let right = self.factor(&join.relation, is_apply, from, outer)?;

@@ -110,6 +110,12 @@ impl Resolver<'_> {
                 binding.add(whole.is_found.then_some(&whole.field));
             }
         }
+        if name.first().is_some_and(|first| self.analysis.value_names.contains(&self.key(first))) {
+            binding.add([&Field::default()]);
+        }
+        if let ([bare], Sqlite, false) = (name, self.dialect, binding.is_found) {
+            self.analysis.taken_as_text.extend((bare.quote_style == Some('"')).then(|| bare.value.clone()));
+        }
         self.record(&binding.field, clause, role)?;
         let columns = (binding.is_found || is_optional).then(|| self.names_of(&binding.field.copies));
         self.analysis.mentions.push(Mention::Named(names::spell(name), columns));

@@ -1,10 +1,10 @@
 //! Resolves a query: its CTEs, its set operations and its ORDER BY.
 
-use sqlparser::ast::{Ident, Query, SetExpr, SetOperator, SetQuantifier, TableAliasColumnDef};
+use sqlparser::ast::{Expr, Ident, Query, SetExpr, SetOperator, SetQuantifier, TableAliasColumnDef};
 
 use super::frame::{Cte, Field, Frame, Layer, Names, Progress, Shape};
 use super::{Resolved, Resolver};
-use crate::analysis::{Clause, Unanalysable, names};
+use crate::analysis::{Clause, Unanalysable, holds_named_values, named_values, names};
 use crate::dialect::Dialect::{Clickhouse, Duckdb, Snowflake, Sqlite, Sqlserver};
 
 /// CTEs that each read the next one nest without any parentheses.
@@ -18,6 +18,7 @@ impl Resolver<'_> {
             return Err(Unanalysable::TooLarge(format!("queries nest more than {DEEPEST_QUERY} levels deep")));
         }
         let ctes: Vec<Cte<'_>> = (query.with.iter().flat_map(|with| &with.cte_tables))
+            .filter(|definition| !holds_named_values(&definition.alias.name))
             .map(|definition| Cte { key: self.key(&definition.alias.name), definition, progress: Default::default() })
             .collect();
         let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
@@ -32,6 +33,7 @@ impl Resolver<'_> {
         let mut shape = match &*query.body {
             SetExpr::Select(select) => self.select(select, Some(query), &frame)?,
             body => {
+                self.evaluate_named_values(query, &frame)?;
                 let shape = self.set_expr(body, &frame, defines)?;
                 // Engines differ on which further names ORDER BY may use here, so we allow none.
                 let wall = frame.enter(Layer::Wall);
@@ -45,6 +47,17 @@ impl Resolver<'_> {
         }
         self.depth -= 1;
         Ok(shape)
+    }
+
+    /// They are not followed to where their names are used, so all that they read bears on the result.
+    pub(super) fn evaluate_named_values(&mut self, query: &Query, frame: &Frame<'_>) -> Resolved<()> {
+        for (value, _) in named_values(query) {
+            if matches!(value, Expr::Lambda(_)) {
+                self.analysis.note_unresolved("a function in WITH");
+            }
+            self.evaluate(value, frame, Clause::Select)?;
+        }
+        Ok(())
     }
 
     /// Turns each row into one value, as FOR JSON and SELECT AS STRUCT do.

@@ -21,12 +21,7 @@ impl Resolver<'_> {
             self.analysis.note_unresolved("LATERAL VIEW, CONNECT BY or a trailing EXCLUDE");
         }
         let from = self.from(&select.from, select.selection.is_some() || select.prewhere.is_some(), outer)?;
-        let mut shape = self.projection(select, &from, &[], outer)?;
-        let has_aliases = select.projection.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { .. }));
-        if self.dialect == Clickhouse && has_aliases {
-            // There an alias holds throughout the list, also before its definition.
-            shape = self.projection(select, &from, &shape.fields, outer)?;
-        }
+        let shape = self.select_list(select, &from, outer)?;
         let fields: Rc<[Field]> = self.copy(&shape.fields)?.into();
         self.remember(&fields);
 
@@ -66,25 +61,45 @@ impl Resolver<'_> {
             Some(Distinct::All) | None => {}
         }
         if let Some(query) = query {
+            self.evaluate_named_values(query, &filtering)?;
             self.order_and_limit(query, &fields, &sorting, false)?;
         }
         if select.value_table_mode.is_some() { self.collapse(&shape) } else { Ok(shape) }
     }
 
+    /// In ClickHouse an alias holds throughout the list, also before its definition. So the list is resolved until
+    /// its aliases no longer change, and only the last round says which names match nothing.
+    fn select_list(&mut self, select: &Select, from: &From<'_>, outer: &Frame<'_>) -> Resolved<Shape> {
+        let (mentioned, mut aliases) = (self.analysis.mentions.len(), Vec::new());
+        loop {
+            let (shape, found) = self.projection(select, from, &mut aliases, outer)?;
+            if found == aliases {
+                return Ok(shape);
+            }
+            self.analysis.mentions.truncate(mentioned);
+            aliases = found;
+        }
+    }
+
+    /// Also gives ClickHouse's aliases. `known` has those of the round before.
     fn projection(
         &mut self,
         select: &Select,
         from: &From<'_>,
-        all_aliases: &[Field],
+        known: &mut [Field],
         outer: &Frame<'_>,
-    ) -> Resolved<Shape> {
+    ) -> Resolved<(Shape, Vec<Field>)> {
         // DuckDB's `FROM t` alone.
         let everything = [SelectItem::Wildcard(WildcardAdditionalOptions::default())];
         let items =
             if select.projection.is_empty() && self.dialect != Postgres { &everything } else { &*select.projection };
-        let mut shape = Shape::default();
+        let (mut shape, mut found) = (Shape::default(), Vec::new());
         for item in items {
-            let aliases = if matches!(self.dialect, Duckdb | Snowflake) { &shape.fields } else { all_aliases };
+            let is_alias = self.dialect == Clickhouse && matches!(item, SelectItem::ExprWithAlias { .. });
+            // An item does not see its own alias.
+            let own = known.get_mut(found.len()).filter(|_| is_alias);
+            let own = own.map(|own| std::mem::replace(own, Field::default().named(String::new(), "")));
+            let aliases = if matches!(self.dialect, Duckdb | Snowflake) { &shape.fields } else { &*known };
             let names = Names {
                 relations: &from.relations,
                 aliases,
@@ -92,15 +107,18 @@ impl Resolver<'_> {
                 may_be_unseen: false,
             };
             let added = self.item(item, from, &outer.enter(Layer::Names(names)))?;
+            if let Some(own) = own {
+                known[found.len()] = own;
+            }
+            found.extend(added.fields.first().filter(|_| is_alias).cloned());
             shape.fields.extend(added.fields);
             shape.is_open |= added.is_open;
         }
         if shape.is_open {
             // With the places unknown, no column could be masked.
-            let known = self.names_with_catalog(&shape.fields);
-            self.evaluate_all(&known, Clause::Select)?;
+            self.evaluate_all(&self.names_with_catalog(&shape.fields), Clause::Select)?;
         }
-        Ok(shape)
+        Ok((shape, found))
     }
 
     fn names_with_catalog(&self, fields: &[Field]) -> Vec<Field> {

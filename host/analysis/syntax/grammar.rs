@@ -128,6 +128,10 @@ impl stock::Dialect for Grammar {
         self.dialect == Dialect::Clickhouse || self.stock.supports_filter_during_aggregation()
     }
 
+    fn supports_aliased_function_args(&self) -> bool {
+        self.dialect == Dialect::Clickhouse || self.stock.supports_aliased_function_args()
+    }
+
     // sqlparser has no Trino dialect. Its generic one is near enough, but for these.
     fn supports_lambda_functions(&self) -> bool {
         self.dialect == Dialect::Trino || self.stock.supports_lambda_functions()
@@ -234,7 +238,7 @@ impl stock::Dialect for Grammar {
         supports_with_fill supports_limit_by supports_interpolate supports_settings supports_table_partitions
         supports_table_inheritance_markers supports_select_format supports_comma_separated_trim
         supports_cte_without_as supports_select_item_multi_column_alias supports_xml_expressions
-        supports_aliased_function_args supports_create_table_using supports_long_type_as_bigint
+        supports_create_table_using supports_long_type_as_bigint
         supports_map_literal_with_angle_brackets supports_double_eq_assignment
         supports_cast_empty_data_type_to_unspecified supports_aggregate_order_by_with_empty_args
     }

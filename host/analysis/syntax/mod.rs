@@ -3,8 +3,10 @@
 mod ambiguity;
 mod bounds;
 mod grammar;
+mod named_values;
 mod normalise;
 pub(crate) mod tokens;
+mod unparsed;
 mod verbs;
 
 use sqlparser::parser::{Parser, ParserError};
@@ -15,6 +17,8 @@ use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::text::cut;
 use grammar::Grammar;
+pub(crate) use named_values::{holds_named_values, is_array_join, named_values};
+pub(crate) use normalise::is_join_modifier;
 
 /// The parser descends up to three levels for each pair of parentheses.
 const PARSER_DEPTH: usize = 3 * bounds::MOST_NESTING;
@@ -27,7 +31,7 @@ pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Ana
     let grammar = Grammar::new(dialect, stop);
     let mut tokens = Vec::with_capacity(USUAL_TOKENS);
     let tokenized = Tokenizer::new(&grammar, sql).tokenize_with_location_into_buf(&mut tokens);
-    tokenized.map_err(|error| Unanalysable::Unparsable(error.to_string()))?;
+    tokenized.map_err(|error| Unanalysable::Malformed(error.to_string()))?;
     if let Some(ambiguity) = ambiguity::find(sql, &tokens, dialect) {
         analysis.note_side_effect(ambiguity);
         return with(tokens, None);
@@ -43,7 +47,7 @@ pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Ana
     if verbs::settle(&tokens, dialect, analysis) {
         return with(tokens, None);
     }
-    let normal = normalise::normalise(&tokens, dialect, analysis);
+    let normal = named_values::reshape(normalise::normalise(&tokens, dialect, analysis), dialect, analysis);
 
     grammar.allow_steps_for(normal.len());
     let mut parser = Parser::new(&grammar).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(normal);
@@ -52,25 +56,21 @@ pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Ana
         next => parser.expected_ref("the end of the statement", next),
     });
     stop.check()?;
-    let suspicion = parsed.as_ref().err().and_then(|_| verbs::find_writing_phrase(&tokens, dialect));
     let normal = parser.into_tokens();
     for name in
         grammar.places_of_types().into_iter().map(|place| tokens::dotted_name(&normal[place.min(normal.len())..]))
     {
         analysis.types.extend((!name.is_empty()).then(|| name.iter().map(|part| names::key(dialect, part)).collect()));
     }
-    match (parsed, suspicion) {
+    match parsed {
         _ if grammar.is_exhausted() => Err(Unanalysable::TooLarge("the SQL takes too many steps to parse".into())),
-        (Ok(statement), _) => with(tokens, Some(statement)),
-        (Err(ParserError::RecursionLimitExceeded), _) => {
+        Ok(statement) => with(tokens, Some(statement)),
+        Err(ParserError::RecursionLimitExceeded) => {
             Err(Unanalysable::TooLarge(format!("the SQL nests more than {} levels deep", bounds::MOST_NESTING)))
         }
-        (Err(_), Some(phrase)) => {
-            analysis.note_side_effect(format!("{phrase} is not allowed"));
+        Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
+            unparsed::judge(&tokens, dialect, cut(&message, 512).to_owned(), analysis)?;
             with(tokens, None)
-        }
-        (Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)), None) => {
-            Err(Unanalysable::Unparsable(cut(&message, 512).to_owned()))
         }
     }
 }

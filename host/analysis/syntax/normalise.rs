@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::tokens::{is_any, is_at, is_one_group, outermost, starts_with, word};
+use super::tokens::{is_any, is_at, is_one_group, starts_with, word};
 use crate::analysis::Analysis;
 use crate::dialect::Dialect;
 
@@ -36,11 +36,11 @@ pub(super) fn normalise(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &m
     let mut normal: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
     let mut rest = tokens;
     while let Some(token) = rest.first() {
-        let mut taken = 1;
+        let (before, mut taken) = (&tokens[..tokens.len() - rest.len()], 1);
         if let Some(length) = clickhouse_placeholder(rest).filter(|_| dialect == Dialect::Clickhouse) {
             taken = length;
             normal.push(TokenWithSpan::new(Token::Placeholder("?".into()), token.span));
-        } else if let Some((length, replacement)) = substitute(normal.last(), rest, dialect) {
+        } else if let Some((length, replacement)) = substitute(before, rest, dialect) {
             taken = length;
             normal.extend(replacement.into_iter().map(|other| TokenWithSpan::new(other, token.span)));
         } else if dialect == Dialect::Sqlite {
@@ -65,9 +65,10 @@ fn clickhouse_placeholder(tokens: &[TokenWithSpan]) -> Option<usize> {
 }
 
 /// Syntax that sqlparser lacks: how many tokens it has, and what stands in for them. The gates judge both alike.
-fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dialect) -> Option<(usize, Vec<Token>)> {
+fn substitute(before: &[TokenWithSpan], rest: &[TokenWithSpan], dialect: Dialect) -> Option<(usize, Vec<Token>)> {
     use Dialect::{Clickhouse, Duckdb, Mysql, Postgres, Sqlite, Sqlserver, Trino};
 
+    let last = before.last();
     let follows = |words: &str| last.is_some_and(|last| is_any(last, words));
     let follows_name =
         matches!(last.map(|last| &last.token), Some(Token::Word(word)) if word.keyword == Keyword::NoKeyword);
@@ -93,7 +94,7 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
         ("table", Postgres | Duckdb | Mysql | Trino) if last.is_none() => {
             (1, vec![keyword("SELECT"), Token::Mul, keyword("FROM")])
         }
-        ("from", Duckdb) if last.is_none() && !has_own_select(rest) => {
+        ("from", Duckdb) if starts_query(before) && !has_own_select(rest) => {
             (1, vec![keyword("SELECT"), Token::Mul, keyword("FROM")])
         }
         ("mod", Mysql) if !is_at(rest, 1, &Token::LParen) && last.is_some_and(|last| last.token != Token::Period) => {
@@ -107,16 +108,81 @@ fn substitute(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan], dialect: Dia
             (1, vec![Token::Placeholder("?".into())])
         }
         ("final", Clickhouse) if follows_name => (1, vec![]),
+        ("limit", Clickhouse) if follows_limit_by(before) => {
+            let is_count = |token: &&TokenWithSpan| {
+                matches!(token.token, Token::Number(..) | Token::Comma) || is_any(token, "offset")
+            };
+            (1 + rest[1..].iter().take_while(is_count).count(), vec![])
+        }
+        _ if is_join_modifier(before, rest, dialect) => (1, vec![]),
+        ("filter", Duckdb) if is_at(rest, 1, &Token::LParen) && last?.token == Token::RParen => (
+            2 + usize::from(starts_with(&rest[2..], "where")),
+            vec![keyword("FILTER"), Token::LParen, keyword("WHERE")],
+        ),
+        ("glob", Duckdb) if matches!(rest.get(1)?.token, Token::SingleQuotedString(_)) => (1, vec![keyword("LIKE")]),
+        ("timestamp_s" | "timestamp_ms" | "timestamp_ns", Duckdb)
+            if matches!(rest.get(1)?.token, Token::SingleQuotedString(_)) =>
+        {
+            (1, vec![keyword("TIMESTAMP")])
+        }
         ("array", Trino) if is_at(rest, 1, &Token::LParen) => (1, vec![Token::make_word("array", Some('"'))]),
         _ => return None,
     })
 }
 
+/// Whether the first of `rest` is a word such as ASOF before JOIN. It changes which rows are joined, and no name.
+pub(crate) fn is_join_modifier(before: &[TokenWithSpan], rest: &[TokenWithSpan], dialect: Dialect) -> bool {
+    let modifiers = match dialect {
+        Dialect::Clickhouse => "all anti any asof paste semi",
+        Dialect::Duckdb => "asof positional",
+        _ => return false,
+    };
+    let is_name = before.last().is_none_or(|last| last.token == Token::Period || is_any(last, "as from join"));
+    let next = || rest[1..].iter().take(3).find(|token| !is_any(token, "full inner left outer right"));
+    is_any(&rest[0], modifiers) && !is_name && next().is_some_and(|next| is_any(next, "join"))
+}
+
+/// The tokens of this level of parentheses, backwards. A group is there by its opening one.
+fn backwards(before: &[TokenWithSpan]) -> impl Iterator<Item = &TokenWithSpan> {
+    let depths = before.iter().rev().scan(0, |depth, token| {
+        *depth += i32::from(token.token == Token::RParen) - i32::from(token.token == Token::LParen);
+        (*depth >= 0).then_some((*depth, token))
+    });
+    depths.filter(|(depth, _)| *depth == 0).map(|(_, token)| token)
+}
+
+/// Whether the last clause was ClickHouse's `LIMIT n BY terms`, which a plain LIMIT may follow.
+fn follows_limit_by(before: &[TokenWithSpan]) -> bool {
+    let mut keywords = backwards(before).filter(|token| is_any(token, "by group limit order select"));
+    ["by", "limit"].iter().all(|word| keywords.next().is_some_and(|token| is_any(token, word)))
+}
+
+/// Whether a FROM after these tokens is the first word of a query, or the first after its CTEs.
+fn starts_query(before: &[TokenWithSpan]) -> bool {
+    match before {
+        [] => true,
+        [.., name, last] if last.token == Token::LParen => !is_any(name, "trim"),
+        [.., last] if last.token == Token::RParen => {
+            backwards(before).find(|token| is_any(token, "from select with")).is_some_and(|verb| is_any(verb, "with"))
+        }
+        [.., last] => {
+            last.token == Token::LParen || is_any(last, "except intersect union") || ends_in_union_all(before)
+        }
+    }
+}
+
+fn ends_in_union_all(before: &[TokenWithSpan]) -> bool {
+    starts_with(&before[before.len().saturating_sub(2)..], "union all")
+}
+
 /// Whether DuckDB's `FROM t` goes on with a SELECT, outside all parentheses and before any set operation.
 fn has_own_select(tokens: &[TokenWithSpan]) -> bool {
-    outermost(tokens)
-        .find(|token| is_any(token, "select union intersect except"))
-        .is_some_and(|token| is_any(token, "select"))
+    let mut depth = 0;
+    let mut own = tokens.iter().filter(|token| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        depth <= 0 && (depth < 0 || is_any(token, "from select union intersect except"))
+    });
+    own.nth(1).is_some_and(|token| is_any(token, "select"))
 }
 
 fn as_sqlite_reads(last: Option<&TokenWithSpan>, rest: &[TokenWithSpan]) -> TokenWithSpan {

@@ -1,6 +1,7 @@
 //! Looks at tokens by their text, since sqlparser's keywords are those of all dialects at once.
 
 use sqlparser::ast::Ident;
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 /// The text of an unquoted word.
@@ -63,4 +64,24 @@ pub(crate) fn closing(tokens: &[TokenWithSpan], open: usize) -> Option<usize> {
         depth == 0
     })?;
     Some(open + length)
+}
+
+/// The words in ClickHouse that an operand or a table follows.
+const OPERATORS: &str = "and as between case distinct div else from global ilike in interval is join like mod not offset \
+    on or regexp sample then using when";
+
+/// Whether `tokens` ends in ClickHouse's ARRAY JOIN. After an operator, `array` is a column, and a table follows JOIN.
+pub(crate) fn ends_array_join(tokens: &[TokenWithSpan]) -> bool {
+    let [.., earlier, last, array, join] = tokens else { return false };
+    let ends_operand = match &last.token {
+        _ if is_any(last, OPERATORS) => false,
+        Token::Word(word) => {
+            word.keyword == Keyword::NoKeyword
+                || is_any(last, "final inner left")
+                || is_any(earlier, "as from")
+                || earlier.token == Token::Period
+        }
+        other => matches!(other, Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_)),
+    };
+    ends_operand && is_any(array, "array") && is_any(join, "join")
 }

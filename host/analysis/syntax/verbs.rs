@@ -6,8 +6,10 @@ use super::tokens::{is_any, is_at, starts_with, word};
 use crate::analysis::{Analysis, StatementKind, TableUse};
 use crate::dialect::Dialect;
 
-/// Any other first word is left to the parser, which calls a misspelt SELECT a syntax error.
-const WRITING_VERBS: &str = "abort alter analyze assert attach backup begin binlog bulk cache call change check \
+pub(super) const QUERY_VERBS: &str = "from pivot pivot_longer pivot_wider select summarize table unpivot values with";
+
+/// A statement that starts with none of these and does not read is a syntax error, such as a misspelt SELECT.
+pub(super) const WRITING_VERBS: &str = "abort alter analyze assert attach backup begin binlog bulk cache call change check \
     checkpoint checksum close cluster comment commit copy create dbcc deallocate declare delete deny detach discard do \
     drop end exchange exec execute export fetch flush force get grant handler if import insert install kill list \
     listen load lock loop ls merge move notify optimize prepare purge put reassign reconfigure refresh reindex release \
@@ -24,22 +26,6 @@ const TSQL_HINTS: &str = "holdlock querytraceon repeatableread serializable tabl
 
 /// sqlparser skips over the rest of a SHOW that it does not know, so these must not be in it.
 const NOT_IN_SHOW: &str = "alter delete drop insert into parallel pivot select truncate update values with";
-
-/// Forms that sqlparser lacks. They decide only what a statement that fails to parse is refused as.
-const WRITING_PHRASES: &[&str] = &[
-    "INTO",
-    "FOR UPDATE",
-    "FOR SHARE",
-    "FOR NO KEY UPDATE",
-    "FOR KEY SHARE",
-    "LOCK IN SHARE MODE",
-    "NEXT VALUE FOR",
-    "WITH SESSION",
-    "WITH FUNCTION",
-    "AS PROCEDURE",
-    "PROCEDURE ANALYSE",
-    "DELETE FROM",
-];
 
 /// The guest holds the same lists, and applies them when no gate has run.
 const PRAGMAS_THAT_READ_AN_ARGUMENT: &str = "foreign_key_check foreign_key_list index_info index_list index_xinfo \
@@ -80,7 +66,7 @@ pub(super) fn settle(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &mut 
             analysis.functions.extend(calls.map(name));
         }
         if is_any(&tokens[0], "explain describe desc") {
-            let options = tokens[1..].iter().take_while(|token| !is_any(token, "select with values table from"));
+            let options = tokens[1..].iter().take_while(|token| !is_any(token, QUERY_VERBS));
             let text = |token: &TokenWithSpan| token.to_string().trim_matches(['"', '`']).to_lowercase();
             analysis.explain_options.extend(options.map(text));
         }
@@ -116,14 +102,6 @@ fn takes_name_from_value(tokens: &[TokenWithSpan], dialect: Dialect) -> bool {
 
 fn separates_statements(token: &Token, dialect: Dialect) -> bool {
     *token == Token::SemiColon || (*token == Token::LongArrow && dialect == Dialect::Snowflake)
-}
-
-pub(super) fn find_writing_phrase(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<&'static str> {
-    let appears = |phrase: &&str| (0..tokens.len()).any(|start| starts_with(&tokens[start..], phrase));
-    let starts_clause =
-        |clause: &&str| tokens.windows(2).any(|pair| is_any(&pair[0], clause) && word(&pair[1]).is_some());
-    let clause = || ["SETTINGS", "FORMAT"].into_iter().find(starts_clause).filter(|_| dialect == Dialect::Clickhouse);
-    WRITING_PHRASES.iter().copied().find(appears).or_else(clause)
 }
 
 /// A reading PRAGMA counts as a read of the table function that SQLite has for it.

@@ -4,6 +4,7 @@ use reqwest::{Response, StatusCode};
 
 use super::values::{self, Kind};
 use crate::call::Fault;
+use crate::confine::CTE_PREFIX;
 use crate::engine::remote::faults::{self, Cause};
 use crate::engine::remote::{Task, http};
 use crate::envelope::Rows;
@@ -62,6 +63,10 @@ impl Table<'_> {
         let fields = || line.split(|byte| *byte == b'\t');
         let texts = || fields().map(|field| String::from_utf8_lossy(&values::unescape(field)).into_owned());
         match (&self.names, &self.kinds) {
+            // Confinement has renamed the values in WITH.
+            (None, _) if self.task.sql != self.task.written => {
+                self.names = Some(texts().map(|name| name.replace(CTE_PREFIX, "")).collect())
+            }
             (None, _) => self.names = Some(texts().collect()),
             (Some(names), None) => {
                 self.kinds = Some(texts().map(|name| Kind::parse(&name)).collect());
