@@ -66,6 +66,11 @@ impl Call {
         Self { caller, session, limits, stop, resources, progress, cancels }
     }
 
+    /// For a statement of our own within this call, which the caller's caps and fuel do not apply to.
+    pub(crate) fn for_own_statement(&self) -> Self {
+        Self::new(self.caller.clone(), self.limits.clone().without_caps(), self.stop.clone(), self.resources.clone())
+    }
+
     /// One on a host of its own.
     #[cfg(test)]
     pub(crate) fn for_tests(org: &str, timeout: Duration) -> Self {
@@ -149,6 +154,8 @@ pub(crate) struct Fault {
     pub(crate) refusal: Refusal,
     /// The engine's own words, which may hold stored values.
     pub(crate) raw: Option<String>,
+    /// The byte that the engine points at, in the SQL that ran.
+    pub(crate) offset: Option<u32>,
     /// The name that the caller may have mistyped.
     pub(crate) missing: Option<Box<Missing>>,
     /// The statement was not run, since the schema is no longer the one that it was checked against.
@@ -173,7 +180,7 @@ impl Fault {
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        Self { refusal, raw: None, missing: None, is_outdated: false }
+        Self { refusal, raw: None, offset: None, missing: None, is_outdated: false }
     }
 }
 

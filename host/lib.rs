@@ -49,6 +49,8 @@ mod audit;
 
 mod own_sqlite;
 
+mod mistakes;
+
 mod engine;
 
 mod confine;

@@ -18,6 +18,19 @@ pub(crate) fn cut(text: &str, most_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(most_bytes)]
 }
 
+/// The items whose names are like `typed`, the nearest first. If some differ only in case, only those.
+pub(crate) fn nearest<'a, T>(typed: &str, named: impl IntoIterator<Item = (&'a str, T)>) -> Vec<T> {
+    /// On the Jaro-Winkler scale, which ends at 1 for equal names.
+    const LEAST_SIMILARITY: f64 = 0.78;
+    const MOST_BELOW_THE_BEST: f64 = 0.08;
+    let typed = cut(typed, LONGEST_NAME).to_lowercase();
+    let scored = named.into_iter().map(|(name, item)| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name, item));
+    let mut near: Vec<_> = scored.filter(|(score, ..)| *score >= LEAST_SIMILARITY).collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    let least = near.first().map_or(1.0, |(best, ..)| if *best == 1.0 { 1.0 } else { best - MOST_BELOW_THE_BEST });
+    near.into_iter().filter(|(score, ..)| *score >= least).map(|(.., item)| item).collect()
+}
+
 /// For the name of a user, a token or the like, which goes into logs and the audit trail.
 pub(crate) fn check_label(text: &str) -> Result<(), &'static str> {
     let is_fit = (1..=256).contains(&text.len()) && !text.contains(char::is_control);

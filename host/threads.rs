@@ -32,6 +32,14 @@ impl ThreadPool {
         Self { name, most_threads, stack_bytes, runtime: OnceLock::new() }
     }
 
+    /// For a caller that may block, and lacks the stack of these threads.
+    pub(crate) fn block_on<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(self.stack_bytes).spawn_scoped(scope, work);
+            thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     pub(crate) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
         let runtime = self.runtime.get_or_init(|| {
             Builder::new_current_thread()

@@ -36,6 +36,11 @@ impl From<Stopped> for Unanalysable {
     }
 }
 
+/// Whether a statement that does not parse is more likely valid than mistyped.
+pub(crate) fn parser_lacks_much_of(dialect: Dialect) -> bool {
+    matches!(dialect, Dialect::Clickhouse | Dialect::Duckdb | Dialect::Trino)
+}
+
 /// Needs a worker thread's stack. A table that `catalog` lacks is taken to have any column.
 /// So is one that is not visible, or the work spent on it would show that it exists.
 pub(crate) fn analyse(

@@ -153,6 +153,9 @@ pub(super) struct LimitFlags {
     /// The rows as compact JSON [default: 1MiB]
     #[arg(long, global = true, value_name = "SIZE")]
     max_result_bytes: Option<String>,
+    /// One value; a longer one is cut [default: none]
+    #[arg(long, global = true, value_name = "SIZE")]
+    max_cell_bytes: Option<String>,
     /// An embedded engine's memory [default: 256MiB]
     #[arg(long, global = true, value_name = "SIZE")]
     max_memory: Option<String>,
@@ -174,6 +177,7 @@ impl LimitFlags {
             (Key::MaxRows, &self.max_rows),
             (Key::OnRowLimit, &self.on_row_limit),
             (Key::MaxResultBytes, &self.max_result_bytes),
+            (Key::MaxCellBytes, &self.max_cell_bytes),
             (Key::MaxMemory, &self.max_memory),
             (Key::MaxScratch, &self.max_scratch),
             (Key::MaxFuel, &self.max_fuel),

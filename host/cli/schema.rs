@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
 use super::arguments::{Format, Options};
 use super::output::{self, Grid};
@@ -13,21 +14,24 @@ use crate::{ColumnInfo, Request, Schema, SchemaFilter, TableInfo, TableKind, Val
 #[derive(Args)]
 #[command(after_help = "Examples:
   sqlcordon schema shop.sqlite
-  sqlcordon schema shop.sqlite orders customers
+  sqlcordon schema shop.sqlite orders customers --samples
   sqlcordon schema shop.sqlite --search email")]
 pub(super) struct Arguments {
     /// A datasource's name, a path or a URL
     database: OsString,
     /// Only these tables and views
     tables: Vec<String>,
-    /// Only those with this text in their name or in the name of a column
+    /// Only those with this text in their name or description, or in that of a column
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
+    /// Also a few rows of each, and the values of columns that have only a few
+    #[arg(long)]
+    samples: bool,
 }
 
 pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool> {
     let session = Session::open(options, Some(arguments.database))?;
-    let filter = SchemaFilter { tables: arguments.tables, search: arguments.search };
+    let filter = SchemaFilter { tables: arguments.tables, search: arguments.search, samples: arguments.samples };
     let envelope = session.finish(session.cordon.describe(session.address(Request::schema(filter)))).await?;
     output::envelope(&envelope, options.format, |schema| {
         if options.format == Format::Csv { print_csv(schema) } else { print_tables(schema) }?;
@@ -43,9 +47,7 @@ fn print_tables(schema: &Schema) -> Result<()> {
         output::line("no tables")?;
     }
     for table in &schema.tables {
-        let kind = if table.kind == TableKind::View { " (view)" } else { "" };
-        let comment = table.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
-        output::line(&format!("{}{kind}{comment}", table.qualified_name()))?;
+        output::line(&heading(table))?;
         let rows: Vec<Vec<Value>> = table.columns.iter().map(|column| cells(table, column).to_vec()).collect();
         Grid { header: &["column", "type", "notes"], rows: &rows }.print(Format::Table)?;
         for warning in &table.warnings {
@@ -54,9 +56,27 @@ fn print_tables(schema: &Schema) -> Result<()> {
         for index in &table.indexes {
             output::line(&format!("index on ({})", index.join(", ")))?;
         }
+        table.checks.iter().try_for_each(|check| output::line(&format!("check {check}")))?;
+        if !table.sample.is_empty() {
+            let header: Vec<&str> = table.columns.iter().map(|column| &*column.name).collect();
+            output::line("sample:")?;
+            Grid { header: &header, rows: &table.sample }.print(Format::Table)?;
+        }
         output::line("")?;
     }
     schema.more_tables.iter().try_for_each(|name| output::line(name))
+}
+
+fn heading(table: &TableInfo) -> String {
+    let facts = [
+        (table.kind == TableKind::View).then(|| "view".to_owned()),
+        table.estimated_rows.map(|rows| format!("about {rows} rows")),
+        table.partitions.map(|count| format!("{count} partitions")),
+        table.partitioned_by.as_ref().map(|key| format!("partitioned by {key}")),
+    ];
+    let facts = facts.into_iter().flatten().reduce(|all, fact| format!("{all}, {fact}"));
+    let texts: String = table.description.iter().chain(&table.comment).map(|text| format!(": {text}")).collect();
+    format!("{}{}{texts}", table.qualified_name(), facts.map(|facts| format!(" ({facts})")).unwrap_or_default())
 }
 
 fn print_csv(schema: &Schema) -> Result<()> {
@@ -80,6 +100,10 @@ fn cells(table: &TableInfo, column: &ColumnInfo) -> [Value; 3] {
             notes.push(format!("references {}{target}", key.table));
         }
     }
-    notes.extend(column.comment.iter().chain(&column.warnings).cloned());
+    notes.extend(column.default.as_ref().map(|default| format!("default {default}")));
+    notes.extend((!column.labels.is_empty()).then(|| format!("one of {}", json!(column.labels))));
+    let more = if column.may_have_more_values { " and perhaps more" } else { "" };
+    notes.extend((!column.values.is_empty()).then(|| format!("holds {}{more}", json!(column.values))));
+    notes.extend(column.description.iter().chain(&column.comment).chain(&column.warnings).cloned());
     [column.name.clone(), column.declared_type.clone().unwrap_or_default(), notes.join("; ")].map(Value::Text)
 }

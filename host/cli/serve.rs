@@ -41,6 +41,7 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     if let Some(path) = &options.config {
         tokio::spawn(reload::on_change(cordon.clone(), path.clone(), in_force));
     }
+    tokio::spawn(cordon.clone().check_tools_against_schemas());
     // Each connection, snapshot and scratch file takes one, and the usual soft limit is 1,024.
     os::raise_limit_on_open_files();
 

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use serde_path_to_error::Segment;
 
-use super::{Settings, UserRole};
+use super::{Settings, Tool, UserRole};
 
 /// What is wrong with one setting.
 #[derive(Debug)]
@@ -21,6 +21,7 @@ pub(crate) struct Problem {
 /// The names that settings may refer to.
 pub(crate) struct Known<'a> {
     datasources: BTreeSet<&'a str>,
+    tools: &'a BTreeMap<String, Tool>,
     plans: &'a BTreeMap<String, Settings>,
     roles: BTreeSet<&'a str>,
 }
@@ -77,6 +78,15 @@ impl Settings {
                 problems.push(Problem::at(&[key], format!("no datasource is named {name}; add [datasources.{name}]")));
             }
         }
+        for (place, name) in self.tools.iter().flatten().enumerate() {
+            if !Tool::BUILT_IN.contains(&&**name) && !known.tools.contains_key(name) {
+                let problem = format!(
+                    "no tool is named {name}; name one of {}, or add [tools.{name}]",
+                    Tool::BUILT_IN.join(", ")
+                );
+                problems.push(Problem::at(&["tools", &place.to_string()], problem));
+            }
+        }
         problems.extend(self.attributes.problems().map(|(name, problem)| Problem::at(&["attributes", name], problem)));
         for (place, token) in self.tokens.iter().flatten().enumerate() {
             let problem = token.role.as_ref().and_then(|role| known.check_role(&role.0).err());
@@ -101,11 +111,12 @@ impl Settings {
 impl<'a> Known<'a> {
     pub(crate) fn of(
         datasources: impl IntoIterator<Item = &'a String>,
+        tools: &'a BTreeMap<String, Tool>,
         plans: &'a BTreeMap<String, Settings>,
         roles: &'a [impl Borrow<UserRole>],
     ) -> Self {
         let roles = roles.iter().map(|role| &*role.borrow().name).collect();
-        Self { datasources: datasources.into_iter().map(String::as_str).collect(), plans, roles }
+        Self { datasources: datasources.into_iter().map(String::as_str).collect(), tools, plans, roles }
     }
 
     pub(crate) fn check_role(&self, name: &str) -> Result<(), String> {

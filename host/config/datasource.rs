@@ -1,5 +1,6 @@
 //! A database that callers can name.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ pub struct Datasource {
     pub(crate) location: Result<Location, String>,
     pub(crate) template: Option<Template>,
     pub(crate) description: Option<String>,
+    /// By the name of a table, or by `table.column`.
+    pub(crate) descriptions: BTreeMap<String, String>,
     pub(crate) limits: Overrides,
     pub(crate) scope: Option<Scope>,
     pub(crate) session: Session,
@@ -73,6 +76,12 @@ impl Datasource {
         Self { description: Some(text.into()), ..self }
     }
 
+    /// Tells callers what a table holds, or a column if `name` is `table.column`.
+    pub fn describe(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.descriptions.insert(name.into(), text.into());
+        self
+    }
+
     /// Replaces the deployment's limits here. Where an organisation sets one too, the smaller wins.
     pub fn limits(self, limits: Overrides) -> Self {
         Self { limits, ..self }
@@ -110,6 +119,7 @@ impl Datasource {
             location,
             template: None,
             description: None,
+            descriptions: BTreeMap::new(),
             limits: Overrides::new(),
             scope: None,
             session: Session::default(),

@@ -20,7 +20,7 @@ pub use datasource::Datasource;
 pub(crate) use org::{NAME_IS_RESERVED, OPERATOR, Settings};
 pub use org::{Org, UserRole};
 pub use quota::{Per, Quota, Rate};
-pub(crate) use tool::Tool;
+pub(crate) use tool::{Tool, ToolParam};
 pub(crate) use withdrawn::Withdrawn;
 
 use crate::admission::Capacity;
@@ -53,6 +53,7 @@ pub(crate) struct Config {
     pub(crate) functions: FunctionLists,
     pub(crate) capacity: Option<Capacity>,
     pub(crate) datasources: Vec<Datasource>,
+    pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) orgs: Vec<Org>,
     pub(crate) plans: BTreeMap<String, Settings>,
     /// Of those that a caller's credentials name, the first holds.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Quota, Rate, Tool};
+use super::{Quota, Rate};
 use crate::gates::{Scope, Tier};
 use crate::input::{Attribute, Attributes};
 use crate::limits::Overrides;
@@ -34,7 +34,7 @@ pub(crate) struct Settings {
     pub(crate) datasources: Option<BTreeSet<String>>,
     pub(crate) tokens: Option<Vec<Token>>,
     pub(crate) attributes: Attributes,
-    pub(crate) tools: Option<Vec<Tool>>,
+    pub(crate) tools: Option<Vec<String>>,
     pub(crate) tier: Option<Tier>,
     pub(crate) scopes: BTreeMap<String, Arc<Scope>>,
     #[serde(deserialize_with = "Overrides::deserialize")]

@@ -14,7 +14,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use super::comparison::{Column, Comparer, Comparison, Kind};
 use super::filter::Filter;
 use super::select::{FromClause, constraint_of, place_of};
-use super::{Input, has_proven_barrier, syntax};
+use super::{Input, has_proven_barrier};
 use crate::analysis::tokens::{is_any, outermost};
 use crate::analysis::{is_join_modifier, names, tokenize};
 use crate::call::Fault;
@@ -64,8 +64,8 @@ impl Barrier {
                 Filter::new(&table.info.qualified_name(), &access.filters, input.dialect, Some(input.attributes))?
                     .condition;
             let condition = filter + &self.conditions_on(other.table, input)?;
-            let [own, other] = [own, other].map(|column| syntax::name(input.dialect, &column.name));
-            let from = syntax::full_name(input.dialect, table);
+            let [own, other] = [own, other].map(|column| input.dialect.quote(&column.name));
+            let from = table.full_name(input.dialect);
             text +=
                 &format!(" AND {own} IN (SELECT {other} FROM {from} WHERE {})", condition.trim_start_matches(" AND "));
         }
@@ -112,7 +112,7 @@ impl Visitor for Collector<'_> {
 
 impl Collector<'_> {
     fn add(&mut self, column: &Column, test: &str, is_equality: bool) {
-        let condition = syntax::name(self.comparer.input.dialect, &column.name) + test;
+        let condition = self.comparer.input.dialect.quote(&column.name) + test;
         self.barrier.conditions.entry(column.table).or_default().push(condition);
         self.barrier.distances.extend(is_equality.then_some((column.table, 0)));
     }
@@ -129,12 +129,8 @@ impl Collector<'_> {
             && input.dialect == Postgres
             && *qualifier != table.info.name
         {
-            let condition = format!(
-                "{} = {}.{}",
-                syntax::name(Postgres, &own.name),
-                syntax::name(Postgres, qualifier),
-                syntax::name(Postgres, column)
-            );
+            let condition =
+                format!("{} = {}.{}", Postgres.quote(&own.name), Postgres.quote(qualifier), Postgres.quote(column));
             self.barrier.conditions.entry(own.table).or_default().push(condition);
         }
     }

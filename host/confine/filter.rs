@@ -38,7 +38,7 @@ impl Probe {
             let filters = &visibility.access(index).filter(|access| !access.filters.is_empty())?.filters;
             let name = table.info.qualified_name();
             let filter = Filter::new(&name, filters, dialect, attributes);
-            Some(filter.map(|filter| filter.probe(Some(index), name, &syntax::full_name(dialect, table), visibility)))
+            Some(filter.map(|filter| filter.probe(Some(index), name, &table.full_name(dialect), visibility)))
         })
     }
 
@@ -106,7 +106,7 @@ fn fill(
             Token::Word(name) => {
                 words.insert(name.value.clone());
                 match name.quote_style {
-                    Some('"') if dialect == Dialect::Sqlite => Some(syntax::name(dialect, &name.value)),
+                    Some('"') if dialect == Dialect::Sqlite => Some(dialect.quote(&name.value)),
                     None if !is_name_or_call => syntax::unshadowable(dialect, &name.value),
                     _ => None,
                 }

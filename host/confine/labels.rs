@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{Expr, Ident, Select, SelectItem, SetExpr, Statement, Visit, Visitor};
 
 use super::clause::items_after;
-use super::{Confiner, syntax, unconfinable};
+use super::{Confiner, unconfinable};
 use crate::analysis::tokens::is_any;
 use crate::call::Fault;
 use crate::dialect::Dialect::{Duckdb, Mysql, Sqlite};
@@ -51,7 +51,7 @@ impl Confiner<'_> {
                 _ => None,
             };
             if let Some(label) = label {
-                self.editor.append(*tokens.end(), &format!(" AS {}", syntax::name(dialect, &label)));
+                self.editor.append(*tokens.end(), &format!(" AS {}", dialect.quote(&label)));
                 self.labels.insert(label);
             }
         }

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{Expr, Query, visit_expressions};
 use sqlparser::tokenizer::Token;
 
-use super::{CTE_PREFIX, Confiner, syntax, unconfinable};
+use super::{CTE_PREFIX, Confiner, unconfinable};
 use crate::analysis::named_values;
 use crate::analysis::tokens::{dotted_name, is_any};
 use crate::call::Fault;
@@ -46,7 +46,7 @@ impl Confiner<'_> {
             }
             let is_defined = place > 0 && is_any(&tokens[place - 1], "as");
             if (is_defined || parts_left > 0) && self.value_names.contains(&word.value) {
-                self.editor.replace(place..=place, syntax::name(input.dialect, &format!("{CTE_PREFIX}{}", word.value)));
+                self.editor.replace(place..=place, input.dialect.quote(&format!("{CTE_PREFIX}{}", word.value)));
             }
             parts_left = parts_left.saturating_sub(1);
         }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sqlparser::tokenizer::Token;
 
-use super::{Confiner, syntax};
+use super::Confiner;
 use crate::analysis::names;
 use crate::analysis::tokens::{dotted_name, is_at};
 use crate::call::Fault;
@@ -47,7 +47,7 @@ impl Confiner<'_> {
             if let Some(alias) = self.aliases.get(&origin.table)
                 && let parts @ 2.. = dotted_name(&self.editor.tokens[start..]).len()
             {
-                self.editor.replace(start..=start + 2 * parts - 4, syntax::name(Clickhouse, alias));
+                self.editor.replace(start..=start + 2 * parts - 4, Clickhouse.quote(alias));
             }
         }
         Ok(())
@@ -63,8 +63,7 @@ impl Confiner<'_> {
             {
                 // Through text, since a direct cast turns the NULL of an outer join into a row of NULLs.
                 let token = self.editor.starting_at(*reference)?;
-                let cast =
-                    format!("{}::text::{}", self.editor.written(token..=token), syntax::full_name(Postgres, table));
+                let cast = format!("{}::text::{}", self.editor.written(token..=token), table.full_name(Postgres));
                 self.editor.replace(token..=token, cast);
             }
         }

@@ -10,7 +10,7 @@ use sqlparser::tokenizer::{Location, Token};
 
 use super::clause::items_after;
 use super::tables::alias_of;
-use super::{Confiner, Input, subselect, syntax, unconfinable};
+use super::{Confiner, Input, subselect, unconfinable};
 use crate::analysis::tokens::{is_any, is_at, outermost};
 use crate::analysis::{Origin, names};
 use crate::call::Fault;
@@ -205,7 +205,7 @@ impl Confiner<'_> {
     fn columns_of_star(&self, factor: &TableFactor, name: &str) -> String {
         let Some(place) = place_of(factor).filter(|_| self.has_implicit_columns(factor)) else { return "*".to_owned() };
         let columns =
-            subselect::visible_columns(self.input, place).map(|column| syntax::name(self.input.dialect, &column.name));
+            subselect::visible_columns(self.input, place).map(|column| self.input.dialect.quote(&column.name));
         columns.collect::<Vec<_>>().join(&format!(", {name}."))
     }
 
@@ -261,7 +261,7 @@ impl Confiner<'_> {
                     let label = renamings
                         .get(number)
                         .map_or_else(|| column.name.clone(), |renaming| names::key(input.dialect, &renaming.name));
-                    list += &format!(", {}.{}", self.quoted(name)?, syntax::name(input.dialect, &label));
+                    list += &format!(", {}.{}", self.quoted(name)?, input.dialect.quote(&label));
                 }
             }
             let end = self.editor.ending_at(last.span().end)?;

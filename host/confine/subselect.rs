@@ -71,10 +71,10 @@ pub(super) fn write(
         } else if has_barrier {
             apart_from_other_rows(dialect, table, column)
         } else {
-            syntax::name(dialect, column)
+            dialect.quote(column)
         };
         let value = if becomes_text(input, table.declared_type(column)) { format!("({value})::text") } else { value };
-        let label = syntax::name(dialect, label);
+        let label = dialect.quote(label);
         if value == label { value } else { format!("{value} AS {label}") }
     };
     let list = match columns.iter().map(item).collect::<Vec<_>>() {
@@ -83,7 +83,7 @@ pub(super) fn write(
     };
     // In the condition, ClickHouse would take a column's name for the alias.
     if dialect == Clickhouse && condition.is_some() && !columns.is_empty() {
-        let names: Vec<String> = columns.iter().map(|(_, column)| syntax::name(dialect, column)).collect();
+        let names: Vec<String> = columns.iter().map(|(_, column)| dialect.quote(column)).collect();
         return format!("(SELECT {list} FROM (SELECT {} {rest}))", names.join(", "));
     }
     format!("(SELECT {top}{list} {rest})")
@@ -115,7 +115,7 @@ fn placeholder(dialect: Dialect, table: &Table, column: &str, is_counted: bool) 
         _ => None,
     };
     let is_nullable = table.declared_type(column).is_some_and(|declared| declared.contains("Nullable"));
-    let column = syntax::name(dialect, column);
+    let column = dialect.quote(column);
     match (dialect, is_counted, constant) {
         // SQLite finds a declared type through a subquery, and through no other expression.
         (Sqlite, false, _) => format!("(SELECT {column} WHERE 0)"),
@@ -132,7 +132,7 @@ fn placeholder(dialect: Dialect, table: &Table, column: &str, is_counted: bool) 
 
 /// The column's values, copied out of a dictionary that they may share with hidden rows.
 fn apart_from_other_rows(dialect: Dialect, table: &Table, column: &str) -> String {
-    let (declared, column) = (table.declared_type(column).unwrap_or_default(), syntax::name(dialect, column));
+    let (declared, column) = (table.declared_type(column).unwrap_or_default(), dialect.quote(column));
     match dialect {
         // A function of one column would keep the dictionary.
         Duckdb => format!("[{column}, {column}][1]"),

@@ -2,24 +2,9 @@
 
 use crate::dialect::Dialect::{self, *};
 use crate::input::Attribute;
-use crate::schema::Table;
 
 /// Stands before the name of each of the caller's CTEs, so that none can be taken for a table.
 pub(crate) const CTE_PREFIX: &str = "sqlcordon_cte_";
-
-pub(super) fn name(dialect: Dialect, name: &str) -> String {
-    match dialect {
-        // To SQLite, a name in double quotes that matches nothing is text.
-        Sqlite | Mysql => format!("`{}`", name.replace('`', "``")),
-        Clickhouse | Bigquery => format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`")),
-        Sqlserver => format!("[{}]", name.replace(']', "]]")),
-        Duckdb | Postgres | Trino | Snowflake => format!("\"{}\"", name.replace('"', "\"\"")),
-    }
-}
-
-pub(super) fn full_name(dialect: Dialect, table: &Table) -> String {
-    format!("{}.{}", name(dialect, &table.schema), name(dialect, &table.info.name))
-}
 
 /// `text` has no control characters. Each engine's session pins the settings that change how it is read.
 pub(super) fn text(dialect: Dialect, text: &str) -> String {

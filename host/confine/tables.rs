@@ -6,7 +6,7 @@ use sqlparser::ast::{Ident, ObjectName, TableAlias, TableFactor};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::filter::Filter;
-use super::{CTE_PREFIX, Confiner, subselect, syntax, unconfinable};
+use super::{CTE_PREFIX, Confiner, subselect, unconfinable};
 use crate::analysis::tokens::{closing, is_any, is_at, starts_with};
 use crate::analysis::{Target, names};
 use crate::call::Fault;
@@ -37,7 +37,7 @@ impl Confiner<'_> {
     }
 
     fn cte_name(&self, name: &Ident) -> String {
-        syntax::name(self.input.dialect, &format!("{CTE_PREFIX}{}", names::key(self.input.dialect, name)))
+        self.input.dialect.quote(&format!("{CTE_PREFIX}{}", names::key(self.input.dialect, name)))
     }
 
     pub(super) fn replace_table(&mut self, name: &ObjectName, factor: Option<&TableFactor>) -> Result<(), Fault> {
@@ -63,8 +63,8 @@ impl Confiner<'_> {
             Target::Stored(index) => {
                 let (table, access) = input.stored(place).ok_or_else(Refusal::misjudged)?;
                 let database = input.visibility.whole.database.as_ref().filter(|_| parts.len() > 2);
-                let database = database.map(|name| syntax::name(input.dialect, name) + ".").unwrap_or_default();
-                let full_name = database + &syntax::full_name(input.dialect, table);
+                let database = database.map(|name| input.dialect.quote(name) + ".").unwrap_or_default();
+                let full_name = database + &table.full_name(input.dialect);
                 if !subselect::is_needed(table, access, input) {
                     self.editor.replace(site.name, full_name);
                     return Ok(());
@@ -91,13 +91,13 @@ impl Confiner<'_> {
     fn own_name(&self, site: &Site<'_>, last: &Ident) -> String {
         match self.input.dialect {
             // One pair of backticks can hold a whole path.
-            Bigquery => syntax::name(Bigquery, last.value.rsplit('.').next().unwrap_or_default()),
+            Bigquery => Bigquery.quote(last.value.rsplit('.').next().unwrap_or_default()),
             _ => self.editor.written(*site.name.end()..=*site.name.end()).to_owned(),
         }
     }
 
     pub(super) fn name_with_schema(&self, table: &Table) -> String {
-        syntax::name(self.input.dialect, &format!("{}.{}", table.schema, table.info.name))
+        self.input.dialect.quote(&format!("{}.{}", table.schema, table.info.name))
     }
 
     fn follows(&self, site: &Site<'_>, keyword: &str) -> bool {

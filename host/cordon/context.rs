@@ -26,8 +26,9 @@ pub(super) struct Context {
 }
 
 /// The catalog, and what the caller may see of it.
+#[derive(Clone, Default)]
 pub(super) struct ScopedCatalog {
-    whole: Arc<Catalog>,
+    pub(super) whole: Arc<Catalog>,
     pub(super) visibility: Option<Arc<Visibility>>,
 }
 

@@ -9,10 +9,11 @@ use parking_lot::RwLock;
 
 use super::LoadedDatasource;
 use super::consistency::{check_audiences, check_datasources, check_tenants};
+use super::named_tools::check_tools;
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::config::{
-    Admin, Config, ConfigError, Datasource, Http, Known, Oidc, Org, Settings, StoreSettings, UserRole, Withdrawn,
+    Admin, Config, ConfigError, Datasource, Http, Known, Oidc, Org, Settings, StoreSettings, Tool, UserRole, Withdrawn,
 };
 use crate::engine::{Location, Server};
 use crate::gates::{Audience, FunctionLists, Gate, Plugin, Tier, WasmGate};
@@ -48,6 +49,7 @@ pub(crate) struct Deployment {
     pub(crate) is_ad_hoc: bool,
     /// The names of all configured datasources, also of those that it does not serve.
     configured: Vec<String>,
+    pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) orgs: BTreeMap<String, Arc<Org>>,
     pub(super) plans: BTreeMap<String, Settings>,
     /// Of those that a caller's credentials name, the first holds.
@@ -95,7 +97,8 @@ impl Deployment {
         let has_other_orgs = store.is_some() || inputs.has_org_provider;
         let problems = [
             check_datasources(&code.limits, &datasources),
-            check_tenants(&orgs, &roles, &Known::of(&configured, &plans, &roles)),
+            check_tools(&file.tools, &datasources, &file.functions),
+            check_tenants(&orgs, &roles, &Known::of(&configured, &file.tools, &plans, &roles)),
             check_audiences(&plugins, &datasources, Some(&orgs).filter(|orgs| !orgs.is_empty() && !has_other_orgs)),
         ];
         ConfigError::unless_empty(problems.concat())?;
@@ -151,6 +154,7 @@ impl Deployment {
             datasources,
             is_ad_hoc,
             configured,
+            tools: file.tools,
             orgs,
             plans,
             roles,
@@ -178,7 +182,7 @@ impl Deployment {
 
     /// What the settings of an organisation in the store may refer to.
     pub(crate) fn known(&self) -> Known<'_> {
-        Known::of(&self.configured, &self.plans, &self.roles)
+        Known::of(&self.configured, &self.tools, &self.plans, &self.roles)
     }
 
     /// Whether that is the store or the audit trail.

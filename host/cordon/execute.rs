@@ -9,7 +9,6 @@ use crate::confine::Probe;
 use crate::engine::{Assumptions, Statement};
 use crate::envelope::{RefusalKind, Rows};
 use crate::text::cut;
-use crate::threads::WORKERS;
 
 /// Confinement makes a statement longer than the caller may.
 const LONGEST_AUDITED_SQL: usize = 1024 * 1024;
@@ -32,6 +31,9 @@ impl Context {
         self.call.progress.lock().executed_sql = Some(cut(statement.sql_to_run(), LONGEST_AUDITED_SQL).to_owned());
         let outcome = self.datasource.engine.query(&self.call, statement).await;
         self.warn_of_files(prepared);
+        if outcome.is_ok() {
+            self.warn_of_names_taken_as_text(prepared).await;
+        }
         // A filter that compiled for one caller may not for another, whose attribute is of another type.
         if outcome.as_ref().is_err_and(is_about_the_sql) {
             for probe in probes {
@@ -61,20 +63,9 @@ impl Context {
             && engine.last_catalog(&self.call).is_some()
             && self.whole_catalog().await.is_ok_and(|current| !Arc::ptr_eq(&current, &assumed.catalog))
     }
-
-    /// If the fault is about an unknown name, adds the nearest names that the caller may see.
-    pub(super) async fn suggest_names(&self, mut fault: Fault, sql: Arc<str>) -> Fault {
-        if let Some(missing) = fault.missing.take()
-            && let Ok(catalog) = self.without_fuel(self.catalog()).await
-        {
-            let kind = fault.refusal.kind;
-            fault.refusal = WORKERS.run(move || missing.refusal_as(kind, catalog.visible(), &sql)).await;
-        }
-        fault
-    }
 }
 
-fn is_about_the_sql(fault: &Fault) -> bool {
+pub(super) fn is_about_the_sql(fault: &Fault) -> bool {
     use RefusalKind::*;
     let kinds = [Syntax, TableNotFound, ColumnNotFound, Evaluation, Permission, InvalidRequest, Other];
     !fault.is_outdated && kinds.contains(&fault.refusal.kind)

@@ -136,8 +136,15 @@ impl Grant {
         self.setting(|settings| settings.quota)
     }
 
-    pub(crate) fn has_tool(&self, tool: Tool) -> bool {
-        self.both(|settings| settings.tools.as_ref()).all(|tools| tools.contains(&tool))
+    /// A named tool also needs its datasource.
+    pub(crate) fn has_tool(&self, name: &str) -> bool {
+        let has_datasource = |Tool { datasource, .. }: &Tool| {
+            !self.deployment.is_ad_hoc
+                && self.deployment.datasources.contains_key(datasource)
+                && self.has_datasource(datasource)
+        };
+        self.both(|settings| settings.tools.as_ref()).all(|tools| tools.iter().any(|tool| tool == name))
+            && self.deployment.tools.get(name).map_or(Tool::BUILT_IN.contains(&name), has_datasource)
     }
 
     /// Those that narrow the datasource's own.

@@ -52,7 +52,7 @@ impl Cordon {
     }
 
     pub(crate) async fn list(&self, caller: &Caller) -> Envelope<Listing> {
-        let mut recorder = Recorder::start(self, caller, Tool::ListDatasources.name(), None, None);
+        let mut recorder = Recorder::start(self, caller, Tool::LIST_DATASOURCES, None, None);
         let outcome = self.list_for(caller, &mut recorder).await;
         recorder.finish(outcome.map(Into::into)).await
     }

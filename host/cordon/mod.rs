@@ -7,9 +7,11 @@ mod context;
 mod datasource;
 mod deadline;
 mod deployment;
+mod describe;
 mod diagnosis;
 mod examine;
 mod execute;
+mod explain;
 mod file_notes;
 mod grant;
 #[cfg(feature = "postgres")]
@@ -17,10 +19,12 @@ mod limits_table;
 mod listing;
 mod live;
 mod metrics;
+mod named_tools;
 mod pipeline;
 mod prepare;
 mod recorder;
 mod request;
+mod samples;
 mod start;
 mod watch;
 mod work;
@@ -37,11 +41,12 @@ pub use builder::Builder;
 pub(crate) use datasource::LoadedDatasource;
 pub(crate) use deployment::Deployment;
 use deployment::Inputs;
+use describe::Describe;
 pub(crate) use grant::Grant;
 pub use listing::{DatasourceInfo, Listing};
 use recorder::Recorder;
 pub use request::Request;
-use work::{Check, Describe, Query, Sql};
+use work::{Check, Query, Sql};
 
 use crate::admission::{Admission, Resources};
 use crate::audit::AuditWriter;
@@ -91,7 +96,7 @@ impl Cordon {
 
     /// Runs one reading statement.
     pub async fn query(&self, request: Request) -> Envelope {
-        self.start_call(request.map(|sql, params| Query(Sql::new(sql, params)))).await
+        self.start_call(request.map(|sql, params| Query::new(Sql::new(sql, params)))).await
     }
 
     /// Takes a statement through the gates, and does not run it.

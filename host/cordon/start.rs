@@ -28,7 +28,7 @@ impl Cordon {
         let cancel = self.0.closing.child_token();
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let sql = request.body.sql().map(|sql| &*sql.text);
-        let recorder = Recorder::start(self, &request.caller, W::TOOL, request.datasource.as_deref(), sql);
+        let recorder = Recorder::start(self, &request.caller, request.body.tool(), request.datasource.as_deref(), sql);
         let audit_id = recorder.audit_id().to_owned();
         let (reply, answer) = oneshot::channel();
         self.0.tasks.spawn(pipeline::call(self.clone(), request, recorder, cancel, reply));

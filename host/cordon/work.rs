@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::context::Context;
+use super::named_tools::for_named_tool;
 use super::pipeline;
 use super::prepare::{CatalogAge, Prepared};
 use super::recorder::{Outcome, WorkOutput};
+use crate::analysis::parser_lacks_much_of;
 use crate::config::Tool;
-use crate::envelope::{Applied, Data, Refusal, Verdict};
+use crate::envelope::{Applied, Data, Refusal, RefusalKind, Verdict};
 use crate::input::{Param, check_sql};
-use crate::schema::{self, Schema, SchemaFilter};
-use crate::threads::WORKERS;
 
 pub(super) trait Work: Send + Sync + 'static {
     type Output: Send + 'static;
@@ -18,6 +18,10 @@ pub(super) trait Work: Send + Sync + 'static {
     const TOOL: &str;
     /// Whether it is the operator's own check, which is not charged and goes on without a session.
     const IS_DIAGNOSTIC: bool = false;
+
+    fn tool(&self) -> &str {
+        Self::TOOL
+    }
 
     fn sql(&self) -> Option<&Sql> {
         None
@@ -43,24 +47,39 @@ impl Sql {
     }
 }
 
-pub(super) struct Query(pub(super) Sql);
+pub(super) struct Query {
+    pub(super) sql: Sql,
+    /// The named tool whose statement it is, if any.
+    pub(super) tool: Option<Arc<str>>,
+}
+
+impl Query {
+    pub(super) fn new(sql: Sql) -> Self {
+        Self { sql, tool: None }
+    }
+}
 
 impl Work for Query {
     type Output = Data;
-    const TOOL: &str = Tool::ExecuteSql.name();
+    const TOOL: &str = Tool::EXECUTE_SQL;
+
+    fn tool(&self) -> &str {
+        self.tool.as_deref().unwrap_or(Self::TOOL)
+    }
 
     fn sql(&self) -> Option<&Sql> {
-        Some(&self.0)
+        Some(&self.sql)
     }
 
     /// Starts over with the current catalog if the schema turns out to have changed.
     async fn run(&self, context: &Context) -> Outcome<Data> {
         let mut age = CatalogAge::Cached;
         loop {
-            match pipeline::query(context, &self.0, age).await {
+            match pipeline::query(context, &self.sql, age).await {
                 Err(fault) if fault.is_outdated => {}
                 Err(fault) if age == CatalogAge::Cached && context.failed_on_old_catalog(&fault).await => {}
-                Err(fault) => return Err(context.suggest_names(fault, self.0.text.clone()).await),
+                Err(fault) if self.tool.is_some() => return Err(for_named_tool(context.explain(fault).await)),
+                Err(fault) => return Err(context.explain(fault).await),
                 answer => return answer,
             }
             age = CatalogAge::Current;
@@ -82,30 +101,21 @@ impl Work for Check {
         let Prepared { statement, analysis, .. } = &*context.review(&self.0, CatalogAge::Current).await?;
         if let Some(problem) = analysis.as_ref().and_then(|analysis| analysis.unparsed.as_ref()) {
             let detail =
-                format!("only its engine can tell whether this SQL is valid; sqlcordon's parser says: {problem}");
-            let warning = Verdict::notice("parser", "unparsed", detail, "Run it to find out.");
-            context.call.progress.lock().findings.warnings.push(warning);
+                format!("sqlcordon cannot read this SQL, so only its engine can tell if it is valid: {problem}");
+            let remediation = "Check its syntax at that place, or run it to find out.";
+            if !parser_lacks_much_of(context.datasource.engine.dialect()) {
+                return Err(Refusal::new(RefusalKind::UnscopableSql, detail, remediation).into());
+            }
+            context.call.progress.lock().findings.warnings.push(Verdict::notice(
+                "parser",
+                "unparsed",
+                detail,
+                remediation,
+            ));
         }
         let name = |column: usize| analysis.as_ref()?.outputs[column].name.clone();
         let mask = |&column: &usize| Applied::Mask { column, name: name(column).unwrap_or_default() };
         let applied = statement.masked.iter().map(mask).collect();
         Ok(WorkOutput { data: (), applied, row_count: None })
-    }
-}
-
-pub(super) struct Describe(pub(super) SchemaFilter);
-
-impl Work for Describe {
-    type Output = Schema;
-    const TOOL: &str = Tool::DescribeSchema.name();
-
-    async fn run(&self, context: &Context) -> Outcome<Schema> {
-        let (catalog, filter) = (context.catalog().await?, self.0.clone());
-        let (name, dialect, call) =
-            (context.datasource.name.clone(), context.datasource.engine.dialect(), context.call.clone());
-        Ok(WORKERS
-            .run(move || schema::describe(&name, dialect, catalog.visible(), &filter, &call.limits))
-            .await?
-            .into())
     }
 }

@@ -34,10 +34,10 @@ use async_trait::async_trait;
 use crate::call::{Call, Fault};
 use crate::confine::Confined;
 use crate::dialect::Dialect;
-use crate::envelope::Rows;
+use crate::envelope::{Rows, Value};
 use crate::input::Param;
 use crate::sandbox::{Sandbox, Wasm};
-use crate::schema::Catalog;
+use crate::schema::{Catalog, TableInfo};
 pub use location::Isolation;
 pub(crate) use location::{Files, Location, OwnDatabase, Server};
 pub(crate) use plan::{Loop, Plan};
@@ -131,6 +131,17 @@ pub(crate) trait Engine: Send + Sync {
         None
     }
 
+    /// What only a description needs, of those tables at least, and as far as it can be read. A row has a schema, a
+    /// table, the [kind of detail](crate::schema::Details), a column if it is about one, and a text.
+    async fn details(&self, _call: &Arc<Call>, _tables: &[TableInfo]) -> Vec<Vec<Value>> {
+        Vec::new()
+    }
+
+    /// Its built-in functions, if it can list them.
+    async fn functions(&self, _call: &Arc<Call>) -> Vec<Function> {
+        Vec::new()
+    }
+
     /// How it would run `statement`, unless that takes another connection or process.
     async fn plan(&self, _call: &Arc<Call>, _statement: &Arc<Statement>) -> Option<Plan> {
         None
@@ -139,6 +150,28 @@ pub(crate) trait Engine: Send + Sync {
     /// What an operator should know about the account, such as that it can write.
     async fn concerns(&self, _call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
         Ok(Vec::new())
+    }
+}
+
+/// The rows of a statement of our own on an embedded engine, or none if it fails.
+async fn ask(engine: &impl Engine, call: &Call, sql: &str) -> Vec<Vec<Value>> {
+    let statement = Arc::new(Statement::unchecked(sql.into(), Arc::default()));
+    let rows = engine.query(&Arc::new(call.for_own_statement()), &statement).await;
+    rows.ok().and_then(|rows| rows.into_whole().ok()).unwrap_or_default()
+}
+
+/// One form of a function.
+pub(crate) struct Function {
+    pub(crate) name: String,
+    /// Their types, if the engine tells them.
+    pub(crate) arguments: Option<String>,
+}
+
+impl Function {
+    /// From rows like those of Trino's SHOW FUNCTIONS: a name, a result's type, and the arguments' types.
+    fn of(rows: Vec<Vec<Value>>) -> Vec<Self> {
+        let text = |row: &[Value], place: usize| row.get(place)?.as_str().map(str::to_owned);
+        rows.iter().filter_map(|row| Some(Self { name: text(row, 0)?, arguments: text(row, 2) })).collect()
     }
 }
 

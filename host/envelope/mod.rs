@@ -85,6 +85,9 @@ pub struct Data {
     pub row_count: usize,
     /// Whether a cap left rows out.
     pub truncated: bool,
+    /// What a cap left out, and how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<String>,
 }
 
 /// Something that changed the result.
@@ -121,6 +124,14 @@ pub enum Applied {
         rule: String,
         /// The statement.
         sql: String,
+    },
+    /// Values longer than `max_cell_bytes` were cut.
+    #[non_exhaustive]
+    CellCap {
+        /// The value of `max_cell_bytes`.
+        limit: u64,
+        /// The places of the columns that have such values, from 0.
+        columns: Vec<usize>,
     },
 }
 

@@ -200,6 +200,7 @@ impl Refusal {
                 "Until that is mended, every query on this datasource will fail."
             }
             Suspended | Cancelled => "Until then, every call will fail.",
+            Evaluation => "On the same data, the same query will fail again.",
             UnknownDatasource | InvalidRequest => "The same call will fail again.",
             _ => "The same query will fail again.",
         };
@@ -305,8 +306,10 @@ impl Refusal {
         Self::new(RefusalKind::Evaluation, reason, remediation)
     }
 
+    /// For a fault of which it is not known whether it will pass.
     pub(crate) fn other(reason: impl Into<String>) -> Self {
-        let remediation = "Try once more. If it fails again, give this call's audit_id to the operator.";
+        let remediation = "The cause may be in the query or in the engine. If a simpler query fails too, give this \
+                           call's audit_id to the operator.";
         Self::new(RefusalKind::Other, reason, remediation).retryable()
     }
 

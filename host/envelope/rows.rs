@@ -1,8 +1,9 @@
 //! Collects an engine's rows under the masks and the caps.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use super::{Applied, Data, Limit, Refusal, Value, advice, json_length};
+use super::{Applied, Data, Limit, Refusal, RefusalKind, Value, advice, json_length};
 use crate::limits::{Key, Limits, OnRowLimit};
 
 const MASK: &str = "***";
@@ -26,12 +27,22 @@ pub(crate) struct Rows {
     rows: Vec<Vec<Value>>,
     json_bytes: u64,
     cut: Option<Applied>,
+    columns_with_cut_values: BTreeSet<usize>,
 }
 
 impl Rows {
     pub(crate) fn new(columns: Vec<Column>, masked: &[usize], limits: &Limits) -> Self {
         let masked = masked.iter().copied().filter(|place| *place < columns.len()).collect();
-        Self { limits: limits.clone(), columns, masked, rows: Vec::new(), json_bytes: EMPTY_RESULT_BYTES, cut: None }
+        let (rows, cut, columns_with_cut_values) = Default::default();
+        Self {
+            limits: limits.clone(),
+            columns,
+            masked,
+            rows,
+            json_bytes: EMPTY_RESULT_BYTES,
+            cut,
+            columns_with_cut_values,
+        }
     }
 
     pub(crate) fn columns(&self) -> &[Column] {
@@ -48,6 +59,11 @@ impl Rows {
 
     /// A row with more bytes of text and blobs than this cannot fit, and need not be fetched.
     pub(crate) fn room(&self) -> u64 {
+        let cuts_values = self.limits.max_cell_bytes().is_some() && !self.is_full();
+        if cuts_values { self.limits.largest_row() } else { self.bytes_left() }
+    }
+
+    fn bytes_left(&self) -> u64 {
         if self.is_full() { 0 } else { self.limits.max_result_bytes().saturating_sub(self.json_bytes) }
     }
 
@@ -55,14 +71,18 @@ impl Rows {
     pub(crate) fn push(&mut self, mut row: Vec<Value>) -> ControlFlow<()> {
         row.resize(self.columns.len(), Value::Null);
         self.masked.iter().for_each(|place| row[*place] = Value::Text(MASK.to_owned()));
+        let most_bytes = self.limits.max_cell_bytes().map_or(usize::MAX, |bytes| bytes as usize);
+        let cuttable = (0..row.len()).filter(|place| most_bytes < usize::MAX && !self.masked.contains(place));
+        let cut_places: Vec<usize> = cuttable.filter(|place| row[*place].cut(most_bytes)).collect();
         let separator = u64::from(!self.rows.is_empty());
         let bytes = json_length(&row) + separator;
-        if bytes > self.room() {
+        if bytes > self.bytes_left() {
             self.overflow();
             return ControlFlow::Break(());
         }
         self.json_bytes += bytes;
         self.rows.push(row);
+        self.columns_with_cut_values.extend(cut_places);
         ControlFlow::Continue(())
     }
 
@@ -76,7 +96,7 @@ impl Rows {
         let shown = cells.into_iter().take(self.columns.len()).enumerate();
         let shown: Vec<_> = shown.map(|(place, cell)| cell.filter(|_| !self.masked.contains(&place))).collect();
         let bytes: usize = shown.iter().flatten().map(|cell| cell.as_ref().len()).sum();
-        if bytes as u64 / MOST_ENCODING_OVERHEAD > self.room() {
+        if bytes as u64 > self.bytes_left().saturating_mul(MOST_ENCODING_OVERHEAD).max(self.room()) {
             self.overflow();
             return ControlFlow::Break(());
         }
@@ -111,17 +131,35 @@ impl Rows {
             _ => {}
         }
         let mask = |&column: &usize| Applied::Mask { column, name: self.columns[column].name.clone() };
-        let applied = self.masked.iter().map(mask).chain(self.cut.clone()).collect();
+        let long: Vec<usize> = self.columns_with_cut_values.iter().copied().collect();
+        let cell_limit = self.limits.max_cell_bytes().filter(|_| !long.is_empty());
+        let names: Vec<&str> = long.iter().map(|place| &*self.columns[*place].name).collect();
+        let advice = [
+            self.cut.as_ref().map(|_| advice::for_further_rows(self.rows.len())),
+            cell_limit.map(|limit| advice::for_cut_values(&names, limit)),
+        ];
+        let omitted = advice.into_iter().flatten().reduce(|all, more| format!("{all} {more}"));
+        let cell_cap = cell_limit.map(|limit| Applied::CellCap { limit, columns: long });
+        let applied = self.masked.iter().map(mask).chain(self.cut.clone()).chain(cell_cap).collect();
         let (columns, types) = (self.columns.into_iter().enumerate())
             .map(|(index, column)| (column.name, column.declared_type.or_else(|| shared_class(&self.rows, index))))
             .unzip();
-        let data = Data { columns, types, row_count: self.rows.len(), rows: self.rows, truncated: self.cut.is_some() };
+        let data = Data {
+            columns,
+            types,
+            row_count: self.rows.len(),
+            rows: self.rows,
+            truncated: self.cut.is_some(),
+            omitted,
+        };
         Ok((data, applied))
     }
 
     /// The rows of a statement of our own, which are of no use in part.
     pub(crate) fn into_whole(self) -> Result<Vec<Vec<Value>>, Refusal> {
-        if self.is_cut() { Err(Refusal::other("the datasource's catalog is too large")) } else { Ok(self.rows) }
+        let too_large =
+            || Refusal::new(RefusalKind::Other, "the datasource's catalog is too large", "Tell the operator.");
+        if self.is_cut() { Err(too_large()) } else { Ok(self.rows) }
     }
 
     fn is_full(&self) -> bool {

@@ -3,6 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Serialize, Serializer};
 
+use super::json_length;
+use crate::text::cut;
+
 /// The largest integer that every JSON reader keeps exact.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
@@ -55,6 +58,21 @@ impl Value {
             Self::Real(number) => Some(*number),
             _ => None,
         }
+    }
+
+    /// Keeps its first bytes, and says whether it had more. What is left of a nested value is the start of its JSON.
+    pub(crate) fn cut(&mut self, most_bytes: usize) -> bool {
+        match self {
+            Self::Text(text) if text.len() > most_bytes => *text = cut(text, most_bytes).to_owned(),
+            Self::RawText(bytes) | Self::Blob(bytes) if bytes.len() > most_bytes => {
+                *bytes = bytes[..most_bytes].to_vec()
+            }
+            Self::Array(_) | Self::Object(_) if json_length(self) > most_bytes as u64 => {
+                *self = Self::Text(cut(&serde_json::to_string(self).unwrap_or_default(), most_bytes).to_owned())
+            }
+            _ => return false,
+        }
+        true
     }
 
     pub(crate) fn storage_class(&self) -> Option<&'static str> {

@@ -72,7 +72,8 @@ impl Accesses {
         }
         let mut sensitive = vec![BTreeSet::new(); catalog.tables.len()];
         for name in scopes.iter().flat_map(|scope| &scope.sensitive) {
-            let (index, column) = find_column(catalog, name)
+            let (index, column) = catalog
+                .find_column(name)
                 .ok_or_else(|| format!("the sensitive column {name} matches nothing; write it as table.column"))?;
             let namesakes = catalog.tables[index].renamed.iter().filter(|(_, shared)| *shared == column.to_lowercase());
             sensitive[index].extend(namesakes.map(|(renamed, _)| renamed.clone()));
@@ -180,12 +181,4 @@ impl Accesses {
 fn spelled_as_in(table: &Table, columns: &Columns) -> Columns {
     let Columns::Only(names) = columns else { return Columns::All };
     Columns::Only(names.iter().map(|name| table.column(name).unwrap_or(name).to_owned()).collect())
-}
-
-/// Either part of `table.column` can hold dots of its own.
-fn find_column(catalog: &Catalog, name: &str) -> Option<(usize, String)> {
-    name.rmatch_indices('.').find_map(|(dot, _)| {
-        let index = catalog.find(&name[..dot])?;
-        Some((index, catalog.tables[index].column(&name[dot + 1..])?.to_owned()))
-    })
 }

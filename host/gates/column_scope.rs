@@ -13,7 +13,7 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
         {
             let could_be_hidden = input.analysis.tables.iter().any(|table| visibility.lists_columns(table));
             let kind = if could_be_hidden { RefusalKind::ColumnOutOfScope } else { RefusalKind::ColumnNotFound };
-            let refusal = Missing::Column(name.clone()).refusal_as(kind, &visibility.catalog, input.sql);
+            let refusal = Missing::Column(name.clone()).refusal_as(kind, &visibility.catalog, Some(input.written()));
             Some((kind, refusal.reason, refusal.remediation))
         }
         Mention::Implied(construct, columns) if !visibility.allows_columns(columns) => Some((

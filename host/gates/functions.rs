@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use crate::analysis::Analysis;
 use crate::dialect::Dialect;
 
 /// For each dialect, space-separated names under the reason for which they are listed.
@@ -58,8 +59,14 @@ impl FunctionLists {
         self.0.get(&dialect).is_some_and(|own| !own.deny.is_empty())
     }
 
+    /// Names the first function of a statement that may never be called, and says why.
+    pub(crate) fn first_refused(&self, dialect: Dialect, analysis: &Analysis) -> Option<String> {
+        let mut names = analysis.functions.iter().chain(&analysis.attributes);
+        names.find_map(|name| Some(format!("{name}() is not allowed: {}", self.effect_of(dialect, name)?)))
+    }
+
     /// Why a function may never be called, if it may not.
-    pub(super) fn effect_of(&self, dialect: Dialect, name: &str) -> Option<&'static str> {
+    pub(crate) fn effect_of(&self, dialect: Dialect, name: &str) -> Option<&'static str> {
         let is_denied = self.0.get(&dialect).is_some_and(|own| own.deny.iter().any(|pattern| matches(pattern, name)));
         reasons(dialect, name).find_map(Reason::effect).or(is_denied.then_some("the operator has forbidden it"))
     }

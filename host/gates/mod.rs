@@ -25,13 +25,14 @@ pub(crate) use plugin::{Audience, CompiledGate, WasmGate};
 pub use policy::{Action, Tier, policy};
 pub(crate) use review::{Approval, Review};
 pub use scope::Scope;
-pub(crate) use visibility::{Scopes, Visibility};
+pub(crate) use visibility::{Scopes, Visibility, may_be_internal};
 
 use crate::analysis::Analysis;
 use crate::callback::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::Verdict;
 use crate::limits::Limits;
+use crate::schema::Written;
 
 /// A rule of one's own. It sees only statements that the built-in gates let through, and can only tighten.
 ///
@@ -119,6 +120,10 @@ const BUILT_IN: &[BuiltIn] = &[
 ];
 
 impl GateInput<'_> {
+    fn written(&self) -> Written<'_> {
+        Written { sql: self.sql, dialect: self.dialect }
+    }
+
     /// None where there is no scope, and so nothing for most built-in gates to do.
     fn visibility(&self) -> Option<&Arc<Visibility>> {
         self.review.visibility.as_ref()

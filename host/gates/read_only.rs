@@ -17,7 +17,6 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
     if counts_rows && !input.review.call.session.is_empty() {
         return Some(refuse("EXPLAIN ANALYZE is not allowed on this datasource".to_owned(), "Use a plain EXPLAIN."));
     }
-    let mut names = input.analysis.functions.iter().chain(&input.analysis.attributes);
-    let (name, effect) = names.find_map(|name| Some((name, input.review.functions.effect_of(input.dialect, name)?)))?;
-    Some(refuse(format!("{name}() is not allowed: {effect}"), "Write the query without that function."))
+    let problem = input.review.functions.first_refused(input.dialect, input.analysis)?;
+    Some(refuse(problem, "Write the query without that function."))
 }

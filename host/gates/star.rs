@@ -14,7 +14,7 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
     let Star(expansion) = input.analysis.stars.iter().find(is_refused)?;
 
     let usable = expansion.iter().filter(|(name, columns)| !name.is_empty() && visibility.allows_columns(columns));
-    let names: Vec<&str> = usable.map(|(name, _)| &**name).collect();
+    let names: Vec<String> = usable.map(|(name, _)| input.dialect.spell(name)).collect();
     let remediation = match names.split_at(names.len().min(MOST_LISTED)) {
         ([], _) => "Name the columns that you need, or use count(*).".to_owned(),
         (all, []) => format!("Name the columns that you need, from: {}.", all.join(", ")),

@@ -11,7 +11,7 @@ pub(super) fn check(input: &GateInput<'_>) -> Option<Verdict> {
         let missing = Missing::Table(table.written.clone());
         let is_typo = !visibility.hides_tables && !visibility.could_be_internal(&table.written);
         let kind = if is_typo { RefusalKind::TableNotFound } else { RefusalKind::TableOutOfScope };
-        let refusal = missing.refusal_as(kind, &visibility.catalog, input.sql);
+        let refusal = missing.refusal_as(kind, &visibility.catalog, Some(input.written()));
         return Some(Verdict::built_in(Class::DataProtection, kind, refusal.reason, refusal.remediation));
     }
     let what = input.analysis.unresolved.as_ref()?;

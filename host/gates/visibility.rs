@@ -9,7 +9,7 @@ use super::access::{Access, Accesses};
 use super::scope::{Columns, Scope};
 use crate::analysis::{ColumnName, TableUse};
 use crate::call::Fault;
-use crate::schema::{Catalog, Table};
+use crate::schema::{Catalog, Table, is_written_in};
 
 /// How the names of engines' own tables start, with or without a schema.
 const INTERNAL_PREFIXES: &[&str] = &[
@@ -48,6 +48,13 @@ pub(crate) struct Visibility {
     accesses: Accesses,
     /// The places of the tables whose filters the engine has compiled by themselves, against this catalog.
     pub(crate) compiled_filters: Mutex<HashSet<usize>>,
+}
+
+/// Whether a table's name is like that of an engine's own.
+pub(crate) fn may_be_internal(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut endings = std::iter::successors(Some(&*name), |rest| Some(rest.split_once('.')?.1));
+    endings.any(|ending| INTERNAL_PREFIXES.iter().any(|prefix| ending.starts_with(prefix)))
 }
 
 impl Scopes {
@@ -138,17 +145,21 @@ impl Visibility {
     }
 
     pub(super) fn could_be_internal(&self, name: &str) -> bool {
-        let name = name.to_lowercase();
-        let mut endings = std::iter::successors(Some(&*name), |rest| Some(rest.split_once('.')?.1));
         // Where no table's name is a secret, the catalog may be asked too.
-        endings.any(|ending| INTERNAL_PREFIXES.iter().any(|prefix| ending.starts_with(prefix)))
-            || self.whole.find(&name).is_some()
+        may_be_internal(name) || self.whole.find(&name.to_lowercase()).is_some()
     }
 
     /// A second opinion on a column that the engine is about to read. Engines read their own tables at will.
     pub(crate) fn permits_read(&self, index: usize, column: &str) -> bool {
         let table = &self.whole.tables[index];
         table.is_internal || self.shows(index, column) || table.info.columns.iter().all(|known| known.name != column)
+    }
+
+    /// Whether an expression in the definition of the table at that place names no hidden or sensitive column.
+    pub(crate) fn shows_expression(&self, index: usize, text: &str) -> bool {
+        let Some(access) = self.access(index) else { return false };
+        let mut names = self.whole.tables[index].info.columns.iter().map(|column| &column.name);
+        names.all(|name| (access.shows(name) && !access.is_sensitive(name)) || !is_written_in(name, text))
     }
 
     fn shows(&self, table: usize, column: &str) -> bool {
@@ -159,6 +170,7 @@ impl Visibility {
         let access = self.access(index)?;
         let shows_all = |table: usize, columns: &[String]| columns.iter().all(|column| self.shows(table, column));
         let mut table = Table { is_internal: false, ancestors: Vec::new(), ..self.whole.tables[index].clone() };
+        table.partition_of.take_if(|parent| self.whole.find(parent).is_none_or(|parent| self.access(parent).is_none()));
         let info = &mut table.info;
         info.columns.retain(|column| access.shows(&column.name));
         for column in &mut info.columns {
@@ -174,7 +186,7 @@ impl Visibility {
             .for_each(|key| key.truncate(key.iter().take_while(|column| access.shows(column)).count()));
         info.indexes.retain(|key| !key.is_empty());
         info.foreign_keys.retain(|key| {
-            let target = self.whole.find(&key.table).filter(|target| self.access(*target).is_some());
+            let target = self.whole.find_pasted(&key.table).filter(|target| self.access(*target).is_some());
             shows_all(index, &key.columns) && target.is_some_and(|target| shows_all(target, &key.references))
         });
         Some(table)

@@ -1,4 +1,4 @@
-//! The eight limits: their names, their defaults, and which values are usable.
+//! The limits: their names, their defaults, and which values are usable.
 
 use std::fmt;
 use std::time::Duration;
@@ -23,6 +23,7 @@ pub(crate) enum Key {
     MaxScratch,
     MaxFuel,
     MaxConcurrent,
+    MaxCellBytes,
 }
 
 /// What happens to a result with more than `max_rows` rows.
@@ -47,7 +48,7 @@ pub(crate) enum Setting {
 }
 
 impl Key {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Timeout,
         Self::MaxRows,
         Self::OnRowLimit,
@@ -56,6 +57,7 @@ impl Key {
         Self::MaxScratch,
         Self::MaxFuel,
         Self::MaxConcurrent,
+        Self::MaxCellBytes,
     ];
 
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -72,6 +74,7 @@ impl Key {
             Self::MaxScratch => "max_scratch",
             Self::MaxFuel => "max_fuel",
             Self::MaxConcurrent => "max_concurrent",
+            Self::MaxCellBytes => "max_cell_bytes",
         }
     }
 
@@ -83,7 +86,7 @@ impl Key {
             Self::MaxResultBytes => Setting::Bytes(MIB),
             Self::MaxMemory => Setting::Bytes(256 * MIB),
             Self::MaxScratch => Setting::Bytes(GIB),
-            Self::MaxFuel => Setting::Unlimited,
+            Self::MaxFuel | Self::MaxCellBytes => Setting::Unlimited,
             Self::MaxConcurrent => Setting::Count(8),
         }
     }
@@ -105,7 +108,8 @@ impl Key {
             Self::OnRowLimit => (parse_overflow(&text), "truncate or refuse"),
             Self::MaxResultBytes | Self::MaxScratch => (bytes(i64::MAX as u64), "a size above zero, such as 64MiB"),
             Self::MaxMemory => (bytes(MOST_MEMORY), "a size above zero and up to 4GiB, such as 256MiB"),
-            Self::MaxFuel if text == "none" => (Some(Setting::Unlimited), ""),
+            Self::MaxFuel | Self::MaxCellBytes if text == "none" => (Some(Setting::Unlimited), ""),
+            Self::MaxCellBytes => (bytes(i64::MAX as u64), "a size above zero, such as 2KiB, or none"),
             Self::MaxFuel => (count(i64::MAX as u64), "a whole number above zero, or none"),
             Self::MaxConcurrent => (count(u32::MAX.into()), "a whole number above zero"),
         };

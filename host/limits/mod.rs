@@ -18,6 +18,9 @@ pub use provider::LimitsProvider;
 pub(crate) use provider::Provider;
 pub(crate) use stop::{Deadline, Stop, Stopped};
 
+/// A row is held whole before its values are cut.
+const LARGEST_ROW_TO_CUT: u64 = 16 * bytesize::MIB;
+
 /// A value for every limit. It serialises with the keys and notation of the config file.
 #[derive(Clone, Debug)]
 pub struct Limits([(Setting, Origin); Key::ALL.len()]);
@@ -54,10 +57,10 @@ impl Limits {
         Self(Key::ALL.map(|key| (key.recommended(), Origin::Default)))
     }
 
-    /// The caps on the rows of our own statements, which a caller's must not cut short.
-    pub(crate) fn for_catalogs() -> Self {
-        Self::recommended()
-            .replaced_by(&Overrides::new().max_rows(key::MOST_ROWS).max_result_bytes(256 << 20), Origin::Default)
+    /// For our own statements, which a caller's caps must not cut short.
+    pub(crate) fn without_caps(self) -> Self {
+        let caps = Overrides::new().max_rows(key::MOST_ROWS).max_result_bytes(256 << 20);
+        self.replaced_by(&caps.set(Key::MaxCellBytes.name(), "none").set(Key::MaxFuel.name(), "none"), Origin::Default)
     }
 
     /// For looking at a slow query's plan, which happens beside the query and outside its share of the host.
@@ -91,6 +94,16 @@ impl Limits {
         self.amount(Key::MaxResultBytes)
     }
 
+    /// The length at which a value is cut, if there is one.
+    pub fn max_cell_bytes(&self) -> Option<u64> {
+        self.amount_if_bounded(Key::MaxCellBytes)
+    }
+
+    /// The most bytes of text and blobs that a row may have before its values are cut.
+    pub(crate) fn largest_row(&self) -> u64 {
+        self.max_cell_bytes().map_or(0, |_| LARGEST_ROW_TO_CUT).max(self.max_result_bytes())
+    }
+
     /// An embedded engine's memory for one query, in bytes.
     pub fn max_memory(&self) -> u64 {
         self.amount(Key::MaxMemory)
@@ -103,7 +116,7 @@ impl Limits {
 
     /// SQLite's work for one query, if that is bounded.
     pub fn max_fuel(&self) -> Option<u64> {
-        (self.get(Key::MaxFuel) != Setting::Unlimited).then(|| self.amount(Key::MaxFuel))
+        self.amount_if_bounded(Key::MaxFuel)
     }
 
     /// The most calls that the organisation runs at once.
@@ -128,6 +141,10 @@ impl Limits {
     pub(crate) fn lowered_by(self, overrides: &Overrides, origin: Origin) -> Self {
         let lower = |key: Key| overrides.get(key).filter(|setting| *setting < self.get(key));
         Self(Key::ALL.map(|key| lower(key).map_or(self.0[key as usize], |setting| (setting, origin))))
+    }
+
+    fn amount_if_bounded(&self, key: Key) -> Option<u64> {
+        (self.get(key) != Setting::Unlimited).then(|| self.amount(key))
     }
 
     fn amount(&self, key: Key) -> u64 {

@@ -68,6 +68,11 @@ impl Overrides {
         self.set(Key::MaxResultBytes.name(), bytes)
     }
 
+    /// Cuts each longer value, at a character.
+    pub fn max_cell_bytes(self, bytes: u64) -> Self {
+        self.set(Key::MaxCellBytes.name(), bytes)
+    }
+
     /// Bounds an embedded engine's memory, for each query.
     pub fn max_memory(self, bytes: u64) -> Self {
         self.set(Key::MaxMemory.name(), bytes)

@@ -1,6 +1,7 @@
 //! What rmcp asks of a server, on both transports.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::request::Parts;
@@ -12,8 +13,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use super::Server;
+use super::http::Cancellable;
 use super::reply::Reply;
-use super::tools::TOOLS;
+use super::tools::Definition;
 use crate::caller::Caller;
 use crate::{Listing, Refusal, RefusalKind};
 
@@ -44,14 +46,14 @@ impl ServerHandler for Handler {
         match cordon.grant(self.caller(&context)?).await {
             Ok(grant) => {
                 let listing = Listing::of(&grant, &cordon.pin_for(&grant).await);
-                for definition in TOOLS {
-                    if self.server.offers(&grant, definition.tool).await {
+                for definition in Definition::all(&grant.deployment) {
+                    if self.server.offers(&grant, definition.name()).await {
                         offered.push(definition.describe(&listing));
                     }
                 }
             }
             // An agent shows a failed list to nobody. With a tool to call, it gets the refusal, such as `suspended`.
-            Err(_) => offered.push(TOOLS[0].describe(&Listing::default())),
+            Err(_) => offered.push(Definition::ExecuteSql.describe(&Listing::default())),
         }
         // The list holds this caller's own numbers, which can change with any call.
         Ok(ListToolsResult::with_all_items(offered).with_cache_scope(CacheScope::Private).with_ttl_ms(0))
@@ -71,8 +73,8 @@ impl ServerHandler for Handler {
                 return Ok(Reply::from(cordon.refuse(caller, &request.name, sql, fault).await).0.into());
             }
         };
-        let definition = match TOOLS.iter().find(|definition| definition.tool.name() == request.name) {
-            Some(definition) if self.server.offers(&grant, definition.tool).await => definition,
+        let definition = match Definition::all(&grant.deployment).find(|definition| definition.name() == request.name) {
+            Some(definition) if self.server.offers(&grant, definition.name()).await => definition,
             _ => {
                 let refusal = Refusal::new(RefusalKind::InvalidRequest, "unknown tool", "List the tools.");
                 _ = cordon.refuse(caller, &request.name, None, refusal.into()).await;
@@ -81,8 +83,8 @@ impl ServerHandler for Handler {
         };
         let outcome = tokio::select! {
             biased;
-            outcome = (definition.call)(cordon, caller, arguments) => outcome,
-            () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
+            outcome = definition.call(&self.server, &grant, caller, arguments) => outcome,
+            () = cancelled(&context) => return Err(ErrorData::internal_error("the call was cancelled", None)),
             never = report_progress(&context) => match never {},
         };
         let Reply(result) = match outcome {
@@ -98,6 +100,14 @@ impl Handler {
         let over_http = || context.extensions.get::<Parts>()?.extensions.get();
         let caller = self.stdio_caller.as_ref().or_else(over_http);
         caller.ok_or_else(|| ErrorData::invalid_request("the caller is not identified", None))
+    }
+}
+
+/// rmcp notices a closed connection, and on standard input a notification. One over HTTP is ours to notice.
+async fn cancelled(context: &RequestContext<RoleServer>) {
+    match context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Arc<Cancellable>>()) {
+        Some(request) => _ = request.cancel.run_until_cancelled(context.ct.cancelled()).await,
+        None => context.ct.cancelled().await,
     }
 }
 

@@ -1,5 +1,5 @@
 //! A Model Context Protocol server, with the tools `execute_sql`, `describe_schema` and
-//! `list_datasources`.
+//! `list_datasources`, and the named tools of the config file.
 //!
 //! ```no_run
 //! # async fn serve(cordon: sqlcordon::Cordon) -> std::io::Result<()> {
@@ -23,7 +23,6 @@ pub(crate) use http::fetch_keys;
 
 use crate::callback::Callback;
 use crate::caller::{Caller, Surface};
-use crate::config::Tool;
 use crate::cordon::Grant;
 use crate::{BoxError, Cordon};
 
@@ -36,7 +35,7 @@ pub trait ToolFilter: Send + Sync + 'static {
     fn allows(&self, org: &str, tool: &str) -> impl Future<Output = Result<bool, BoxError>> + Send;
 }
 
-type Filter = Callback<(Arc<str>, Tool), bool>;
+type Filter = Callback<(Arc<str>, Arc<str>), bool>;
 
 /// Serves a [`Cordon`] over MCP, until [`Cordon::shutdown`] is called.
 #[derive(Clone)]
@@ -57,7 +56,7 @@ impl Server {
         let filter = Arc::new(filter);
         let callback = Filter::new(move |(org, tool)| {
             let filter = filter.clone();
-            Box::pin(async move { filter.allows(&org, tool.name()).await })
+            Box::pin(async move { filter.allows(&org, &tool).await })
         });
         Self { filter: Some(Arc::new(callback)), ..self }
     }
@@ -79,19 +78,14 @@ impl Server {
         stdio::serve(self, caller).await
     }
 
-    async fn offers(&self, grant: &Grant, tool: Tool) -> bool {
+    async fn offers(&self, grant: &Grant, tool: &str) -> bool {
         let org = &grant.name;
         if !grant.has_tool(tool) {
             return false;
         }
         let Some(filter) = &self.filter else { return true };
-        filter.call((org.clone(), tool)).await.unwrap_or_else(|failure| {
-            tracing::warn!(
-                org = &**org,
-                tool = tool.name(),
-                failure,
-                "the tool filter gave no answer; hiding the tool"
-            );
+        filter.call((org.clone(), tool.into())).await.unwrap_or_else(|failure| {
+            tracing::warn!(org = &**org, tool, failure, "the tool filter gave no answer; hiding the tool");
             false
         })
     }

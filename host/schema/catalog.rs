@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{ColumnInfo, TableInfo};
+use crate::dialect::Dialect;
 
 /// Differs whenever the schema does.
 pub(crate) type Fingerprint = [u8; 32];
@@ -38,6 +39,8 @@ pub(crate) struct Table {
     pub(crate) collations: HashMap<String, String>,
     /// The places of the tables that it is a partition or child of, however far up.
     pub(crate) ancestors: Vec<usize>,
+    /// The qualified name of the topmost table that it is a partition of.
+    pub(crate) partition_of: Option<String>,
     /// Its id on the server, and a text that differs whenever its name, columns or parents do.
     pub(crate) version: Option<(i64, String)>,
     /// The column that SQLite's `rowid` reads: the integer primary key, or one of its own.
@@ -56,9 +59,15 @@ impl Table {
             renamed: Vec::new(),
             collations: HashMap::new(),
             ancestors: Vec::new(),
+            partition_of: None,
             version: None,
             rowid: None,
         }
+    }
+
+    /// For SQL, with its schema and in quotes.
+    pub(crate) fn full_name(&self, dialect: Dialect) -> String {
+        format!("{}.{}", dialect.quote(&self.schema), dialect.quote(&self.info.name))
     }
 
     pub(crate) fn columns_of_star(&self) -> impl Iterator<Item = &ColumnInfo> {
@@ -102,6 +111,11 @@ impl Catalog {
         self.named(name).find(|index| self.tables[*index].schema == schema && self.tables[*index].info.name == name)
     }
 
+    /// The table that is described so.
+    pub(crate) fn place_of_described(&self, info: &TableInfo) -> Option<usize> {
+        self.place_of(info.schema.as_ref().or(self.search_path.first())?, &info.name)
+    }
+
     /// The table that a person means by `table` or `schema.table`, outside SQL and so without quotes.
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
         let in_schema = |schema: &str, name: &str| {
@@ -113,5 +127,18 @@ impl Catalog {
         let by_older_name =
             || in_schema("main", "sqlite_schema").filter(|_| name.eq_ignore_ascii_case("sqlite_master"));
         unqualified.or_else(qualified).or_else(by_older_name)
+    }
+
+    /// The same, for a name that may have been copied from SQL with its quotes.
+    pub(crate) fn find_pasted(&self, name: &str) -> Option<usize> {
+        self.find(name).or_else(|| self.find(&name.replace(['"', '`', '[', ']'], "")))
+    }
+
+    /// The table and the column that a person means by `table.column`. Either part can hold dots of its own.
+    pub(crate) fn find_column(&self, name: &str) -> Option<(usize, String)> {
+        name.rmatch_indices('.').find_map(|(dot, _)| {
+            let index = self.find(&name[..dot])?;
+            Some((index, self.tables[index].column(&name[dot + 1..])?.to_owned()))
+        })
     }
 }

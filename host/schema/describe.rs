@@ -1,6 +1,6 @@
 //! Picks what one answer says about a datasource, and keeps that small enough for an agent to read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bytesize::KIB;
 
@@ -23,6 +23,7 @@ const MOST_NAMED_TABLES: usize = 2000;
 pub struct SchemaFilter {
     pub(crate) tables: Vec<String>,
     pub(crate) search: Option<String>,
+    pub(crate) samples: bool,
 }
 
 impl SchemaFilter {
@@ -37,34 +38,38 @@ impl SchemaFilter {
         self
     }
 
-    /// Only those with this text, in any case, in their name or in the name of a column.
+    /// Only those with this text, in any case, in their name or description, or in that of a column.
     pub fn search(mut self, text: impl Into<String>) -> Self {
         self.search = Some(text.into());
         self
     }
+
+    /// Adds a few rows of each of the first ten tables, and the values of their columns that have only a few. They are
+    /// read as any query is, so scopes, masks and row filters hold.
+    pub fn samples(mut self, samples: bool) -> Self {
+        self.samples = samples;
+        self
+    }
 }
 
-pub(crate) fn describe(
+/// Describes as many of `chosen` as fit, and names more.
+pub(crate) fn fit(
     datasource: &str,
     engine: Dialect,
-    catalog: &Catalog,
+    chosen: &[TableInfo],
     filter: &SchemaFilter,
     limits: &Limits,
-) -> Result<Schema, Refusal> {
-    let chosen = choose(catalog, filter)?;
+) -> Schema {
     let budget = if filter.tables.is_empty() { OVERVIEW_BYTES } else { NAMED_TABLES_BYTES };
     let budget = budget.min(limits.max_result_bytes());
 
     // Names come first, with up to half of the room: a table that is not named cannot be asked for.
-    let name_bytes = |table: &&TableInfo| json_length(&table.qualified_name()) + 1;
+    let name_bytes = |table: &TableInfo| json_length(&table.qualified_name()) + 1;
     let mut room = budget - chosen.iter().skip(1).map(name_bytes).sum::<u64>().min(budget / 2);
-    let mut tables: Vec<TableInfo> = chosen
-        .iter()
-        .take_while(|table| spend(&mut room, json_length(table) + 1))
-        .map(|&table| table.clone())
-        .collect();
+    let mut tables: Vec<TableInfo> =
+        chosen.iter().take_while(|table| spend(&mut room, json_length(table) + 1)).cloned().collect();
     let mut omissions = Vec::new();
-    if let ([], [first, ..]) = (&*tables, &*chosen) {
+    if let ([], [first, ..]) = (&*tables, chosen) {
         let columns = first.columns.iter().take_while(|column| spend(&mut room, json_length(column) + 1));
         let table = TableInfo {
             columns: columns.cloned().collect(),
@@ -92,7 +97,7 @@ pub(crate) fn describe(
         ));
     }
     let omitted = (!omissions.is_empty()).then(|| omissions.join(" "));
-    Ok(Schema { datasource: datasource.to_owned(), engine, tables, more_tables, omitted })
+    Schema { datasource: datasource.to_owned(), engine, tables, more_tables, omitted }
 }
 
 /// False if `bytes` do not fit into `room`.
@@ -100,26 +105,53 @@ pub(crate) fn spend(room: &mut u64, bytes: u64) -> bool {
     room.checked_sub(bytes).map(|left| *room = left).is_some()
 }
 
-fn choose<'a>(catalog: &'a Catalog, filter: &SchemaFilter) -> Result<Vec<&'a TableInfo>, Refusal> {
+/// The tables that `filter` asks for, with the operator's `descriptions` and the numbers of their partitions.
+pub(crate) fn choose(
+    catalog: &Catalog,
+    filter: &SchemaFilter,
+    descriptions: &BTreeMap<String, String>,
+) -> Result<Vec<TableInfo>, Refusal> {
     if filter.tables.len() > MOST_NAMED_TABLES {
         let reason = format!("more than {MOST_NAMED_TABLES} tables are named");
         return Err(Refusal::new(RefusalKind::InvalidRequest, reason, "Ask for fewer at a time."));
     }
-    let mut chosen = Vec::new();
-    let mut seen = HashSet::new();
+    let (mut places, mut seen) = (Vec::new(), HashSet::new());
     for name in &filter.tables {
-        match catalog.find(name) {
-            Some(index) => chosen.extend(seen.insert(index).then(|| &catalog.tables[index].info)),
-            None => return Err(Missing::Table(name.clone()).refusal_as(RefusalKind::TableNotFound, catalog, "")),
-        }
+        let missing = || Missing::Table(name.clone()).refusal_as(RefusalKind::TableNotFound, catalog, None);
+        places.extend(Some(catalog.find_pasted(name).ok_or_else(missing)?).filter(|place| seen.insert(*place)));
     }
     if filter.tables.is_empty() {
-        chosen.extend(catalog.tables.iter().filter(|table| !table.is_internal).map(|table| &table.info));
+        let is_listed =
+            |place: &usize| !catalog.tables[*place].is_internal && catalog.tables[*place].partition_of.is_none();
+        places.extend((0..catalog.tables.len()).filter(is_listed));
     }
+
+    let (mut described, mut partitions) = (HashMap::new(), HashMap::<_, usize>::new());
+    for (name, text) in descriptions {
+        let column = || catalog.find_column(name).map(|(place, column)| (place, Some(column)));
+        described.extend(catalog.find(name).map(|place| (place, None)).or_else(column).map(|key| (key, text)));
+    }
+    for parent in catalog.tables.iter().filter_map(|table| table.partition_of.as_ref()) {
+        *partitions.entry(parent).or_default() += 1;
+    }
+    let description = |place, column| described.get(&(place, column)).map(|text| (*text).clone());
+    let mut chosen = Vec::with_capacity(places.len());
+    for place in places {
+        let mut table = catalog.tables[place].info.clone();
+        (table.description, table.partitions) =
+            (description(place, None), partitions.get(&table.qualified_name()).copied());
+        table.columns.iter_mut().for_each(|column| column.description = description(place, Some(column.name.clone())));
+        chosen.push(table);
+    }
+
     if let Some(text) = filter.search.as_deref().map(|text| text.trim().to_lowercase()) {
-        let matches = |name: &str| name.to_lowercase().contains(&text);
-        chosen.retain(|table| matches(&table.name) || table.columns.iter().any(|column| matches(&column.name)));
-        chosen.sort_by_key(|table| !matches(&table.name));
+        let matches = |name: &String, description: &Option<String>| {
+            [name].into_iter().chain(description).any(|written| written.to_lowercase().contains(&text))
+        };
+        let has_column =
+            |table: &TableInfo| table.columns.iter().any(|column| matches(&column.name, &column.description));
+        chosen.retain(|table| matches(&table.name, &table.description) || has_column(table));
+        chosen.sort_by_key(|table| !matches(&table.name, &None));
     }
     Ok(chosen)
 }

@@ -1,14 +1,11 @@
 //! A name that matches nothing, and the nearest ones that do.
 
-use std::collections::HashSet;
-
-use super::Catalog;
+use super::{Catalog, Table, Written};
+use crate::dialect::Dialect;
 use crate::envelope::{Refusal, RefusalKind};
-use crate::text::{LONGEST_NAME, cut};
+use crate::text::{LONGEST_NAME, cut, nearest};
 
 const MOST_SUGGESTIONS: usize = 3;
-/// On the Jaro-Winkler scale, which ends at 1 for equal names.
-const LEAST_SIMILARITY: f64 = 0.78;
 
 /// A name as the caller wrote it, perhaps qualified.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,21 +20,11 @@ impl Missing {
             Self::Table(_) => RefusalKind::TableNotFound,
             Self::Column(_) => RefusalKind::ColumnNotFound,
         };
-        self.refusal_as(kind, &Catalog::default(), "")
+        self.refusal_as(kind, &Catalog::default(), None)
     }
 
-    /// Suggests names from `catalog`, and columns only from the tables that `sql` mentions.
-    pub(crate) fn refusal_as(&self, kind: RefusalKind, catalog: &Catalog, sql: &str) -> Refusal {
-        let tables = catalog.tables.iter().filter(|table| !table.is_internal).map(|table| &table.info);
-        let typed = self.name().rsplit('.').next().unwrap_or_default();
-        let hint = match self {
-            Self::Table(_) => did_you_mean(typed, tables.map(|table| table.name.as_str())),
-            Self::Column(_) => {
-                let sql = sql.to_lowercase();
-                let mentioned = tables.filter(|table| sql.contains(&table.name.to_lowercase()));
-                did_you_mean(typed, mentioned.flat_map(|table| &table.columns).map(|column| column.name.as_str()))
-            }
-        };
+    /// Suggests names from `catalog`, spelt so that they work where the name was written: in SQL, or outside it.
+    pub(crate) fn refusal_as(&self, kind: RefusalKind, catalog: &Catalog, written: Option<Written<'_>>) -> Refusal {
         let (name, what) = (self.name(), if matches!(self, Self::Table(_)) { "table" } else { "column" });
         let reason = match kind {
             RefusalKind::TableOutOfScope | RefusalKind::ColumnOutOfScope => {
@@ -45,8 +32,19 @@ impl Missing {
             }
             _ => format!("no such {what}: {name}"),
         };
-        let remediation = format!("Look at the schema, and use only a {what} that it lists.");
-        Refusal::new(kind, reason + &hint.unwrap_or_default(), remediation)
+        match self.hint(catalog, written) {
+            Some(hint) => {
+                Refusal::new(kind, format!("{reason}; {hint}"), "Correct it as the reason says, or look at the schema.")
+            }
+            None => Refusal::new(kind, reason, format!("Look at the schema, and use only a {what} that it lists.")),
+        }
+    }
+
+    pub(crate) fn hint(&self, catalog: &Catalog, written: Option<Written<'_>>) -> Option<String> {
+        match self {
+            Self::Table(_) => hint_for_table(self.name(), catalog, written.map(|written| written.dialect)),
+            Self::Column(_) => hint_for_column(self.name(), catalog, written?),
+        }
     }
 
     fn name(&self) -> &str {
@@ -55,24 +53,60 @@ impl Missing {
     }
 }
 
-/// "; did you mean a or b?", if any name is near enough.
-fn did_you_mean<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let typed = cut(typed, LONGEST_NAME).to_lowercase();
-    let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    let mut near: Vec<(f64, &str)> = scored.filter(|(score, _)| *score >= LEAST_SIMILARITY).collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    near.dedup();
-    if near.first().is_some_and(|(_, name)| name.to_lowercase() == typed) {
-        return Some(format!("; {} exists, so check which table or alias it belongs to", near[0].1));
-    }
-    let names: Vec<&str> = near.into_iter().take(MOST_SUGGESTIONS).map(|(_, name)| name).collect();
-    (!names.is_empty()).then(|| format!("; did you mean {}?", names.join(" or ")))
+fn hint_for_table(name: &str, catalog: &Catalog, dialect: Option<Dialect>) -> Option<String> {
+    let tables = catalog.tables.iter().filter(|table| !table.is_internal && table.partition_of.is_none());
+    let near = nearest(last_part(name), tables.map(|table| (&*table.info.name, table)));
+    did_you_mean(near.into_iter().map(|table| spell(table, dialect)))
 }
 
-/// Whether each word of `name` is also a word of `sql`, so that the name tells its writer nothing new.
-pub(crate) fn is_written_in(name: &str, sql: &str) -> bool {
-    let words =
-        |text: &str| text.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect();
-    let (written, named): (HashSet<String>, HashSet<String>) = (words(sql), words(name));
-    named.iter().all(|word| word.is_empty() || written.contains(word))
+fn hint_for_column(name: &str, catalog: &Catalog, written: Written<'_>) -> Option<String> {
+    let (own, read, dialect) = (last_part(name), written.tables(catalog), written.dialect);
+    let holders: Vec<_> = read.iter().filter_map(|table| Some((*table, table.column(own)?))).collect();
+    if let Some((table, column)) = holders.first() {
+        let qualified = holders.iter().flat_map(|(table, column)| written.qualify(table, column));
+        let others = qualified.filter(|other| name.contains('.') && !written.sql.contains(other));
+        let spelt = Some(dialect.spell(column)).filter(|spelt| !written.sql.contains(spelt));
+        return did_you_mean(others).or_else(|| did_you_mean(spelt)).or_else(|| {
+            let table = spell(table, Some(dialect));
+            Some(format!("it is a column of {table}, but that table or a subquery does not pass it on to this place"))
+        });
+    }
+    if written.defines(own) {
+        return Some(
+            "an alias does not hold at this place, so repeat its expression or select it in a subquery".into(),
+        );
+    }
+    let columns = read.iter().flat_map(|table| &table.info.columns).map(|column| (&*column.name, &*column.name));
+    let near = did_you_mean(nearest(own, columns).into_iter().map(|column| dialect.spell(column)));
+    let unread = catalog.tables.iter().find(|table| !table.is_internal && table.column(own).is_some());
+    let elsewhere =
+        unread.map(|table| format!("it is a column of {}, which the query does not read", spell(table, Some(dialect))));
+    let as_text = written.sql.contains(&format!("\"{own}\"")).then(|| "text goes in single quotes".to_owned());
+    let hints: Vec<String> = elsewhere.or(as_text).into_iter().chain(near).collect();
+    (!hints.is_empty()).then(|| hints.join("; "))
+}
+
+fn last_part(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+fn spell(table: &Table, dialect: Option<Dialect>) -> String {
+    let Some(dialect) = dialect else { return table.info.qualified_name() };
+    let parts = table.info.schema.iter().chain([&table.info.name]);
+    parts.map(|part| dialect.spell(part)).collect::<Vec<_>>().join(".")
+}
+
+fn did_you_mean(names: impl IntoIterator<Item = String>) -> Option<String> {
+    Some(format!("did you mean {}?", one_of(names)?))
+}
+
+/// "a or b", from the first few.
+pub(crate) fn one_of(names: impl IntoIterator<Item = String>) -> Option<String> {
+    let mut distinct: Vec<String> = Vec::new();
+    for name in names {
+        if distinct.len() < MOST_SUGGESTIONS && !distinct.contains(&name) {
+            distinct.push(name);
+        }
+    }
+    (!distinct.is_empty()).then(|| distinct.join(" or "))
 }

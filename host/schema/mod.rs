@@ -2,18 +2,23 @@
 
 mod catalog;
 mod describe;
+mod details;
 mod missing;
 mod note;
+mod written;
 
 use serde::Serialize;
 
 pub(crate) use catalog::{Catalog, Fingerprint, Table};
 pub use describe::SchemaFilter;
-pub(crate) use describe::{OVERVIEW_BYTES, describe, spend};
-pub(crate) use missing::{Missing, is_written_in};
+pub(crate) use describe::{OVERVIEW_BYTES, choose, fit, spend};
+pub(crate) use details::Details;
+pub(crate) use missing::{Missing, one_of};
 pub(crate) use note::Note;
+pub(crate) use written::{Written, is_written_in, own_part_of, words};
 
 use crate::dialect::Dialect;
+use crate::envelope::Value;
 
 /// A datasource's tables, as far as they fit in one answer.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -47,6 +52,18 @@ pub struct TableInfo {
     /// What its author wrote about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// What the operator wrote about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Roughly how many rows it has, if that is known and the caller may see them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_rows: Option<u64>,
+    /// Its partition key. A filter on that reads fewer partitions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitioned_by: Option<String>,
+    /// How many partitions it stands for. They are described only when they are asked for by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<usize>,
     /// Its columns, in order.
     pub columns: Vec<ColumnInfo>,
     /// The columns of its primary key.
@@ -58,7 +75,13 @@ pub struct TableInfo {
     /// The columns of each further index. Filters and joins on a leading column are fast.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Vec<String>>,
-    /// What was skipped or assumed when its file was read. If it has no columns, why it could not be.
+    /// The conditions of its CHECK constraints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
+    /// A few of its rows, with long values cut, if [samples](SchemaFilter::samples) were asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sample: Vec<Vec<Value>>,
+    /// What was skipped or assumed when its file was read, or why it has no columns or no sample.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -69,8 +92,25 @@ impl TableInfo {
     }
 
     pub(crate) fn new(name: String, kind: TableKind) -> Self {
-        let (columns, primary_key, foreign_keys, indexes, warnings) = Default::default();
-        Self { schema: None, name, kind, comment: None, columns, primary_key, foreign_keys, indexes, warnings }
+        let (schema, comment, description, estimated_rows, partitioned_by, partitions) = Default::default();
+        let (columns, primary_key, foreign_keys, indexes, checks, sample, warnings) = Default::default();
+        Self {
+            schema,
+            name,
+            kind,
+            comment,
+            description,
+            estimated_rows,
+            partitioned_by,
+            partitions,
+            columns,
+            primary_key,
+            foreign_keys,
+            indexes,
+            checks,
+            sample,
+            warnings,
+        }
     }
 }
 
@@ -103,6 +143,21 @@ pub struct ColumnInfo {
     /// What its author wrote about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// What the operator wrote about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Its default, as the engine writes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+    /// The labels of its enum, in order, where its type does not list them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// Its values, the commonest first, if [samples](SchemaFilter::samples) were asked for and it has only a few.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Value>,
+    /// Whether `values` are those of only the table's first rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_more_values: bool,
     /// What was assumed about its values when its file was read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -110,7 +165,21 @@ pub struct ColumnInfo {
 
 impl ColumnInfo {
     pub(crate) fn new(name: String) -> Self {
-        Self { name, declared_type: None, not_null: false, sensitive: false, comment: None, warnings: Vec::new() }
+        let (declared_type, not_null, sensitive, comment, description) = Default::default();
+        let (default, labels, values, may_have_more_values, warnings) = Default::default();
+        Self {
+            name,
+            declared_type,
+            not_null,
+            sensitive,
+            comment,
+            description,
+            default,
+            labels,
+            values,
+            may_have_more_values,
+            warnings,
+        }
     }
 }
 

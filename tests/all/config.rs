@@ -16,7 +16,7 @@ fn a_bad_setting_is_a_start_up_error_with_its_line_and_no_secret() {
         ("[limits]\ntimeout = 0", "line 2: timeout must be a time above zero"),
         ("[orgs.a]\nlimits.max_row = 1", "line 2: \"max_row\" is not a limit"),
         ("[orgs.a]\ndatasources = ['b']", "line 2: no datasource is named b"),
-        ("[orgs.a]\ntools = ['drop_table']", "line 2: unknown variant `drop_table`"),
+        ("[orgs.a]\ntools = ['drop_table']", "line 2: no tool is named drop_table"),
         ("[orgs.a]\ntokens = ['hunter2']", "line 2: a token is given as sha256:"),
         ("[orgs.a]\ntokens = 'hunter2'", "line 2: expected a sequence"),
         ("[[gates]]\npath = 'g.wasm'\norgs = []", "an empty list applies it to nobody"),

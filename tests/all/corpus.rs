@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value as Json;
-use sqlcordon::{Cordon, Datasource, Overrides, Scope, Value};
+use sqlcordon::{Cordon, Datasource, Envelope, Overrides, Request, Scope, Value};
 
-use crate::gates::{checked, offline};
+use crate::gates::offline;
 use crate::support::*;
 
 pub fn path(name: &str) -> PathBuf {
@@ -92,7 +92,7 @@ async fn every_table_and_view_of_the_sample_databases_reads_as_in_native_sqlite(
     }
 }
 
-fn assert_few_refusals(label: &str, total: usize, refused: &[String]) {
+pub fn assert_few_refusals(label: &str, total: usize, refused: &[String]) {
     println!("{label}: {} of {total} refused\n{}", refused.len(), refused.concat());
     assert!(total > 0 && refused.len() * 200 <= total, "{label}");
 }
@@ -116,22 +116,24 @@ async fn without_a_scope_the_gates_refuse_at_most_one_query_in_two_hundred() {
                 .push(case);
         }
     }
-    // The corpus has none for these, so they get PostgreSQL's, whose syntax they largely share.
-    for dialect in ["duckdb", "trino", "clickhouse"] {
-        by_dialect.insert(dialect.to_owned(), by_dialect["postgres"].clone());
+    for dialect in ["duckdb", "trino", "clickhouse", "mysql"] {
+        by_dialect.entry(dialect.to_owned()).or_default().extend(json_lines(&format!("dialects/{dialect}.jsonl")));
     }
     let cordon = offline(None);
     for (dialect, cases) in by_dialect {
-        let (mut total, mut refused) = (0, Vec::new());
+        let (mut total, mut unparsed, mut refused) = (0, 0, Vec::new());
         for case in cases {
             let sql = case["sql"].as_str().unwrap();
-            let outcome = checked(&cordon, &dialect, sql).await;
+            let Envelope { refusal, warnings, .. } = cordon.check(Request::new(sql).datasource(&dialect)).await;
+            let outcome = refusal.map_or("ok".to_owned(), |refusal| refusal.to_string());
+            unparsed += warnings.len();
             let is_script = dialect == "bigquery"
                 && sql.trim_end().trim_end_matches(';').contains(";\n")
                 && outcome.starts_with("permission");
             total += usize::from(!is_script);
             refused.extend((outcome != "ok" && !is_script).then(|| format!("  {}: {outcome}\n", case["id"])));
         }
+        println!("{dialect}: {unparsed} pass by their tokens alone");
         assert_few_refusals(&dialect, total, &refused);
     }
 }

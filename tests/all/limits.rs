@@ -114,7 +114,7 @@ async fn organisation_and_datasource_replace_the_deployment_and_the_smaller_wins
 fn the_recommended_limits_are_the_documented_ones() {
     let expected = json!({
         "timeout": "30s", "max_rows": 1000, "on_row_limit": "truncate", "max_result_bytes": "1MiB",
-        "max_memory": "256MiB", "max_scratch": "1GiB", "max_fuel": null, "max_concurrent": 8,
+        "max_memory": "256MiB", "max_scratch": "1GiB", "max_fuel": null, "max_concurrent": 8, "max_cell_bytes": null,
     });
     assert_eq!(json(Limits::recommended()), expected);
 }

@@ -1,5 +1,6 @@
 //! End-to-end tests, in one binary: real guests, real processes and the real `sqlcordon`.
 
+mod agents;
 mod apps;
 mod audit;
 mod authoring;

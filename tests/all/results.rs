@@ -29,8 +29,10 @@ async fn a_type_is_the_declared_one_else_the_shared_storage_class() {
 #[tokio::test]
 async fn the_row_cap_flags_only_a_result_that_it_cut() {
     let cordon = shop(Overrides::new().max_rows(2));
-    let cut =
+    let mut cut =
         json(query(&cordon, "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) SELECT x FROM c").await);
+    let advice = cut["data"].as_object_mut().unwrap().remove("omitted").unwrap();
+    assert!(advice.as_str().unwrap().contains("skip 2 rows with OFFSET"));
     assert_eq!(
         cut["data"],
         json!({"columns": ["x"], "types": ["INTEGER"], "rows": [[1], [2]], "row_count": 2, "truncated": true})
@@ -38,6 +40,33 @@ async fn the_row_cap_flags_only_a_result_that_it_cut() {
     assert_eq!(cut["applied"], json!([{"kind": "row_cap", "limit": 2}]));
     let whole = json(query(&cordon, "VALUES (1), (2)").await);
     assert_eq!((&whole["data"]["truncated"], &whole["applied"]), (&json!(false), &json!([])));
+}
+
+#[tokio::test]
+async fn the_cell_cap_cuts_at_a_character_and_lets_rows_fit_that_would_not() {
+    let cordon = shop(Overrides::new().max_cell_bytes(5).max_result_bytes(200));
+    let sql = "SELECT 'aéé', 'ééé' AS word, 1234567, printf('%.*c', 3000000, 'x') AS long, zeroblob(9) FROM (VALUES (1), (2))";
+    let cut = json(query(&cordon, sql).await);
+    assert_eq!(cut["data"]["rows"][1], json!(["aéé", "éé", 1234567, "xxxxx", {"base64": "AAAAAAA="}]));
+    assert_eq!(cut["applied"], json!([{"kind": "cell_cap", "limit": 5, "columns": [1, 3, 4]}]));
+    assert_eq!(cut["data"]["truncated"], false);
+    assert!(
+        cut["data"]["omitted"].as_str().unwrap().starts_with("Values in word, long, zeroblob(9) are cut at 5 bytes.")
+    );
+    assert_eq!(json(query(&cordon, "SELECT 'short'").await)["applied"], json!([]));
+}
+
+#[tokio::test]
+async fn a_misspelt_name_that_sqlite_takes_as_text_is_warned_of() {
+    let database = Database::new(r#"CREATE TABLE t("Total Amount", note); INSERT INTO t VALUES (2.5, 'a')"#);
+    for cordon in [database.host(), crate::gates::scoped(&database, sqlcordon::Scope::new())] {
+        let misspelt = json(query(&cordon, r#"SELECT sum("TotalAmount") FROM t"#).await);
+        assert_eq!(misspelt["data"]["rows"], json!([[0.0]]));
+        let detail = misspelt["warnings"][0]["detail"].as_str().unwrap();
+        assert!(detail.contains("took it as text") && detail.ends_with("did you mean `Total Amount`?"), "{detail}");
+        let right = r#"WITH "c" AS (SELECT "total amount" AS "x", '"y"' FROM "t") SELECT "x", "c"."x" AS "z" FROM c ORDER BY "z""#;
+        assert_eq!(json(query(&cordon, right).await)["warnings"], json!([]));
+    }
 }
 
 #[tokio::test]

@@ -21,6 +21,7 @@ async fn a_table_is_described_with_types_keys_indexes_and_comments() {
     let orders = json!({
         "name": "orders",
         "kind": "table",
+        "estimated_rows": 200,
         "columns": [
             {"name": "id", "type": "INTEGER"},
             {"name": "customer_id", "type": "INTEGER", "not_null": true},

@@ -29,6 +29,7 @@ struct Call {
     params: Vec<Param>,
     tables: Vec<String>,
     search: Option<String>,
+    samples: bool,
     datasource: Option<String>,
     org: Option<String>,
     user: Option<String>,
@@ -68,7 +69,21 @@ fn parse(text: &str) -> Result<Call, String> {
 
 impl Call {
     async fn make(self, cordon: &Cordon) -> Json {
-        let Self { method, sql, params, tables, search, datasource, org, user, role, attributes, tags, limits } = self;
+        let Self {
+            method,
+            sql,
+            params,
+            tables,
+            search,
+            samples,
+            datasource,
+            org,
+            user,
+            role,
+            attributes,
+            tags,
+            limits,
+        } = self;
         let org = org.as_deref().unwrap_or(OPERATOR).into();
         let caller = Caller { user, role, attributes, tags, ..Caller::new(org, Surface::Library) };
         let request = Request { params, datasource, ..Request::by(caller, sql) }.limits(limits);
@@ -76,7 +91,7 @@ impl Call {
             Method::Query => encode(cordon.query(request).await, values::of_data),
             Method::Check => encode(cordon.check(request).await, |()| Json::Null),
             Method::Schema => {
-                encode(cordon.describe(request.map(|_, _| SchemaFilter { tables, search })).await, |schema| {
+                encode(cordon.describe(request.map(|_, _| SchemaFilter { tables, search, samples })).await, |schema| {
                     json!(schema)
                 })
             }

@@ -110,6 +110,9 @@ fn whole(envelope: Envelope, field: &str, if_refused: Outcome) -> Result<Data, B
         Ok(Data { truncated: true, row_count, .. }) => {
             Score::new(Outcome::Truncated, format!("the result of {field} was cut at {row_count} rows"))
         }
+        Ok(Data { omitted: Some(_), .. }) => {
+            Score::new(Outcome::Truncated, format!("values in the result of {field} were cut at max_cell_bytes"))
+        }
         Ok(data) => return Ok(data),
     }))
 }

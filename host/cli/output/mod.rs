@@ -56,6 +56,7 @@ fn applied(change: &Applied) {
     note(&match change {
         Applied::RowCap { limit } => format!("truncated at {limit} rows; --max-rows sets that limit"),
         Applied::ByteCap { limit } => format!("truncated at {limit} bytes; --max-result-bytes sets that limit"),
+        Applied::CellCap { limit, .. } => format!("values are cut at {limit} bytes; --max-cell-bytes sets that limit"),
         Applied::Mask { column, name } => format!("masked column {}: {name}", column + 1),
         Applied::Rewrite { gate, sql, .. } => format!("rewritten by {gate}: {sql}"),
     });

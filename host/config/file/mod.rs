@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 use super::access::Period;
 use super::check::without_value;
 use super::interpolate::Expander;
-use super::{Admin, Config, ConfigError, Datasource, Http, Oidc, StoreSettings};
+use super::{Admin, Config, ConfigError, Datasource, Http, Oidc, StoreSettings, Tool};
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
@@ -43,6 +43,8 @@ struct Document {
     capacity: Option<CapacitySection>,
     #[serde(default)]
     datasources: BTreeMap<String, Spanned<DatasourceSection>>,
+    #[serde(default)]
+    tools: BTreeMap<String, Spanned<Tool>>,
     #[serde(default)]
     orgs: Sections,
     #[serde(default)]
@@ -104,6 +106,8 @@ struct CapacitySection {
 struct DatasourceSection {
     url: Option<Spanned<String>>,
     description: Option<String>,
+    #[serde(default)]
+    descriptions: BTreeMap<String, String>,
     url_template: Option<Spanned<String>>,
     scope: Option<Scope>,
     #[serde(default)]
@@ -157,6 +161,7 @@ impl Reader<'_> {
                 .into_iter()
                 .map(|(name, section)| self.datasource(name, section))
                 .collect(),
+            tools: document.tools.into_iter().map(|(name, tool)| self.tool(name, tool)).collect(),
             limits: self.limits(document.limits),
             capacity: document.capacity.map(|section| self.capacity(section)),
             store: document.store.and_then(|section| self.store(section)),
@@ -172,6 +177,13 @@ impl Reader<'_> {
         };
         self.add_tenants(&mut config, [document.orgs, document.plans, document.roles]);
         config
+    }
+
+    fn tool(&mut self, name: String, tool: Spanned<Tool>) -> (String, Tool) {
+        for problem in tool.get_ref().problems(&name) {
+            self.report(tool.span().start, format!("tool {name}: {problem}"));
+        }
+        (name, tool.into_inner())
     }
 
     fn oidc(&mut self, section: Spanned<Oidc>) -> Oidc {
@@ -262,6 +274,7 @@ impl Reader<'_> {
         };
         let datasource = Datasource {
             description: section.description,
+            descriptions: section.descriptions,
             limits: self.limits(section.limits),
             scope: section.scope,
             session: section.session,

@@ -58,7 +58,7 @@ fn parse(
 
 fn check(config: &Config) -> Vec<Problem> {
     let datasources = config.datasources.iter().map(|datasource| &datasource.name);
-    let (known, mut problems) = (Known::of(datasources, &config.plans, &config.roles), Vec::new());
+    let (known, mut problems) = (Known::of(datasources, &config.tools, &config.plans, &config.roles), Vec::new());
     let plans = config.plans.iter().map(|(name, settings)| ("plans", name, settings));
     for (kind, name, settings) in plans.chain(config.roles.iter().map(|role| ("roles", &role.name, &role.settings))) {
         let found = settings.problems(&known).into_iter().chain(settings.unusable_limits());

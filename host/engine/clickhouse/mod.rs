@@ -96,6 +96,13 @@ impl Driver for Clickhouse {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Clickhouse;
 
+    const DETAILS: &[&str] = &[
+        "SELECT database, table, 'default', name, default_expression FROM system.columns WHERE default_kind = 'DEFAULT'",
+        "SELECT database, name, 'partitioned_by', '', partition_key FROM system.tables WHERE partition_key != ''",
+        "SELECT database, name, 'rows', '', toString(total_rows) FROM system.tables WHERE engine LIKE '%MergeTree'",
+    ];
+    const FUNCTIONS: Option<&str> = Some("SELECT name FROM system.functions");
+
     fn catalog(&self) -> CatalogQueries<'_> {
         // Rows come table by table. Old servers have no column to sort them by.
         let search_path = SearchPath::Asked("SELECT currentDatabase(), ''");

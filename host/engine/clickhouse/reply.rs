@@ -97,8 +97,12 @@ fn classify(body: &[u8], status: StatusCode, task: &Task<'_>) -> Fault {
         Some(10 | 16 | 47) => Cause::NoColumn,
         Some(81) if task.is_own => Cause::NoDatabase,
         Some(81) => Cause::NoTable,
-        Some(42 | 43 | 44 | 46 | 50 | 62 | 184 | 215 | 386) => Cause::Syntax,
-        Some(6 | 26 | 27 | 36 | 38 | 41 | 53 | 69 | 70 | 72 | 153 | 349 | 395 | 407 | 427) => Cause::Evaluation,
+        Some(20 | 42..=44 | 46 | 48 | 50 | 59 | 62 | 63 | 179 | 184 | 207 | 215 | 258 | 352 | 386 | 403 | 558) => {
+            Cause::Syntax
+        }
+        Some(6 | 26 | 27 | 36 | 38 | 41 | 53 | 69 | 70 | 72 | 125 | 153 | 349 | 395 | 407 | 427 | 691) => {
+            Cause::Evaluation
+        }
         Some(456 | 457) => Cause::Params,
         Some(164) => Cause::Write,
         Some(291 | 497) => Cause::Privilege,

@@ -98,7 +98,12 @@ impl Failure {
                         return faults::classify_among(message.split(' ').nth(3), Cause::NoTable, kind, message, sql);
                     }
                     "Binder" if message.starts_with("Referenced column") => Cause::NoColumn,
-                    "Parser" | "Binder" | "Catalog" | "Not implemented" => Cause::Syntax,
+                    "Binder" if let Some((table, column)) = lacking_column(message) => {
+                        let name = format!("{table}.{column}");
+                        return faults::classify_among([&*name], Cause::NoColumn, kind, message, sql);
+                    }
+                    "Parser" | "Syntax" | "Binder" | "Catalog" | "Not implemented" | "Mismatch Type"
+                    | "Invalid type" => Cause::Syntax,
                     "Permission" => Cause::Privilege,
                     "Invalid Input" if message.contains("read-only") || message.contains("multiple statements") => {
                         Cause::Write
@@ -110,6 +115,11 @@ impl Failure {
             }
         }
     }
+}
+
+fn lacking_column(message: &str) -> Option<(&str, &str)> {
+    let (table, rest) = message.split_once('"')?.1.split_once(r#"" does not have a column named ""#)?;
+    Some((table, rest.split_once('"')?.0))
 }
 
 /// Why a statement has no outcome.

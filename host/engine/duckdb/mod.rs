@@ -17,12 +17,12 @@ use parking_lot::Mutex;
 
 use super::guest::Budget;
 use super::remote::{CatalogRows, Task};
-use super::{Engine, Files, Isolation, Statement};
+use super::{Engine, Files, Function, Isolation, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows, Value};
 use crate::input::Param;
-use crate::schema::{Catalog, Note};
+use crate::schema::{Catalog, Note, TableInfo, TableKind};
 use crate::threads::BACKGROUND;
 use failure::{Error, Failure};
 use files::Options;
@@ -35,6 +35,8 @@ use source::{Contents, Need, Snapshot, Source};
 
 /// As `CatalogQueries::columns`, and then, in its first row, a view's definition.
 const COLUMNS: &str = include_str!("columns.sql");
+const FUNCTIONS: &str =
+    "SELECT function_name, NULL, array_to_string(parameter_types, ', ') FROM duckdb_functions() WHERE internal";
 /// How often a query starts again because a file changed under it.
 const MOST_RESTARTS: u32 = 3;
 
@@ -144,7 +146,12 @@ impl Duckdb {
         notes.extend(problems.into_iter().filter(|(table, _)| !tables.contains(&**table)));
         let search_path = vec![vec![Value::Text("main".to_owned())]];
         let last = self.catalog.lock().clone().map(|(catalog, _)| catalog);
-        let catalog = CatalogRows { columns, search_path, notes, ..Default::default() }.into_catalog(last).await;
+        let foreign_keys = match contents.database {
+            Some(_) => super::ask(self, call, include_str!("foreign_keys.sql")).await,
+            None => Vec::new(),
+        };
+        let catalog =
+            CatalogRows { columns, search_path, foreign_keys, notes, ..Default::default() }.into_catalog(last).await;
         *self.catalog.lock() = Some((catalog.clone(), (is_settled && !has_new_paths).then_some(contents)));
         Ok((catalog, has_new_paths))
     }
@@ -213,6 +220,16 @@ impl Engine for Duckdb {
             self.restore_names(call, &mut rows, &confined.labels).await?;
         }
         Ok(rows)
+    }
+
+    async fn details(&self, call: &Arc<Call>, tables: &[TableInfo]) -> Vec<Vec<Value>> {
+        // Files are views, and have none.
+        let has_any = tables.iter().any(|table| table.kind == TableKind::Table);
+        if has_any { super::ask(self, call, include_str!("details.sql")).await } else { Vec::new() }
+    }
+
+    async fn functions(&self, call: &Arc<Call>) -> Vec<Function> {
+        Function::of(super::ask(self, call, FUNCTIONS).await)
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {

@@ -64,7 +64,7 @@ pub(super) async fn run(call: &Arc<Call>, request: &Request) -> Result<Result<An
         withheld: task.masked.to_vec(),
         max_memory: call.limits.max_memory(),
         max_scratch: call.limits.max_scratch(),
-        max_row_bytes: task.limits.max_result_bytes(),
+        max_row_bytes: task.limits.largest_row(),
         lifetime: call.stop.deadline.forget_at().saturating_duration_since(Instant::now()),
     };
     let mut worker = spawn().map_err(cannot_start)?;

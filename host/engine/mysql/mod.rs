@@ -103,6 +103,8 @@ impl Driver for Mysql {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Mysql;
 
+    const DETAILS: &[&str] = &[include_str!("details.sql"), include_str!("checks.sql")];
+
     fn catalog(&self) -> CatalogQueries<'_> {
         let search_path = SearchPath::Asked("SELECT DATABASE(), NULL");
         CatalogQueries {
@@ -206,8 +208,9 @@ fn classify(error: Error, sql: &str) -> Fault {
         (1037 | 1038 | 1041, _) => Cause::Memory,
         (1040 | 1203 | 1226, _) => Cause::Busy,
         (1927 | 3159, _) | (_, "08") => Cause::Unavailable,
-        (1052 | 1111, _) | (_, "42") => Cause::Syntax,
-        (_, "21" | "22") => Cause::Evaluation,
+        (1213, _) => Cause::Conflict,
+        (1052 | 1111 | 1267 | 1271 | 3065 | 3579..=3596, _) | (_, "42") => Cause::Syntax,
+        (1210 | 1411 | 1525 | 3685..=3697, _) | (_, "21" | "22") => Cause::Evaluation,
         _ => Cause::Other,
     };
     faults::classify(cause, &error.code.to_string(), &error.message, sql)

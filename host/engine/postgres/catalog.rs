@@ -22,7 +22,7 @@ const TABLES: &str = concat!(
        UNION SELECT child, inhparent FROM up JOIN pg_catalog.pg_inherits ON inhrelid = ancestor)
      SELECT n.nspname, c.relname, c.oid::int8, ",
     version_of_c!(),
-    ", ancestors
+    ", ancestors, c.relispartition
      FROM pg_catalog.pg_class c
      JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
      LEFT JOIN (SELECT child, array_agg(ancestor::int8 ORDER BY ancestor) AS ancestors FROM up GROUP BY 1) a ON child = c.oid

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use tokio_postgres::error::ErrorPosition;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
@@ -60,6 +61,12 @@ impl Driver for Connector {
          UNION ALL SELECT 1 FROM pg_catalog.pg_class WHERE relrowsecurity AND NOT row_security_active(oid) LIMIT 1",
     );
 
+    const DETAILS: &[&str] = &[include_str!("details.sql"), include_str!("row_counts.sql")];
+    const FUNCTIONS: Option<&str> = Some(
+        "SELECT proname, NULL, oidvectortypes(proargtypes) FROM pg_catalog.pg_proc
+         WHERE pronamespace = 'pg_catalog'::regnamespace AND prorettype <> 'internal'::regtype ORDER BY 1, pronargs, 3",
+    );
+
     fn catalog(&self) -> CatalogQueries<'_> {
         catalog::queries()
     }
@@ -86,7 +93,7 @@ impl Driver for Connector {
             client.prepare_typed(task.sql, &param_types),
             catalog::are_current(client, &task.assumed)
         );
-        let prepared = prepared.map_err(fail)?;
+        let prepared = prepared.map_err(|error| Fault { offset: offset_of(&error, task.sql), ..fail(error) })?;
         let types: Vec<&Type> = prepared.columns().iter().map(|column| column.type_()).collect();
         *knows_types |= types.iter().copied().chain(prepared.params()).any(|kind| Type::from_oid(kind.oid()).is_none());
         if !is_current.map_err(fail)? {
@@ -194,8 +201,9 @@ fn classify(error: &Error, sql: &str) -> Fault {
         ("57014" | "55P03", _) => Cause::Stopped,
         ("53200", _) => Cause::Memory,
         ("42P02" | "42P18", _) => Cause::Params,
-        (_, "42" | "0A") => Cause::Syntax,
-        (_, "21" | "22") => Cause::Evaluation,
+        (_, "42" | "0A" | "54") => Cause::Syntax,
+        (_, "40") => Cause::Conflict,
+        (_, "21" | "22" | "P0") => Cause::Evaluation,
         (_, "28") => Cause::Login,
         (_, "3D") => Cause::NoDatabase,
         ("53300", _) => Cause::Busy,
@@ -203,4 +211,10 @@ fn classify(error: &Error, sql: &str) -> Fault {
         _ => Cause::Other,
     };
     faults::classify(cause, code, error.message(), sql)
+}
+
+/// PostgreSQL counts the characters of the SQL that ran, from 1.
+fn offset_of(error: &Error, sql: &str) -> Option<u32> {
+    let ErrorPosition::Original(number) = error.as_db_error()?.position()? else { return None };
+    sql.char_indices().nth((*number as usize).checked_sub(1)?)?.0.try_into().ok()
 }

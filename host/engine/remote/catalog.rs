@@ -1,6 +1,6 @@
 //! Builds a catalog from rows that have the same form on every engine.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -17,8 +17,8 @@ pub(in crate::engine) struct CatalogQueries<'a> {
     pub(in crate::engine) search_path: SearchPath,
     /// Schema, table, place in the key from 1, column; the table and column referred to.
     pub(in crate::engine) foreign_keys: Option<&'static str>,
-    /// Schema, table, its id, its version, and the ids of its ancestors. A driver that has this must notice
-    /// when a task's tables are no longer of their versions.
+    /// Schema, table, its id, its version, the ids of its ancestors, and whether it is a partition. A driver
+    /// that has this must notice when a task's tables are no longer of their versions.
     pub(in crate::engine) tables: Option<&'static str>,
     /// Schema and name of each type that is not a table's.
     pub(in crate::engine) types: Option<&'static str>,
@@ -122,6 +122,12 @@ impl CatalogRows {
             if let Some(Value::Array(ids)) = row.get(4) {
                 table.ancestors = ids.iter().filter_map(|id| places.get(&id.as_i64()?).copied()).collect();
             }
+        }
+        let partitions = self.tables.iter().filter(|row| is_set(row, 5));
+        let partitions: HashSet<usize> = partitions.filter_map(|row| places.get(&id(row)?).copied()).collect();
+        for &index in &partitions {
+            let topmost = catalog.tables[index].ancestors.iter().find(|ancestor| !partitions.contains(ancestor));
+            catalog.tables[index].partition_of = topmost.map(|topmost| catalog.tables[*topmost].info.qualified_name());
         }
     }
 }

@@ -24,6 +24,11 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     /// It gives a row if the server's row security does not apply to the session's role.
     const BYPASSES_ROW_SECURITY: Option<&str> = None;
 
+    /// Each gives rows as [`Engine::details`](crate::engine::Engine::details) does, and may fail on an older server.
+    const DETAILS: &[&str] = &[];
+    /// It gives rows as [`Function::of`](crate::engine::Function::of) takes them.
+    const FUNCTIONS: Option<&str> = None;
+
     fn catalog(&self) -> CatalogQueries<'_>;
 
     fn connect(&self) -> impl Future<Output = Result<Self::Connection, Fault>> + Send;
@@ -91,7 +96,7 @@ impl<'a> Task<'a> {
             sql,
             written: sql,
             params,
-            limits: Limits::for_catalogs(),
+            limits: Limits::recommended().without_caps(),
             deadline,
             is_own: true,
             masked,

@@ -2,8 +2,7 @@
 
 use crate::call::Fault;
 use crate::envelope::{Limit, Refusal, RefusalKind};
-use crate::schema::{Missing, is_written_in};
-use crate::text::cut;
+use crate::schema::{Missing, own_part_of};
 
 /// Each is compared with all of the SQL.
 const MOST_NAMES: usize = 8;
@@ -28,6 +27,8 @@ pub(in crate::engine) enum Cause {
     Memory,
     /// A timeout or a kill that we did not ask for: ours come after the caller is answered.
     Stopped,
+    /// Another transaction was in the way.
+    Conflict,
     Other,
 }
 
@@ -49,7 +50,7 @@ pub(in crate::engine) fn classify_among<'a>(
     message: &str,
     sql: &str,
 ) -> Fault {
-    let name = names.into_iter().take(MOST_NAMES).find_map(|name| as_written(name, sql));
+    let name = names.into_iter().take(MOST_NAMES).find_map(|name| own_part_of(name, sql));
     let refuse = |kind, reason: &str, remediation: &str| {
         Refusal::new(kind, format!("{reason} (code {code})"), remediation).into()
     };
@@ -117,31 +118,27 @@ pub(in crate::engine) fn classify_among<'a>(
             let remediation = "Try once more. If it is stopped again, make the query do less.";
             Refusal::new(RefusalKind::Other, reason, remediation).retryable().into()
         }
+        (Cause::Conflict, _) => {
+            let reason = format!("the query conflicted with other work on the server (code {code})");
+            Refusal::new(RefusalKind::Other, reason, "Retry it.").retryable().into()
+        }
         (Cause::Other, _) => Refusal::other(format!("the engine failed (code {code})")).into(),
     };
     Fault { raw: Some(format!("{code}: {message}")), ..fault }
 }
 
-/// An engine may put a schema and a database before the caller's own name.
-fn as_written(name: &str, sql: &str) -> Option<String> {
-    let is_own = |part: &&str| part.contains(char::is_alphanumeric) && is_written_in(part, sql);
-    let mut parts: Vec<&str> = name.rsplit('.').take(4).take_while(is_own).collect();
-    parts.reverse();
-    (!parts.is_empty()).then(|| cut(&parts.join("."), 80).to_owned())
-}
-
 fn unreachable_server(raw: &str) -> Fault {
-    let reason = match raw.to_ascii_lowercase() {
-        text if text.contains("certificate") => "the server's TLS certificate is not trusted",
+    let (reason, remediation) = match raw.to_ascii_lowercase() {
+        text if text.contains("certificate") => ("the server's TLS certificate is not trusted", "Tell the operator."),
         text if text.contains("tls") || text.contains("ssl") || text.contains("encryption") => {
-            "no TLS connection could be made to the server"
+            ("no TLS connection could be made to the server", "Tell the operator.")
         }
-        _ => "the server cannot be reached, or the connection to it broke",
+        _ => (
+            "the server cannot be reached, or the connection to it broke",
+            "Try again in a moment. If it stays, tell the operator.",
+        ),
     };
-    Fault::with_raw(
-        Refusal::new(RefusalKind::Network, reason, "Try again in a moment. If it stays, tell the operator."),
-        raw,
-    )
+    Fault::with_raw(Refusal::new(RefusalKind::Network, reason, remediation), raw)
 }
 
 /// With all of its causes, since a driver's own message is seldom more than "connection error".

@@ -29,11 +29,11 @@ use pool::{Lease, Pool};
 pub(super) use url_parts::UrlParts;
 
 use super::session::catalog_key;
-use super::{Engine, Server, Statement};
+use super::{Engine, Function, Server, Statement};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows, Value};
-use crate::schema::Catalog;
+use crate::schema::{Catalog, TableInfo};
 
 const TIME_FOR_LAST_CANCELS: Duration = Duration::from_secs(2);
 /// There is one for each role and search path that sessions have.
@@ -169,6 +169,18 @@ impl<D: Driver> Engine for Remote<D> {
         }
         let catalog = self.read_catalog(call, queries).await?.into_catalog(last.map(|last| last.catalog)).await;
         Ok(self.keep_catalog(key, Kept { catalog, versions }))
+    }
+
+    async fn details(&self, call: &Arc<Call>, _tables: &[TableInfo]) -> Vec<Vec<Value>> {
+        let mut rows = Vec::new();
+        for sql in D::DETAILS {
+            rows.extend(self.ask(call, Some(sql)).await.unwrap_or_default());
+        }
+        rows
+    }
+
+    async fn functions(&self, call: &Arc<Call>) -> Vec<Function> {
+        Function::of(self.ask(call, D::FUNCTIONS).await.unwrap_or_default())
     }
 
     fn last_catalog(&self, call: &Call) -> Option<Arc<Catalog>> {

@@ -93,9 +93,8 @@ impl MayHalt for Failure {
 impl Failure {
     /// Puts an error in the terms of the caller's SQL, where another ran in its place.
     pub(super) fn in_callers_terms(mut self, statement: &Statement) -> Self {
-        if let (Self::Compiling(wit::Failure::Sqlite(error)), Some(confined)) = (&mut self, &statement.confined) {
+        if let (Self::Compiling(wit::Failure::Sqlite(error)), Some(_)) = (&mut self, &statement.confined) {
             error.message = error.message.replace(CTE_PREFIX, "");
-            error.offset = error.offset.and_then(|offset| confined.offset_as_written(offset as usize)?.try_into().ok());
         }
         self
     }
@@ -124,7 +123,7 @@ impl Failure {
                         SQLITE_ERROR | SQLITE_TOOBIG if is_compiling => compile_fault(&error, sql),
                         _ => evaluation_fault(&error).into(),
                     };
-                    Fault { raw: Some(error.message), ..fault }
+                    Fault { raw: Some(error.message), offset: error.offset, ..fault }
                 }
             },
             Self::Halted(Halt::Other(ref error)) if let Some(cause) = error.downcast_ref::<SnapshotError>() => {
@@ -179,23 +178,12 @@ fn compile_fault(error: &SqliteError, sql: &str) -> Fault {
     match problem {
         "no such table" if is_callers => Missing::Table(name.to_owned()).into(),
         "no such column" if is_callers => Missing::Column(name.to_owned()).into(),
-        _ if is_callers => {
-            let is_ambiguous = problem == "ambiguous column name";
-            let remediation =
-                if is_ambiguous { "Write it as table.column." } else { "Correct the SQL, in SQLite's dialect." };
-            Refusal::new(RefusalKind::Syntax, format!("{message}{}", position(sql, error.offset)), remediation).into()
-        }
+        _ if is_callers => Refusal::new(RefusalKind::Syntax, message, "Correct the SQL, in SQLite's dialect.").into(),
         _ => {
             let reason = format!("the definition of a table or view cannot be used: {problem}");
             Refusal::new(RefusalKind::Other, reason, "Read from other tables, or ask the operator to mend it.").into()
         }
     }
-}
-
-fn position(sql: &str, offset: Option<u32>) -> String {
-    let Some(before) = offset.and_then(|offset| sql.get(..offset as usize)) else { return String::new() };
-    let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-    format!(" (line {}, column {column})", before.matches('\n').count() + 1)
 }
 
 fn evaluation_fault(error: &SqliteError) -> Refusal {

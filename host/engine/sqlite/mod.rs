@@ -2,6 +2,7 @@
 
 mod catalog;
 mod comments;
+mod details;
 mod failure;
 mod imports;
 mod instance;
@@ -30,11 +31,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytesize::MIB;
 
-use super::{Engine, Plan, Statement, guest};
+use super::{Engine, Function, Plan, Statement, guest};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
-use crate::envelope::Rows;
-use crate::schema::Catalog;
+use crate::envelope::{Rows, Value};
+use crate::schema::{Catalog, TableInfo};
 use crate::threads::WORKERS;
 use instance::Guest;
 pub(super) use instance::wasm;
@@ -88,6 +89,14 @@ impl Engine for Sqlite {
     async fn plan(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Option<Plan> {
         let (database, call, statement) = (self.0.clone(), call.clone(), statement.clone());
         WORKERS.run(move || database.plan(&call, &statement)).await.ok()
+    }
+
+    async fn details(&self, call: &Arc<Call>, tables: &[TableInfo]) -> Vec<Vec<Value>> {
+        details::read(self, call, tables).await
+    }
+
+    async fn functions(&self, call: &Arc<Call>) -> Vec<Function> {
+        Function::of(super::ask(self, call, "SELECT name FROM pragma_function_list").await)
     }
 
     fn last_catalog(&self, _call: &Call) -> Option<Arc<Catalog>> {

@@ -94,6 +94,8 @@ impl Driver for Trino {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Trino;
 
+    const FUNCTIONS: Option<&str> = Some("SHOW FUNCTIONS");
+
     fn catalog(&self) -> CatalogQueries<'_> {
         let search_path = SearchPath::Asked("SELECT current_schema, current_catalog");
         CatalogQueries::new(include_str!("columns.sql"), search_path)

@@ -8,7 +8,10 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
+use rmcp::model::RequestId;
+use serde::Deserialize;
 
+use super::cancels::{Cancels, Key, SESSION_ID};
 use super::{Site, identity};
 use crate::http::registry::{Busy, Connection};
 use crate::mcp::{incoming, reply};
@@ -18,6 +21,21 @@ use crate::semaphore::Load;
 const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
 /// A shorter body can do no harm, so it goes to rmcp as it is, and gets rmcp's own errors.
 const CHECKED_BODY_BYTES: usize = 4096;
+
+/// What is read of a message before rmcp gets it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    method: String,
+    id: Option<RequestId>,
+    params: HeadParams,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HeadParams {
+    request_id: Option<RequestId>,
+}
 
 pub(super) async fn handle(
     State(site): State<Arc<Site>>,
@@ -48,6 +66,17 @@ pub(super) async fn handle(
         }
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the body came too slowly\n").into_response(),
     };
+    let Head { method, id, params } = serde_json::from_slice(&body).unwrap_or_default();
+    let session = parts.headers.remove(SESSION_ID);
+    let key = |request: Option<RequestId>| Some(Key::new(&caller, session.clone()?, request?));
+    // This comes first, since the calls to be cancelled may hold all of their organisation's connections.
+    if method == "notifications/cancelled" && id.is_none() {
+        key(params.request_id).inspect(|key| site.cancels.cancel(key));
+        return StatusCode::ACCEPTED.into_response();
+    }
+    if let Some(key) = key(id) {
+        parts.extensions.insert(Arc::new(site.cancels.add(key)));
+    }
     let busy = match connection.begin_request(&caller.org) {
         Ok(busy) => Arc::new(busy),
         Err(load) => return too_busy(load),
@@ -55,7 +84,11 @@ pub(super) async fn handle(
     // rmcp keeps the request's extensions until its call has ended.
     parts.extensions.insert(busy.clone());
     parts.extensions.insert(caller);
-    finish(site.mcp.handle(Request::from_parts(parts, Body::from(body))).await.into_response(), busy).await
+    let mut response = site.mcp.handle(Request::from_parts(parts, Body::from(body))).await.into_response();
+    if method == "initialize" && response.status().is_success() {
+        response.headers_mut().insert(SESSION_ID, Cancels::new_session());
+    }
+    finish(response, busy).await
 }
 
 fn too_busy(load: Load) -> Response {

@@ -1,5 +1,6 @@
 //! MCP over stateless streamable HTTP, and the routes beside it.
 
+mod cancels;
 mod claims;
 mod endpoint;
 mod identity;
@@ -17,6 +18,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
+pub(super) use cancels::Cancellable;
 pub(crate) use oidc::fetch_keys;
 
 use super::Server;
@@ -31,6 +33,7 @@ struct Site {
     cordon: Cordon,
     mcp: StreamableHttpService<Handler, NeverSessionManager>,
     keys: oidc::KeyCache,
+    cancels: cancels::Cancels,
 }
 
 pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<()> {
@@ -50,7 +53,7 @@ pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<(
         .disable_allowed_hosts();
     let handler = Handler { server, stdio_caller: None };
     let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), settings);
-    let site = Arc::new(Site { cordon: cordon.clone(), mcp, keys: oidc::KeyCache::default() });
+    let site = Arc::new(Site { cordon: cordon.clone(), mcp, keys: Default::default(), cancels: Default::default() });
     let routes = Router::new()
         .route("/mcp", any(endpoint::handle))
         .route("/metrics", get(metrics))

@@ -1,33 +1,38 @@
 //! The tool `describe_schema`.
 
-use rmcp::model::JsonObject;
 use serde::Deserialize;
 
-use super::{Definition, Reply, decode};
+use super::{Arguments, Reply, Server};
 use crate::caller::Caller;
 use crate::config::Tool;
-use crate::{Cordon, Refusal, Request, SchemaFilter};
+use crate::cordon::Grant;
+use crate::{Refusal, RefusalKind, Request, SchemaFilter};
 
-const DESCRIPTION: &str = "Describes tables and views: columns, types, keys, indexes and comments. A large schema is \
-                           cut short; then pass `tables` or `search`.";
-
-pub(super) const TOOL: Definition = Definition {
-    tool: Tool::DescribeSchema,
-    title: "Describe tables",
-    description: |_| DESCRIPTION.to_owned(),
-    call: |cordon, caller, arguments| Box::pin(call(cordon, caller, arguments)),
-};
+pub(super) const DESCRIPTION: &str = "Describes tables and views: columns, types, keys, constraints, comments and rough \
+    sizes. A large schema is cut short; then pass `tables` or `search`. Pass `samples` to see how values are spelt.";
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Arguments {
+struct Input {
     datasource: Option<String>,
-    tables: Option<Vec<String>>,
+    #[serde(default)]
+    tables: Vec<String>,
     search: Option<String>,
+    #[serde(default)]
+    samples: bool,
 }
 
-async fn call(cordon: &Cordon, caller: &Caller, arguments: JsonObject) -> Result<Reply, Refusal> {
-    let Arguments { datasource, tables, search } = decode(arguments)?;
-    let filter = SchemaFilter { tables: tables.unwrap_or_default(), search };
-    Ok(cordon.describe(Request { datasource, ..Request::by(caller.clone(), filter) }).await.into())
+pub(super) async fn call(
+    server: &Server,
+    grant: &Grant,
+    caller: &Caller,
+    mut arguments: Arguments,
+) -> Result<Reply, Refusal> {
+    let Input { datasource, tables, search, samples } = arguments.decode()?;
+    // A caller with only named tools is meant to see only the rows that those give.
+    if samples && !server.offers(grant, Tool::EXECUTE_SQL).await {
+        let reason = "samples need the tool execute_sql, which you do not have";
+        return Err(Refusal::new(RefusalKind::InvalidRequest, reason, "Leave `samples` out."));
+    }
+    let request = Request { datasource, ..Request::by(caller.clone(), SchemaFilter { tables, search, samples }) };
+    Ok(arguments.reply(server.cordon.describe(request).await))
 }

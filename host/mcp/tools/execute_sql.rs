@@ -1,11 +1,9 @@
 //! The tool `execute_sql`.
 
-use rmcp::model::JsonObject;
 use serde::Deserialize;
 
-use super::{Definition, Reply, decode};
+use super::{Arguments, Reply};
 use crate::caller::Caller;
-use crate::config::Tool;
 use crate::limits::Key;
 use crate::{Cordon, DatasourceInfo, Listing, OnRowLimit, Param, Refusal, RefusalKind, Request};
 
@@ -13,26 +11,18 @@ use crate::{Cordon, DatasourceInfo, Listing, OnRowLimit, Param, Refusal, Refusal
 const MOST_LINES: usize = 8;
 const MOST_NAMES_IN_A_LINE: usize = 8;
 
-pub(super) const TOOL: Definition = Definition {
-    tool: Tool::ExecuteSql,
-    title: "Run SQL",
-    description,
-    call: |cordon, caller, arguments| Box::pin(call(cordon, caller, arguments)),
-};
-
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Arguments {
+struct Input {
     sql: String,
     params: Option<Vec<Param>>,
     datasource: Option<String>,
 }
 
-async fn call(cordon: &Cordon, caller: &Caller, arguments: JsonObject) -> Result<Reply, Refusal> {
-    let Arguments { sql, params, datasource } = decode(arguments)?;
+pub(super) async fn call(cordon: &Cordon, caller: &Caller, mut arguments: Arguments) -> Result<Reply, Refusal> {
+    let Input { sql, params, datasource } = arguments.decode()?;
     let request = Request { datasource, params: params.unwrap_or_default(), ..Request::by(caller.clone(), sql) };
     check_digits(&request.params)?;
-    Ok(cordon.query(request).await.into())
+    Ok(arguments.reply(cordon.query(request).await))
 }
 
 /// JSON's parser has already rounded an integer that needs more than 64 bits.
@@ -43,7 +33,7 @@ fn check_digits(params: &[Param]) -> Result<(), Refusal> {
     Err(Refusal::new(RefusalKind::InvalidRequest, reason, "Pass it as a string, and cast it in the SQL."))
 }
 
-fn description(listing: &Listing) -> String {
+pub(super) fn description(listing: &Listing) -> String {
     let mut lines: Vec<(String, Vec<&str>)> = Vec::new();
     for datasource in &listing.datasources {
         let summary = dialect_and_limits(datasource);

@@ -1,28 +1,18 @@
 //! The tool `list_datasources`.
 
-use rmcp::model::JsonObject;
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Reply, decode};
+use super::{Arguments, Reply};
 use crate::caller::Caller;
-use crate::config::Tool;
 use crate::envelope::json_length;
 use crate::schema::{OVERVIEW_BYTES, spend};
 use crate::{Cordon, DatasourceInfo, Envelope, Listing, QuotaLeft, Refusal};
 
-const DESCRIPTION: &str = "Lists your datasources, each with its engine, description and limits, and what is left \
+pub(super) const DESCRIPTION: &str = "Lists your datasources, each with its engine, description and limits, and what is left \
                            of your quota. A long list is cut short; then pass `search`.";
 
-pub(super) const TOOL: Definition = Definition {
-    tool: Tool::ListDatasources,
-    title: "List datasources",
-    description: |_| DESCRIPTION.to_owned(),
-    call: |cordon, caller, arguments| Box::pin(call(cordon, caller, arguments)),
-};
-
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Arguments {
+struct Input {
     search: Option<String>,
 }
 
@@ -40,11 +30,11 @@ struct Page {
     quota: Option<QuotaLeft>,
 }
 
-async fn call(cordon: &Cordon, caller: &Caller, arguments: JsonObject) -> Result<Reply, Refusal> {
-    let Arguments { search } = decode(arguments)?;
+pub(super) async fn call(cordon: &Cordon, caller: &Caller, mut arguments: Arguments) -> Result<Reply, Refusal> {
+    let Input { search } = arguments.decode()?;
     let Envelope { status, audit_id, data, refusal, applied, warnings, usage } = cordon.list(caller).await;
     let data = data.map(|listing| page(listing, &search.unwrap_or_default().trim().to_lowercase()));
-    Ok(Envelope { status, audit_id, data, refusal, applied, warnings, usage }.into())
+    Ok(arguments.reply(Envelope { status, audit_id, data, refusal, applied, warnings, usage }))
 }
 
 /// Half of the room is for whole entries, and half for further names.

@@ -30,8 +30,10 @@ export interface CallOptions {
 export interface SchemaOptions extends CallOptions {
   /** Only these tables and views. */
   tables?: string[];
-  /** Only those with this text in their name or a column's. */
+  /** Only those with this text in their name or description, or a column's. */
   search?: string;
+  /** Also a few rows of each, and the values of columns that have only a few. */
+  samples?: boolean;
 }
 
 /** What happened on a call's way, as in the Envelope. */

@@ -89,10 +89,15 @@ class Connection:
         return Checked(**_notes(self._call("check", options, sql=sql, params=_params(params))))
 
     def schema(
-        self, tables: Sequence[str] = (), *, search: str | None = None, **options: Unpack[CallOptions]
+        self,
+        tables: Sequence[str] = (),
+        *,
+        search: str | None = None,
+        samples: bool = False,
+        **options: Unpack[CallOptions],
     ) -> dict[str, Any]:
         """Describes the tables that the caller may see, as the tool `describe_schema` does."""
-        return dict(self._call("schema", options, tables=tables, search=search)["data"])
+        return dict(self._call("schema", options, tables=tables, search=search, samples=samples)["data"])
 
     def close(self) -> None:
         """Stops all calls, and waits until the audit trail has them."""
@@ -128,10 +133,15 @@ class AsyncConnection:
         return Checked(**_notes(await self._call("check", options, sql=sql, params=_params(params))))
 
     async def schema(
-        self, tables: Sequence[str] = (), *, search: str | None = None, **options: Unpack[CallOptions]
+        self,
+        tables: Sequence[str] = (),
+        *,
+        search: str | None = None,
+        samples: bool = False,
+        **options: Unpack[CallOptions],
     ) -> dict[str, Any]:
         """Describes the tables that the caller may see, as the tool `describe_schema` does."""
-        return dict((await self._call("schema", options, tables=tables, search=search))["data"])
+        return dict((await self._call("schema", options, tables=tables, search=search, samples=samples))["data"])
 
     async def close(self) -> None:
         """Stops all calls, and waits until the audit trail has them."""

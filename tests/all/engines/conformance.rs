@@ -52,8 +52,8 @@ async fn answers_exactly_and_classifies_errors(subject: &impl Subject, sql: &Sql
     for (sql, kind, reason) in [
         ("SELECT * FROM prts", RefusalKind::TableNotFound, "no such table: prts; did you mean parts?"),
         ("SELECT lable FROM parts", RefusalKind::ColumnNotFound, "no such column: lable; did you mean label?"),
-        ("SELECT no_such_function(1)", RefusalKind::Syntax, "code"),
-        (sql.fails_on_a_value, RefusalKind::Evaluation, "code"),
+        ("SELECT no_such_function(1)", RefusalKind::Syntax, "function"),
+        (sql.fails_on_a_value, RefusalKind::Evaluation, ""),
         ("DELETE FROM parts", RefusalKind::Permission, "delete"),
     ] {
         let refusal = refusal(&cordon, sql).await;

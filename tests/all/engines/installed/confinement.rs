@@ -1,4 +1,4 @@
-//! The suite for confinement, on each real engine.
+//! The suites for confinement and for what agents are told, on each real engine.
 
 use std::process::Command;
 
@@ -6,6 +6,7 @@ use sqlcordon::{Dialect, RefusalKind, Scope};
 use tempfile::TempDir;
 
 use super::server::{Chdb, Server, tool};
+use crate::agents::helps_an_agent;
 use crate::confinement::*;
 use crate::engines::subject::{Kind, Subject};
 use crate::support::*;
@@ -62,6 +63,7 @@ impl Engine for Duckdb {
 #[ignore = "needs the servers"]
 async fn on_postgres() {
     let server = Server::start(Kind::Postgres);
+    helps_an_agent(&server).await;
     no_case_gets_past_a_scope(&server).await;
     the_cases_give_what_a_copy_gives(&server).await;
     no_computed_column_fails_on_a_hidden_row(&server, "unit int GENERATED ALWAYS AS (5 / qty - 1) VIRTUAL").await;
@@ -84,6 +86,7 @@ async fn on_postgres() {
 #[ignore = "needs the servers"]
 async fn on_mysql() {
     let server = Server::start(Kind::Mysql);
+    helps_an_agent(&server).await;
     no_case_gets_past_a_scope(&server).await;
     holds(&server, 300).await;
 
@@ -97,6 +100,7 @@ async fn on_mysql() {
 #[ignore = "needs the servers"]
 async fn on_mariadb() {
     let server = Server::start(Kind::Mariadb);
+    helps_an_agent(&server).await;
     no_case_gets_past_a_scope(&server).await;
     holds(&server, 300).await;
 }
@@ -115,6 +119,7 @@ async fn on_duckdbs_worker() {
 
 async fn on_duckdb(isolation: &'static str) {
     let engine = Duckdb(TempDir::new().unwrap(), isolation);
+    helps_an_agent(&engine).await;
     no_case_gets_past_a_scope(&engine).await;
     holds(&engine, 150).await;
 
@@ -137,14 +142,66 @@ async fn on_duckdb(isolation: &'static str) {
 #[ignore = "needs the servers"]
 async fn on_clickhouse() {
     let engine = Chdb::start();
+    helps_an_agent(&engine).await;
     no_case_gets_past_a_scope(&engine).await;
     holds(&engine, 150).await;
+
+    // A name in WITH holds in every subquery, and so would in a filter.
+    let url = engine.create("CREATE TABLE t ENGINE = Memory AS SELECT number AS id, number AS tenant FROM numbers(3)");
+    let host = scoped_host(&url, Some(Scope::new().columns("t", ["id"]).rows("t", "tenant = 1")));
+    for with in ["1 AS tenant", "abs(1 AS tenant) AS one", "1 AS `tenant`", "1 AS equals"] {
+        assert_eq!(rows(&host, &format!("WITH {with} SELECT id FROM t")).await, serde_json::json!([[1]]), "{with}");
+    }
+    for with in ["1 tenant", "(a, b) -> 1 AS equals"] {
+        assert_eq!(refusal(&host, &format!("WITH {with} SELECT id FROM t")).await.kind, RefusalKind::UnscopableSql);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the servers"]
 async fn on_trino() {
     let server = Server::start(Kind::Trino);
+    helps_an_agent(&server).await;
     no_case_gets_past_a_scope(&server).await;
     holds(&server, 60).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the servers and the corpus"]
+async fn the_public_queries_that_models_wrote_for_clickhouse_run_under_a_row_filter() {
+    let columns = [
+        (
+            "Enum8('WatchEvent' = 15, 'ForkEvent' = 4, 'IssuesEvent' = 7, 'IssueCommentEvent' = 6, 'PullRequestEvent' = 10)",
+            "event_type",
+        ),
+        (
+            "LowCardinality(String)",
+            "actor_login repo_name action ref ref_type creator_user_login state assignee author_association",
+        ),
+        ("String", "body path title commit_id member_login"),
+        ("Array(String)", "labels assignees requested_reviewers requested_teams"),
+        ("DateTime", "file_time created_at updated_at closed_at merged_at"),
+        (
+            "UInt32",
+            "tenant comment_id number comments review_comments commits additions deletions changed_files push_size merged",
+        ),
+    ];
+    let columns = columns.iter().flat_map(|(kind, names)| names.split(' ').map(move |name| format!("{name} {kind}")));
+    let engine = Chdb::start();
+    let url = engine.create(&format!(
+        "CREATE TABLE github_events ({}) ENGINE = MergeTree ORDER BY repo_name",
+        columns.collect::<Vec<_>>().join(", ")
+    ));
+    let [open, filtered] = [None, Some(Scope::new().rows("*", "tenant = 1"))].map(|scope| scoped_host(&url, scope));
+    let (mut total, mut refused) = (0, Vec::new());
+    for case in crate::corpus::json_lines("dialects/clickhouse.jsonl") {
+        let sql = case["sql"].as_str().unwrap();
+        let refusal = if sql.contains("github_events") { query(&filtered, sql).await.refusal } else { continue };
+        // One that the engine refuses without a scope too does not count.
+        if refusal.is_none() || query(&open, sql).await.refusal.is_none() {
+            total += 1;
+            refused.extend(refusal.map(|refusal| format!("  {sql}: {refusal}\n")));
+        }
+    }
+    crate::corpus::assert_few_refusals("clickhouse under a row filter", total, &refused);
 }
