@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, MetaObject,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -20,6 +20,7 @@ use crate::caller::Caller;
 use crate::{Listing, Refusal, RefusalKind};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 const INSTRUCTIONS: &str = "Read-only SQL under fixed limits. Look at the tables before you write a query. A refusal \
                             gives a reason and a remediation: follow the remediation.";
 
@@ -33,7 +34,7 @@ pub(super) struct Handler {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("sqlcordon", env!("CARGO_PKG_VERSION")))
+            .with_server_info(server_info())
             .with_instructions(INSTRUCTIONS)
     }
 
@@ -56,7 +57,8 @@ impl ServerHandler for Handler {
             Err(_) => offered.push(Definition::ExecuteSql.describe(&Listing::default())),
         }
         // The list holds this caller's own numbers, which can change with any call.
-        Ok(ListToolsResult::with_all_items(offered).with_cache_scope(CacheScope::Private).with_ttl_ms(0))
+        let list = ListToolsResult::with_all_items(offered).with_cache_scope(CacheScope::Private).with_ttl_ms(0);
+        Ok(ListToolsResult { meta: result_meta(&context), ..list })
     }
 
     async fn call_tool(
@@ -70,7 +72,7 @@ impl ServerHandler for Handler {
             Ok(grant) => grant,
             Err(fault) => {
                 let sql = arguments.get("sql").and_then(|sql| sql.as_str());
-                return Ok(Reply::from(cordon.refuse(caller, &request.name, sql, fault).await).0.into());
+                return Ok(respond(cordon.refuse(caller, &request.name, sql, fault).await.into(), &context));
             }
         };
         let definition = match Definition::all(&grant.deployment).find(|definition| definition.name() == request.name) {
@@ -87,11 +89,11 @@ impl ServerHandler for Handler {
             () = cancelled(&context) => return Err(ErrorData::internal_error("the call was cancelled", None)),
             never = report_progress(&context) => match never {},
         };
-        let Reply(result) = match outcome {
+        let reply = match outcome {
             Ok(reply) => reply,
             Err(refusal) => cordon.refuse(caller, &request.name, None, refusal.into()).await.into(),
         };
-        Ok(result.into())
+        Ok(respond(reply, &context))
     }
 }
 
@@ -101,6 +103,22 @@ impl Handler {
         let caller = self.stdio_caller.as_ref().or_else(over_http);
         caller.ok_or_else(|| ErrorData::invalid_request("the caller is not identified", None))
     }
+}
+
+fn server_info() -> Implementation {
+    Implementation::new("sqlcordon", env!("CARGO_PKG_VERSION"))
+}
+
+/// In the revisions without `initialize`, each result names the server.
+fn result_meta(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
+    context.protocol_version().filter(|revision| !revision.has_initialize())?;
+    let info = serde_json::to_value(server_info()).ok()?;
+    Some(MetaObject([(SERVER_INFO.to_owned(), info)].into_iter().collect()))
+}
+
+fn respond(Reply(mut result): Reply, context: &RequestContext<RoleServer>) -> CallToolResponse {
+    result.meta = result_meta(context);
+    result.into()
 }
 
 /// rmcp notices a closed connection, and on standard input a notification. One over HTTP is ours to notice.

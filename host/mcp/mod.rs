@@ -7,7 +7,9 @@
 //! # }
 //! ```
 
+mod batch;
 mod handler;
+mod head;
 mod http;
 mod incoming;
 mod reply;

@@ -25,6 +25,8 @@ fn both_transports_give_the_same_envelope_to_every_revision() {
         for (sql, is_error) in [("SELECT id, email FROM customers WHERE id = 1", false), ("DELETE FROM orders", true)] {
             let comparable = |reply: Json| {
                 assert_eq!(reply["result"]["isError"], is_error, "{reply}");
+                let server = &reply["result"]["_meta"]["io.modelcontextprotocol/serverInfo"];
+                assert_eq!(server["name"] == "sqlcordon", version == CURRENT, "{reply}");
                 let mut envelope: Json =
                     serde_json::from_str(reply["result"]["content"][0]["text"].as_str().unwrap()).unwrap();
                 assert!(version < "2025-06-18" || envelope == reply["result"]["structuredContent"]);
@@ -104,6 +106,7 @@ fn a_file_is_served_without_a_config() {
     let mut server = site.stdio(&[SHOP, "--max-rows=7"], CURRENT);
     let listed = server.ask("tools/list", json!({}))["result"].clone();
     assert_eq!(listed["cacheScope"], "private");
+    assert_eq!(listed["_meta"]["io.modelcontextprotocol/serverInfo"]["version"], env!("CARGO_PKG_VERSION"));
     for tool in listed["tools"].as_array().unwrap() {
         assert_eq!(
             (&tool["annotations"]["readOnlyHint"], &tool["outputSchema"]["type"]),

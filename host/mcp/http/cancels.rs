@@ -3,8 +3,10 @@
 //! Every client counts its requests from 0. So each is given a random session id to send back, which tells them
 //! apart. Nothing is kept for a session.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::http::{HeaderName, HeaderValue};
 use parking_lot::Mutex;
@@ -15,6 +17,9 @@ use crate::caller::Caller;
 use crate::token::TokenDigest;
 
 pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+/// A cancel comes on another connection than its call, and so can overtake it.
+const UNMATCHED_ARE_KEPT_FOR: Duration = Duration::from_secs(5);
+const MOST_UNMATCHED: usize = 4096;
 
 /// Someone who learns another's session id still cannot cancel its calls.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,9 +39,16 @@ impl Key {
 
 /// The requests in progress that have a session id.
 #[derive(Clone, Default)]
-pub(super) struct Cancels(Arc<Mutex<HashMap<Key, CancellationToken>>>);
+pub(super) struct Cancels(Arc<Mutex<State>>);
 
-/// One of those, until it is dropped.
+#[derive(Default)]
+struct State {
+    running: HashMap<Key, CancellationToken>,
+    /// Cancels that found no call, the oldest first. A key can be long, so only its hash is kept, whose seed is secret.
+    unmatched: VecDeque<(u64, Instant)>,
+}
+
+/// A request in progress, until it is dropped.
 pub(in crate::mcp) struct Cancellable {
     pub(in crate::mcp) cancel: CancellationToken,
     key: Key,
@@ -49,16 +61,42 @@ impl Cancels {
     }
 
     pub(super) fn add(&self, key: Key) -> Cancellable {
-        Cancellable { cancel: self.0.lock().entry(key.clone()).or_default().clone(), key, all: self.clone() }
+        let mut state = self.0.lock();
+        let cancel = state.running.entry(key.clone()).or_default().clone();
+        if state.take_unmatched(&key) {
+            cancel.cancel();
+        }
+        Cancellable { cancel, key, all: self.clone() }
     }
 
     pub(super) fn cancel(&self, key: &Key) {
-        self.0.lock().get(key).into_iter().for_each(CancellationToken::cancel);
+        let mut state = self.0.lock();
+        match state.running.get(key) {
+            Some(cancel) => cancel.cancel(),
+            None => state.keep_unmatched(key),
+        }
+    }
+}
+
+impl State {
+    fn keep_unmatched(&mut self, key: &Key) {
+        if self.unmatched.len() == MOST_UNMATCHED {
+            self.unmatched.pop_front();
+        }
+        self.unmatched.push_back((self.running.hasher().hash_one(key), Instant::now()));
+    }
+
+    fn take_unmatched(&mut self, key: &Key) -> bool {
+        let expired = self.unmatched.partition_point(|(_, came)| came.elapsed() > UNMATCHED_ARE_KEPT_FOR);
+        self.unmatched.drain(..expired);
+        let hash = self.running.hasher().hash_one(key);
+        let place = self.unmatched.iter().position(|(kept, _)| *kept == hash);
+        place.and_then(|place| self.unmatched.remove(place)).is_some()
     }
 }
 
 impl Drop for Cancellable {
     fn drop(&mut self) {
-        self.all.0.lock().remove(&self.key);
+        self.all.0.lock().running.remove(&self.key);
     }
 }

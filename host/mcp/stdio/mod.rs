@@ -2,11 +2,13 @@
 //!
 //! rmcp speaks the protocol. Each line is checked on its way to rmcp, and queued on its way out.
 
+mod batches;
 mod outbox;
 
 use std::io;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream, duplex};
@@ -14,8 +16,9 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::handler::Handler;
-use super::{Server, incoming, reply};
+use super::{Server, batch, incoming, reply};
 use crate::caller::Caller;
+use batches::Batches;
 use outbox::Outbox;
 
 /// Lets quick calls that were piped in finish after the end of input, and lets cancelled calls be
@@ -59,21 +62,26 @@ async fn run_session(server: Server, caller: Caller, ended: CancellationToken) -
             Err(error) => Err(io::Error::other(error)),
         }
     };
-    let replies = outbox.clone();
+    let (replies, batches) = (outbox.clone(), &Batches::default());
     let read = async move {
         let (_ending, mut to_rmcp) = (ended.drop_guard(), to_rmcp);
-        read_requests(input, &mut to_rmcp, replies).await?;
+        read_requests(input, &mut to_rmcp, replies, batches).await?;
         // Calls that were piped in at a first start have yet to begin.
         cordon.wait_until_loaded().await;
         Ok(())
     };
     let listen = async move { tokio::try_join!(biased; read, session).map(drop) };
     // Writing goes on after an error, so that no answer is lost.
-    let ((), outcome, ()) = tokio::join!(biased; write, listen, collect_lines(from_rmcp, outbox));
+    let ((), outcome, ()) = tokio::join!(biased; write, listen, collect_lines(from_rmcp, outbox, batches));
     outcome
 }
 
-async fn read_requests(input: impl AsyncRead + Unpin, to_rmcp: &mut DuplexStream, outbox: Outbox) -> io::Result<()> {
+async fn read_requests(
+    input: impl AsyncRead + Unpin,
+    to_rmcp: &mut DuplexStream,
+    outbox: Outbox,
+    batches: &Batches,
+) -> io::Result<()> {
     let (mut input, mut is_in_long_line) = (BufReader::new(input), false);
     loop {
         // A client that does not read is not read from either. Its answers would pile up without end.
@@ -89,11 +97,24 @@ async fn read_requests(input: impl AsyncRead + Unpin, to_rmcp: &mut DuplexStream
             is_in_long_line = !line.ends_with(b"\n");
             to_rmcp.write_all(&line).await?;
         } else if !message.is_empty() {
-            match incoming::shrink_or_reject(message) {
-                Ok(message) => to_rmcp.write_all(&as_line(message)).await?,
-                Err(error) => outbox.send(as_line(error).into()).await,
+            let (messages, answer) = check(message, batches);
+            outbox.send(answer).await;
+            for message in messages {
+                outbox.send(batches.notice(&message)).await;
+                to_rmcp.write_all(&as_line(message.into())).await?;
             }
         }
+    }
+}
+
+/// Gives the messages for rmcp, and any line to answer with at once.
+fn check(message: &[u8], batches: &Batches) -> (Vec<Bytes>, Option<Bytes>) {
+    if batch::is_batch(message) {
+        return batches.begin(message);
+    }
+    match incoming::shrink_or_reject(message) {
+        Ok(message) => (vec![message.into()], None),
+        Err(error) => (Vec::new(), Some(as_line(error).into())),
     }
 }
 
@@ -102,9 +123,9 @@ fn as_line(mut message: Vec<u8>) -> Vec<u8> {
     message
 }
 
-async fn collect_lines(from_rmcp: DuplexStream, outbox: Outbox) {
+async fn collect_lines(from_rmcp: DuplexStream, outbox: Outbox, batches: &Batches) {
     let (mut from_rmcp, mut line) = (BufReader::new(from_rmcp), Vec::new());
     while let Ok(1..) = from_rmcp.read_until(b'\n', &mut line).await {
-        outbox.send(reply::fill_in(std::mem::take(&mut line).into())).await;
+        outbox.send(batches.gather(reply::fill_in(std::mem::take(&mut line).into()))).await;
     }
 }

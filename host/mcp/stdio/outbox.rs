@@ -27,7 +27,8 @@ impl Outbox {
         (Self { lines, room: Arc::new(Semaphore::new(ROOM_BYTES)) }, write_lines(outgoing, output))
     }
 
-    pub(super) async fn send(&self, line: Bytes) {
+    pub(super) async fn send(&self, line: Option<Bytes>) {
+        let Some(line) = line else { return };
         if let Ok(room) = self.room.clone().acquire_many_owned(room_for(&line)).await {
             _ = self.lines.send((line, room));
         }

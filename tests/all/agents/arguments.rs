@@ -81,4 +81,13 @@ fn a_notification_cancels_a_call_over_http_and_never_that_of_another() {
     assert_eq!(outcomes(2), 1);
     cancel("acme", &other, json!(1));
     assert_eq!((Response::read(second).status, outcomes(3)), (200, 2));
+
+    // A cancel that overtakes its call.
+    for (token, session, id) in [("acme", &one, 2), ("zenith", &one, 3), ("acme", &other, 3)] {
+        cancel(token, session, json!(id));
+    }
+    let call = |id, sql| Response::read(post("acme", &one, message(id, "tools/call", execute(sql, "shop"), ""))).json();
+    assert_eq!(envelope(&call(3, "SELECT 1"))["status"], "ok");
+    assert_eq!(call(2, ENDLESS)["error"]["message"], "the call was cancelled");
+    assert_eq!(outcomes(5), 3);
 }

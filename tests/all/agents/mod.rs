@@ -1,6 +1,7 @@
 //! What an agent is told, so that it gets it right on the next try. Each real engine passes the same suite.
 
 mod arguments;
+mod batches;
 mod descriptions;
 mod mistakes;
 mod named_tools;
