@@ -41,6 +41,21 @@ impl Knowledge<'_> {
         }
     }
 
+    /// Whether the SQL has these tokens in a row.
+    pub(super) fn is_written(&self, form: &str, captures: &Captures) -> bool {
+        let Ok(tokens) = tokenize(self.written.sql, self.written.dialect) else { return false };
+        let tokens: Vec<&Token> =
+            tokens.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))).collect();
+        let fits = |(wanted, token): (&&str, &&Token)| match (*wanted, token) {
+            ("{name}", Token::Word(word)) => {
+                captures.get("name").is_some_and(|name| name.eq_ignore_ascii_case(&word.value))
+            }
+            _ => wanted.split('|').any(|choice| choice.eq_ignore_ascii_case(&token.to_string())),
+        };
+        let wanted: Vec<&str> = form.split(' ').collect();
+        tokens.windows(wanted.len()).any(|row| wanted.iter().zip(row).all(fits))
+    }
+
     fn literal(&self, text: &str) -> Option<String> {
         Some(format!("'{text}'")).filter(|quoted| quoted.len() <= LONGEST_NAME && self.written.sql.contains(quoted))
     }

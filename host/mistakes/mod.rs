@@ -36,6 +36,8 @@ struct Known {
 #[serde(deny_unknown_fields)]
 struct Mistake {
     messages: Vec<String>,
+    /// What the caller must have written too.
+    if_written: Option<String>,
     reason: String,
     remediation: String,
     /// Whether it shows only once values are computed.
@@ -87,6 +89,9 @@ impl Report {
     pub(crate) fn explain(&self, by_name: Option<Refusal>, by_code: Refusal, knowledge: &Knowledge<'_>) -> Refusal {
         let explained = self.candidates.iter().find_map(|(mistake, captures)| {
             let fill = |text: &str| pattern::fill(text, |blank| knowledge.fill(blank, captures, self.offset));
+            if mistake.if_written.as_ref().is_some_and(|form| !knowledge.is_written(form, captures)) {
+                return None;
+            }
             let kind = match by_code.kind {
                 RefusalKind::Other if mistake.depends_on_values => RefusalKind::Evaluation,
                 RefusalKind::Other => RefusalKind::Syntax,

@@ -9,10 +9,12 @@ use crate::support::*;
 
 pub async fn are_named(url: &str, dialect: Dialect) {
     let mut wrong = Vec::new();
-    for cordon in [scoped_host(url, None), scoped_host(url, Some(super::scope()))] {
+    for is_scoped in [false, true] {
+        let cordon = scoped_host(url, is_scoped.then(super::scope));
         for (engines, case) in table(include_str!("mistakes.cases")) {
             let (sql, expected) = case.split_once(" => ").unwrap();
-            if engines == "all" || engines.contains(dialect.as_str()) {
+            let is_for_engine = engines == "all" || engines.contains(dialect.as_str());
+            if is_for_engine && !(is_scoped && engines.contains("unscoped")) {
                 let refusal = query(&cordon, &sql.replace('␤', "\n")).await.refusal;
                 let is_right = refusal.as_ref().is_some_and(|refusal| {
                     let words = format!("{} {}", refusal.reason, refusal.remediation);
