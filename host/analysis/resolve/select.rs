@@ -293,6 +293,9 @@ impl Resolver<'_> {
         {
             // In every dialect a bare name means the result's column before a table's.
             let key = self.key(name);
+            if self.analysis.value_names.contains(&key) {
+                self.bindings.columns.entry(name.span.start).or_insert_with(|| vec![None]);
+            }
             return outputs
                 .iter()
                 .filter(|field| field.is(&key))

@@ -5,6 +5,7 @@ mod bounds;
 mod grammar;
 mod named_values;
 mod normalise;
+mod passed_functions;
 pub(crate) mod tokens;
 mod unparsed;
 mod verbs;

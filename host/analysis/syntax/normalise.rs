@@ -3,6 +3,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::passed_functions;
 use super::tokens::{is_any, is_at, is_one_group, starts_with, word};
 use crate::analysis::Analysis;
 use crate::dialect::Dialect;
@@ -37,6 +38,9 @@ pub(super) fn normalise(tokens: &[TokenWithSpan], dialect: Dialect, analysis: &m
     let mut rest = tokens;
     while let Some(token) = rest.first() {
         let (before, mut taken) = (&tokens[..tokens.len() - rest.len()], 1);
+        if dialect == Dialect::Clickhouse {
+            analysis.functions.extend(passed_functions::first_argument(rest));
+        }
         if let Some(length) = clickhouse_placeholder(rest).filter(|_| dialect == Dialect::Clickhouse) {
             taken = length;
             normal.push(TokenWithSpan::new(Token::Placeholder("?".into()), token.span));
