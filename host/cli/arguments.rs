@@ -1,5 +1,6 @@
 //! The verbs and flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -50,10 +51,14 @@ pub(super) enum Verb {
     #[command(after_help = "Example:
   sqlcordon token --format json")]
     Token,
-    /// Check the config file, each datasource and the audit store
-    #[command(after_help = "Example:
+    /// Check a connection string, or the config file, each datasource and the audit store
+    #[command(after_help = "Examples:
+  sqlcordon doctor 'postgres://reader@localhost/shop?sslmode=require'
   sqlcordon doctor --config sqlcordon.toml")]
-    Doctor,
+    Doctor {
+        /// A connection string, a path, or a datasource's name. By default, all datasources
+        database: Option<OsString>,
+    },
     /// Compile SQLite and the config file's gates now, so that no later start has to
     #[command(after_help = "Examples:
   sqlcordon precompile

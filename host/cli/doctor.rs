@@ -1,5 +1,6 @@
 //! `sqlcordon doctor`.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use super::output::{self, Grid};
 use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
 use crate::cordon::LoadedDatasource;
-use crate::{Cordon, Datasource, Isolation, Request, Value};
+use crate::{Cordon, Datasource, Isolation, Refusal, Request, Value};
 
 #[derive(Serialize)]
 struct Finding {
@@ -31,8 +32,8 @@ impl Finding {
     }
 }
 
-pub(super) async fn run(options: &Options) -> Result<bool> {
-    let mut builder = options.builder(None);
+pub(super) async fn run(options: &Options, database: Option<&OsStr>) -> Result<bool> {
+    let mut builder = options.builder(database);
     // The config may be a draft, with a retention that nobody meant.
     builder.inputs.keeps_all_rows = true;
     let cordon = options.build(builder)?;
@@ -137,6 +138,10 @@ impl Check {
                 Finding { subject, status: "warning", detail: report.warnings.join("; ") }
             }
             Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
+            Err(Refusal { fix: Some(fix), .. }) => Finding::new(
+                subject,
+                Err(format!("the step \"{}\" failed: {}. {}", fix.step.name(), fix.reason, fix.text)),
+            ),
             Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
         };
         let place = match datasource.isolation() {

@@ -70,7 +70,7 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Precompile(arguments) => precompile::run(&cli.options, arguments),
             Verb::Embed => embed::run().await,
             Verb::Token => token::run(&cli.options),
-            Verb::Doctor => doctor::run(&cli.options).await,
+            Verb::Doctor { database } => doctor::run(&cli.options, database.as_deref()).await,
         }
     });
     runtime.shutdown_background();

@@ -13,6 +13,9 @@ use crate::threads::WORKERS;
 const UNPROVEN_BARRIER: &str = "on this engine it is not proven that an error cannot tell about rows that a filter \
     hides; use the server's own row security too, or a database for each tenant";
 
+const NO_TABLE: &str = "the step \"rights\" failed: the account can read no table. Check the database's name, and grant \
+    SELECT, on PostgreSQL with USAGE on the schema";
+
 /// For the operator's eyes only: these name hidden tables.
 #[derive(Default)]
 pub(crate) struct Report {
@@ -45,6 +48,8 @@ impl Report {
 
         let (catalog, dialect) = (context.catalog().await?, datasource.engine.dialect());
         self.warnings.extend(datasource.engine.concerns(call).await?.into_iter().map(str::to_owned));
+        let has_no_table = catalog.whole.tables.iter().all(|table| table.is_internal);
+        self.warnings.extend((has_no_table && datasource.isolation().is_none()).then(|| NO_TABLE.to_owned()));
         let matches_nothing =
             |name: &&String| catalog.whole.find(name).is_none() && catalog.whole.find_column(name).is_none();
         let unmatched = datasource.settings.descriptions.keys().filter(matches_nothing);

@@ -34,7 +34,7 @@ impl Context {
         let mut tables: Vec<TableInfo> = Vec::new();
         if report.needs_labels() {
             tables.extend(
-                Written { sql: &sql, dialect }.tables(catalog.visible()).iter().map(|table| table.info.clone()),
+                Written { sql: &sql, dialect }.tables(catalog.visible()).iter().map(|table| table.readable_info()),
             );
             self.add_details(&catalog, &mut tables).await;
         }

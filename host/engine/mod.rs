@@ -15,6 +15,7 @@ mod plan;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod remote;
+mod server;
 mod session;
 #[cfg(feature = "snowflake")]
 mod snowflake;
@@ -39,11 +40,12 @@ use crate::input::Param;
 use crate::sandbox::{Sandbox, Wasm};
 use crate::schema::{Catalog, TableInfo};
 pub use location::Isolation;
-pub(crate) use location::{Files, Location, OwnDatabase, Server};
+pub(crate) use location::{Files, Location, OwnDatabase};
 pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
 pub(crate) use remote::ConnectionLimit;
+pub(crate) use server::Server;
 pub(crate) use session::Session;
 pub(crate) use sqlite::share_with_native_sqlite;
 pub(crate) use template::Template;

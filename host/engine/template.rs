@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Location;
+use super::server::{Author, Host};
 use crate::input::{Attribute, Attributes};
 
 /// It fits any place, even a port's.
@@ -18,6 +19,7 @@ pub(crate) struct Template {
     folder: PathBuf,
     /// What it gives for any caller, but for the values.
     pub(crate) sample: Location,
+    author: Author,
 }
 
 impl Template {
@@ -26,7 +28,18 @@ impl Template {
         if filled == text {
             return Err("a url_template needs an attribute, such as {org}; for one database, use url".to_owned());
         }
-        Ok(Self { text: text.to_owned(), folder: folder.to_owned(), sample: Location::parse(filled.as_ref(), folder)? })
+        let other = Attributes::fill(text, |_| Ok("1".to_owned()))?;
+        let [one, other] = [&filled, &other].map(|filled| Location::parse_for(Author::Caller, filled.as_ref(), folder));
+        let author = match (one?, other?) {
+            // Only in a URL can every value be encoded.
+            (Location::Server(_), _) if !text.contains("://") || text.contains(';') => {
+                return Err("write a url_template as a URL, without semicolons".to_owned());
+            }
+            (Location::Server(one), Location::Server(other)) if one.differs_only_in_path(&other) => Author::Operator,
+            _ => Author::Caller,
+        };
+        let sample = Location::parse_for(author, filled.as_ref(), folder)?;
+        Ok(Self { text: text.to_owned(), folder: folder.to_owned(), sample, author })
     }
 
     /// It may hold a password. An error is for the operator, and holds no value.
@@ -40,16 +53,25 @@ impl Template {
 
     /// For what [`Self::fill`] gave.
     pub(crate) fn locate(&self, filled: &str) -> Result<Location, String> {
-        let location = Location::parse(filled.as_ref(), &self.folder)?;
+        let location = Location::parse_for(self.author, filled.as_ref(), &self.folder)?;
         // In `db-{org}`, a value with dots would send the password to another domain.
-        let stays_in_domain = match (host(&self.sample), host(&location)) {
-            (Some(sample), Some(own)) => {
-                !own.contains('%') && (sample == SAMPLE || sample.split('.').count() == own.split('.').count())
-            }
-            (sample, own) => sample == own,
+        let stays_in_domain = |(sample, own): (&Host, &Host)| {
+            !own.name.contains([':', '%'])
+                && own.port.is_some() == sample.port.is_some()
+                && (sample.name == SAMPLE || sample.name.split('.').count() == own.name.split('.').count())
         };
-        let is_like_sample = stays_in_domain && location.dialect() == self.sample.dialect();
-        is_like_sample.then_some(location).ok_or("an attribute would change the engine or the server's domain".into())
+        let is_like_sample = match (&self.sample, &location) {
+            (Location::Server(sample), Location::Server(own)) => {
+                (sample.hosts == own.hosts
+                    || (sample.hosts.len() == own.hosts.len()
+                        && sample.hosts.iter().zip(&own.hosts).all(stays_in_domain)))
+                    && own.has_lists_like(sample)
+            }
+            (sample, own) => sample.dialect() == own.dialect(),
+        };
+        is_like_sample
+            .then_some(location)
+            .ok_or("an attribute would change the engine, the server's domain or its settings".into())
     }
 
     /// None if it could reach a parent folder, a hidden file, the home folder or the options.
@@ -62,10 +84,6 @@ impl Template {
             _ => (!value.contains([':', '?', '&'])).then(|| value.to_owned()),
         }
     }
-}
-
-fn host(location: &Location) -> Option<&str> {
-    if let Location::Server(server) = location { server.url.host_str() } else { None }
 }
 
 impl fmt::Debug for Template {
@@ -86,10 +104,15 @@ fn a_value_stays_one_part() {
         assert_eq!(locate("{t}.sqlite", value).or(locate("duckdb:{t}/", value)), None, "{value}");
     }
     let url = |template: &str, value: &str| match locate(template, value)? {
-        Location::Server(server) => Some(server.url.to_string()),
+        Location::Server(server) => Some(server.to_string()),
         _ => None,
     };
-    assert_eq!(url("postgres://u:p@db/{t}", "a?b#c@d").unwrap(), "postgres://u:p@db/a%3Fb%23c%40d");
-    assert_eq!(url("postgres://u:p@{t}/d", "db.example").unwrap(), "postgres://u:p@db.example/d");
+    assert_eq!(url("postgres://u:p@db/{t}", "a?b#c@d").unwrap(), "PostgreSQL at db/a?b#c@d");
+    assert_eq!(url("postgres://u:p@{t}/d", "db.example").unwrap(), "PostgreSQL at db.example/d");
+    assert_eq!(
+        url("postgres://u:p@{t}/d", "a,b").or(url("postgres://db/d?options=-csearch_path={t}", "a -crole=b")),
+        None
+    );
+    assert!(Template::parse("host=db dbname={t}", "/".as_ref()).is_err());
     assert_eq!(url("postgres://u:p@db-{t}/d", "x.example").or(url("postgres://u:p@{t}.example/d", "x@y")), None);
 }

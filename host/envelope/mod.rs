@@ -2,6 +2,7 @@
 
 mod advice;
 mod decode;
+mod fix;
 mod length;
 mod refusal;
 mod rows;
@@ -10,6 +11,7 @@ mod verdict;
 
 use serde::Serialize;
 
+pub(crate) use fix::{Fix, Step};
 pub(crate) use length::json_length;
 pub use refusal::{Limit, Refusal, RefusalKind};
 pub(crate) use rows::{Column, Rows};

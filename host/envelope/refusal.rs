@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Fix;
 use crate::limits::{Key, Limits};
 
 /// Why a call got no data. It never holds a stored value, a hidden name, a path or a secret.
@@ -28,6 +29,8 @@ pub struct Refusal {
     pub(crate) is_retryable: bool,
     #[serde(skip)]
     pub(crate) spares_other_queries: bool,
+    #[serde(skip)]
+    pub(crate) fix: Option<&'static Fix>,
 }
 
 /// Declares an enum whose variants have fixed names in JSON.
@@ -168,6 +171,7 @@ impl Refusal {
             retry_after_ms: None,
             is_retryable,
             spares_other_queries: false,
+            fix: None,
         }
     }
 
@@ -196,7 +200,7 @@ impl Refusal {
         let advice = match self.kind {
             _ if self.is_retryable => return,
             _ if self.limit == Some(Limit::Timeout) => "The same query will probably fail again.",
-            Auth | Dsn | DriverMissing | DatabaseFile | GateError if !self.spares_other_queries => {
+            Auth | Dsn | Network | DriverMissing | DatabaseFile | GateError if !self.spares_other_queries => {
                 "Until that is mended, every query on this datasource will fail."
             }
             Suspended | Cancelled => "Until then, every call will fail.",

@@ -110,3 +110,8 @@ impl From<Metadata> for Stamp {
         }
     }
 }
+
+/// The id of a file's owner, and its permissions.
+pub(crate) fn owner_and_mode(path: &Path) -> io::Result<(u32, u32)> {
+    path.metadata().map(|metadata| (metadata.uid(), metadata.mode()))
+}

@@ -3,10 +3,12 @@
 mod files;
 mod locks;
 mod process;
+mod sockets;
 
 pub(crate) use files::*;
 pub(crate) use locks::{Holder, Lock};
 pub(crate) use process::*;
+pub(crate) use sockets::PrivateSocket;
 
 /// This platform's target triple, without its processor.
 pub(crate) const PLATFORM: &str = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-gnu" };

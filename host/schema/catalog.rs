@@ -31,6 +31,8 @@ pub(crate) struct Table {
     pub(crate) implicit_columns: Vec<String>,
     /// Described columns that `*` does not give, such as MySQL's INVISIBLE ones.
     pub(crate) outside_star: Vec<String>,
+    /// Columns that the account may not read. They are never described, and are known only so that a scope can name them.
+    pub(crate) unreadable: Vec<String>,
     /// Columns that can fail on a row: those that the engine computes, or compares by a collation that it lacks.
     pub(crate) fallible: Vec<String>,
     /// The columns that were renamed since their file gives two one name, with that name in lower case.
@@ -55,6 +57,7 @@ impl Table {
             is_internal: false,
             implicit_columns: Vec::new(),
             outside_star: Vec::new(),
+            unreadable: Vec::new(),
             fallible: Vec::new(),
             renamed: Vec::new(),
             collations: HashMap::new(),
@@ -72,6 +75,19 @@ impl Table {
 
     pub(crate) fn columns_of_star(&self) -> impl Iterator<Item = &ColumnInfo> {
         self.info.columns.iter().filter(|column| !self.outside_star.contains(&column.name))
+    }
+
+    pub(crate) fn readable_columns(&self) -> impl Iterator<Item = &ColumnInfo> {
+        self.info.columns.iter().filter(|column| !self.unreadable.contains(&column.name))
+    }
+
+    /// Without what the account may not read.
+    pub(crate) fn readable_info(&self) -> TableInfo {
+        let mut info = TableInfo { columns: self.readable_columns().cloned().collect(), ..self.info.clone() };
+        if info.primary_key.iter().any(|column| self.unreadable.contains(column)) {
+            info.primary_key.clear();
+        }
+        info
     }
 
     pub(crate) fn declared_type(&self, column: &str) -> Option<&str> {

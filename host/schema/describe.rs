@@ -137,7 +137,7 @@ pub(crate) fn choose(
     let description = |place, column| described.get(&(place, column)).map(|text| (*text).clone());
     let mut chosen = Vec::with_capacity(places.len());
     for place in places {
-        let mut table = catalog.tables[place].info.clone();
+        let mut table = catalog.tables[place].readable_info();
         (table.description, table.partitions) =
             (description(place, None), partitions.get(&table.qualified_name()).copied());
         table.columns.iter_mut().for_each(|column| column.description = description(place, Some(column.name.clone())));

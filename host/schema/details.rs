@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Table, TableInfo};
+use super::{Table, TableInfo, is_written_in};
 use crate::envelope::Value;
 
 const LONGEST_EXPRESSION: usize = 1024;
@@ -32,6 +32,7 @@ impl Details {
         may_show: impl Fn(&str) -> bool,
     ) {
         let own = self.0.get(&(table.schema.clone(), table.info.name.clone())).into_iter().flatten();
+        let may_show = |text: &str| may_show(text) && !table.unreadable.iter().any(|name| is_written_in(name, text));
         for [kind, column, text] in own {
             let expression =
                 || Some(text.clone()).filter(|text| (1..=LONGEST_EXPRESSION).contains(&text.len()) && may_show(text));

@@ -76,7 +76,7 @@ fn hint_for_column(name: &str, catalog: &Catalog, written: Written<'_>) -> Optio
             "an alias does not hold at this place, so repeat its expression or select it in a subquery".into(),
         );
     }
-    let columns = read.iter().flat_map(|table| &table.info.columns).map(|column| (&*column.name, &*column.name));
+    let columns = read.iter().flat_map(|table| table.readable_columns()).map(|column| (&*column.name, &*column.name));
     let near = did_you_mean(nearest(own, columns).into_iter().map(|column| dialect.spell(column)));
     let unread = catalog.tables.iter().find(|table| !table.is_internal && table.column(own).is_some());
     let elsewhere =

@@ -6,15 +6,18 @@ use std::{env, fs};
 
 use async_trait::async_trait;
 use reqwest::Method;
+use rustls::ClientConfig;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
 use super::project::PUBLIC_ENDPOINT;
 use crate::call::Fault;
-use crate::engine::remote::UrlParts;
+use crate::engine::Server;
 use crate::engine::remote::faults::{self, Cause};
-use crate::engine::remote::http::{Credentials, Exchange, Issuer, Origin, RsaKey};
+use crate::engine::remote::http::{self, Credentials, Exchange, Issuer, Origin, RsaKey};
+use crate::engine::remote::tls::Check;
+use crate::engine::server::Author;
 use crate::secure_url::SecureUrl;
 
 /// The read-only scope allows neither inserting a job nor cancelling one.
@@ -38,11 +41,16 @@ enum Holder {
 }
 
 /// With an `endpoint`, nothing else may be contacted, not even for a token.
-pub(super) fn find(parts: &UrlParts, endpoint: Option<&Url>) -> Result<Credentials, String> {
-    if let Some(token) = parts.text("access_token") {
+pub(super) fn find(server: &Server, endpoint: Option<&Url>) -> Result<Credentials, String> {
+    if let Some(token) = server.text("access_token") {
         return Ok(Credentials::Token(token.to_owned()));
     }
-    let Some(text) = parts.file("credentials")?.map_or_else(read_default_file, |text| Ok(Some(text)))? else {
+    if endpoint.is_some() && server.author == Author::Caller && server.text("credentials").is_none() {
+        return Err(
+            "a template with endpoint= gets no default credentials; give credentials= or access_token=".to_owned()
+        );
+    }
+    let Some(text) = server.file("credentials")?.map_or_else(read_default_file, |text| Ok(Some(text)))? else {
         if endpoint.is_some() {
             return Err(
                 "with endpoint=, the metadata server is not asked; give credentials= or access_token=".to_owned()
@@ -78,8 +86,8 @@ pub(super) fn find(parts: &UrlParts, endpoint: Option<&Url>) -> Result<Credentia
             Grant::Refresh { client_id, client_secret, refresh_token }
         }
     };
-    let authority = parts.file("sslrootcert")?.filter(|_| endpoint.is_some());
-    Ok(Credentials::issued_by(TokenServer::new(url, authority, grant)?))
+    let tls = endpoint.map(|endpoint| http::tls_for(server, endpoint, Check::ChainAndName)).transpose()?.flatten();
+    Ok(Credentials::issued_by(TokenServer::new(url, tls, grant)?))
 }
 
 fn read_default_file() -> Result<Option<Vec<u8>>, String> {
@@ -128,8 +136,8 @@ struct TokenServer {
 }
 
 impl TokenServer {
-    fn new(url: Url, authority: Option<Vec<u8>>, grant: Grant) -> Result<Self, String> {
-        Ok(Self { origin: Origin::new(url.clone(), authority, Default::default(), Credentials::None)?, url, grant })
+    fn new(url: Url, tls: Option<ClientConfig>, grant: Grant) -> Result<Self, String> {
+        Ok(Self { origin: Origin::new(url.clone(), tls, Default::default(), Credentials::None)?, url, grant })
     }
 }
 

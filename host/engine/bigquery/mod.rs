@@ -57,7 +57,7 @@ impl Project {
             query["parameterMode"] = "POSITIONAL".into();
             query["queryParameters"] = task.params.iter().map(values::encode).collect();
         }
-        let mut job = json!({"jobReference": {"projectId": self.id}, "configuration": {"query": query}});
+        let mut job = json!({"jobReference": {"projectId": self.payer}, "configuration": {"query": query}});
         if let Some(location) = &self.location {
             job["jobReference"]["location"] = location.as_str().into();
         }
@@ -99,7 +99,7 @@ impl Project {
 
     async fn insert(&self, Job { id, location, .. }: &Job, task: &Task<'_>) -> Result<Reply, Fault> {
         let mut job = self.job(task);
-        job["jobReference"] = json!({"projectId": self.id, "jobId": id, "location": location});
+        job["jobReference"] = json!({"projectId": self.payer, "jobId": id, "location": location});
         job["configuration"]["jobTimeoutMs"] = task.deadline.native_timeout().as_millis().to_string().into();
         if let Some(most) = self.most_billed(task) {
             job["configuration"]["query"]["maximumBytesBilled"] = most.to_string().into();

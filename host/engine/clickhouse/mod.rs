@@ -1,5 +1,6 @@
 //! ClickHouse, over HTTP, in a tab-separated format that every version has and that keeps values exact.
 
+mod origins;
 mod reply;
 mod values;
 
@@ -8,8 +9,9 @@ use std::time::Duration;
 
 use reqwest::Method;
 
-use super::remote::http::{Credentials, Origin};
-use super::remote::{CAN_WRITE, CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts};
+use super::remote::http::Origin;
+use super::remote::reach::PATIENCE;
+use super::remote::{CAN_WRITE, CatalogQueries, Driver, Remote, SearchPath, Task};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -45,11 +47,14 @@ const TAKES_OVERRIDES: &str = "its profile has readonly = 2, under which only th
     own settings; use readonly = 0 and grant only SELECT";
 
 struct Clickhouse {
-    origin: Origin,
+    /// Tried in order.
+    origins: Vec<Origin>,
     database: Option<String>,
 }
 
 struct Connection {
+    /// The place of its origin.
+    host: usize,
     /// The value of `readonly` in the account's profile. Under 1 the server refuses any setting.
     readonly: String,
     settings: Vec<(&'static str, String)>,
@@ -60,15 +65,14 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parts = UrlParts::of(server, &["secure", "sslrootcert"])?;
-    let (base, authority) = (parts.http_base(parts.is_on("secure")?, [8123, 8443])?, parts.file("sslrootcert")?);
-    let credentials = Credentials::Basic { user: parts.user.unwrap_or("default".into()), password: parts.password };
-    let origin = Origin::new(base, authority, Default::default(), credentials)?;
-    Ok(Remote::engine(server, Clickhouse { origin, database: parts.path.into_iter().next() }))
+    Ok(Remote::engine(
+        server,
+        Clickhouse { origins: origins::of(server)?, database: server.database().map(str::to_owned) },
+    ))
 }
 
 impl Clickhouse {
-    async fn send(&self, task: &Task<'_>, settings: &[(&str, String)]) -> Result<Rows, Fault> {
+    async fn send(&self, host: usize, task: &Task<'_>, settings: &[(&str, String)]) -> Result<Rows, Fault> {
         let context =
             [("default_format", Some("TabSeparatedWithNamesAndTypes")), ("database", self.database.as_deref())];
         let params: Vec<_> =
@@ -78,13 +82,26 @@ impl Clickhouse {
                 format!("the parameters take more than the {MOST_PARAM_BYTES} bytes that fit in ClickHouse's URL");
             return Err(Refusal::params_too_large(reason).into());
         }
-        let request = self.origin.request(Method::POST, &[]).query(&context).query(&params).query(settings);
-        reply::read(self.origin.send(request.body(task.sql.to_owned())).await?, task).await
+        let request = self.origins[host].request(Method::POST, &[]).query(&context).query(&params).query(settings);
+        reply::read(self.origins[host].send(request.body(task.sql.to_owned())).await?, task).await
+    }
+
+    /// Asks the first host that answers, and says which that is.
+    async fn ask_any(&self, sql: &str) -> Result<(usize, Vec<Vec<String>>), Fault> {
+        let last = self.origins.len() - 1;
+        for host in 0..last {
+            match tokio::time::timeout(PATIENCE, self.ask(host, sql)).await {
+                Ok(Err(fault)) if fault.refusal.kind == RefusalKind::Network => {}
+                Ok(outcome) => return Ok((host, outcome?)),
+                Err(_) => {}
+            }
+        }
+        Ok((last, self.ask(last, sql).await?))
     }
 
     /// Without settings, and so without a timeout. It gives each row's texts.
-    async fn ask(&self, sql: &str) -> Result<Vec<Vec<String>>, Fault> {
-        let rows = self.send(&Task::own(sql, Deadline::after(Duration::ZERO)), &[]).await?.into_whole()?;
+    async fn ask(&self, host: usize, sql: &str) -> Result<Vec<Vec<String>>, Fault> {
+        let rows = self.send(host, &Task::own(sql, Deadline::after(Duration::ZERO)), &[]).await?.into_whole()?;
         Ok(rows
             .iter()
             .map(|row| row.iter().map(|value| value.as_str().unwrap_or_default().to_owned()).collect())
@@ -111,9 +128,8 @@ impl Driver for Clickhouse {
 
     async fn connect(&self) -> Result<Connection, Fault> {
         let names: Vec<String> = SETTINGS.iter().map(|(name, _)| format!("'{name}'")).collect();
-        let known = self
-            .ask(&format!("SELECT name, value FROM system.settings WHERE name IN ('readonly', {})", names.join(", ")))
-            .await?;
+        let sql = format!("SELECT name, value FROM system.settings WHERE name IN ('readonly', {})", names.join(", "));
+        let (host, known) = self.ask_any(&sql).await?;
         let current = |name: &str| known.iter().find(|row| row.first().is_some_and(|first| first == name))?.get(1);
         let differs = |(name, value): &&(&str, &str)| current(name).is_some_and(|current| current != value);
         let mut settings: Vec<_> =
@@ -122,7 +138,7 @@ impl Driver for Clickhouse {
         // Last, since no setting is taken after it. A profile with `readonly = 2` may not change it.
         settings.extend((readonly == "0").then(|| ("readonly", "1".to_owned())));
         let cancels_on_close = current(CANCEL_ON_CLOSE).is_some_and(|value| value == "1" || readonly != "1");
-        Ok(Connection { readonly, settings, query_id: String::new(), cancels_on_close, was_sending: false })
+        Ok(Connection { host, readonly, settings, query_id: String::new(), cancels_on_close, was_sending: false })
     }
 
     async fn run(&self, connection: &mut Connection, task: &Task<'_>) -> Result<Rows, Fault> {
@@ -138,12 +154,12 @@ impl Driver for Clickhouse {
                 connection.settings.iter().filter(|(name, _)| may_filter_rows || *name != CONDITION_CACHE).cloned(),
             );
         }
-        self.send(task, &settings).await.inspect(|rows| connection.was_sending = rows.is_cut())
+        self.send(connection.host, task, &settings).await.inspect(|rows| connection.was_sending = rows.is_cut())
     }
 
-    async fn cancel(&self, Connection { query_id, cancels_on_close, was_sending, .. }: &mut Connection) -> bool {
+    async fn cancel(&self, Connection { host, query_id, cancels_on_close, was_sending, .. }: &mut Connection) -> bool {
         // It lists the queries that it found, so an empty answer shows that ours is gone.
-        match self.ask(&format!("KILL QUERY WHERE query_id = '{query_id}' ASYNC")).await {
+        match self.ask(*host, &format!("KILL QUERY WHERE query_id = '{query_id}' ASYNC")).await {
             Ok(found) => found.is_empty(),
             Err(fault) if fault.raw.as_ref().is_some_and(|raw| raw.starts_with(NOTHING_TO_KILL)) => true,
             // Where the account may not kill, there is only the closed request.
@@ -164,7 +180,7 @@ impl Driver for Clickhouse {
             "1" => vec![NO_NATIVE_TIMEOUT],
             "2" => vec![TAKES_OVERRIDES],
             // Old servers have no grants.
-            _ => match self.ask("SHOW GRANTS FINAL").await {
+            _ => match self.ask(connection.host, "SHOW GRANTS FINAL").await {
                 Ok(grants) if !grants.iter().flatten().any(writes) => Vec::new(),
                 _ => vec![CAN_WRITE],
             },

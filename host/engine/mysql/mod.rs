@@ -1,105 +1,84 @@
-//! MySQL and MariaDB.
+//! MySQL, MariaDB and their relatives.
 //!
 //! A statement is first prepared, which refuses a second one: the driver always allows several.
 //! Without parameters it then runs on the text protocol, whose SQL the driver passes on untouched.
 
+mod connector;
+mod tunnel;
 mod values;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use mysql_async::prelude::{Protocol, Queryable};
-use mysql_async::{Conn, DriverError, Error, OptsBuilder, QueryResult, SslOpts};
+use mysql_async::{Conn, DriverError, Error, QueryResult, Row};
 
 use super::remote::faults::{self, Cause};
-use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts, probe_for_writes};
+use super::remote::reach::Target;
+use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::Rows;
 use crate::limits::Deadline;
+use connector::Connector;
 
 /// Modes that change how SQL is split into tokens, and the combinations that switch them on.
 const LEXING_MODES: &[&str] =
     &["ANSI", "ANSI_QUOTES", "DB2", "MAXDB", "MSSQL", "NO_BACKSLASH_ESCAPES", "ORACLE", "POSTGRESQL"];
-/// A larger row is refused before it is buffered.
-const LARGEST_ROW: usize = 64 * 1024 * 1024;
 const NO_SUCH_CONNECTION: u16 = 1094;
 const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.columns WHERE table_schema = DATABASE() \
     AND privileges REGEXP 'insert|update' LIMIT 1";
 const TIME_TO_END: Duration = Duration::from_millis(2);
 
-struct Mysql {
-    options: OptsBuilder,
-    /// Whether to go on without TLS if the server has none.
-    tls_is_optional: bool,
+const ON_TIDB: &str =
+    "TiDB is untested, and has no read-only mode, so only the gates and the account's grants stop a write";
+const ON_VITESS: &str = "Vitess is untested; it has read-only transactions and a timeout, and a query that is ended early \
+    is not killed, so it can run until its timeout";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Mysql,
+    Mariadb,
+    Tidb,
+    Vitess,
 }
 
 struct Connection {
     conn: Conn,
-    is_mariadb: bool,
+    target: Target,
+    product: Product,
     sql_mode: String,
+    /// The one in the handshake has only 32 bits, and through a proxy is the proxy's.
+    id: u64,
     /// Our address and port, as the server sees them.
     peer: Option<String>,
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parts = UrlParts::of(server, &["ssl-mode", "ssl-ca"])?;
-    let authority = parts.file("ssl-ca")?;
-    let mode = parts.choice("ssl-mode", &["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"])?;
-    let mode = mode.unwrap_or(if authority.is_some() { "VERIFY_CA" } else { "PREFERRED" });
-    // The driver asks for the process's provider, and would panic if an embedder has linked a second one.
-    _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let tls = SslOpts::default()
-        .with_disable_built_in_roots(authority.is_some())
-        .with_root_certs(authority.into_iter().map(Into::into).collect())
-        .with_danger_accept_invalid_certs(!mode.starts_with("VERIFY"))
-        .with_danger_skip_domain_validation(mode != "VERIFY_IDENTITY");
-    let options = OptsBuilder::default()
-        .ip_or_hostname(parts.host)
-        .tcp_port(parts.port.unwrap_or(3306))
-        .user(parts.user)
-        .pass(parts.password)
-        .db_name(parts.path.into_iter().next())
-        .prefer_socket(false)
-        .stmt_cache_size(0)
-        .max_allowed_packet(Some(LARGEST_ROW))
-        .ssl_opts((mode != "DISABLED").then_some(tls));
-    Ok(Remote::engine(server, Mysql { options, tls_is_optional: mode == "PREFERRED" }))
+    Ok(Remote::engine(server, Connector::new(server)?))
 }
 
-impl Mysql {
-    async fn open(&self) -> Result<Conn, Error> {
-        match Conn::new(self.options.clone()).await {
-            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if self.tls_is_optional => {
-                Conn::new(self.options.clone().ssl_opts(None)).await
-            }
-            outcome => outcome,
+/// `KILL QUERY` would miss a statement that has not quite begun, and the connection is dropped anyway.
+async fn kill(mut second: Conn, id: u64, peer: &Option<String>) -> Result<(), Error> {
+    // After a restart, the id can be someone else's.
+    while peer_of(&mut second, id).await? == *peer {
+        match second.query_drop(format!("KILL CONNECTION {id}")).await {
+            Err(Error::Server(error)) if error.code == NO_SUCH_CONNECTION => break,
+            outcome => outcome?,
         }
+        tokio::time::sleep(TIME_TO_END).await;
     }
-
-    /// `KILL QUERY` would miss a statement that has not quite begun, and the connection is dropped anyway.
-    async fn kill(&self, id: u32, peer: &Option<String>) -> Result<(), Error> {
-        let mut second = self.open().await?;
-        // After a restart, the id can be someone else's.
-        while peer_of(&mut second, id).await? == *peer {
-            match second.query_drop(format!("KILL CONNECTION {id}")).await {
-                Err(Error::Server(error)) if error.code == NO_SUCH_CONNECTION => break,
-                outcome => outcome?,
-            }
-            tokio::time::sleep(TIME_TO_END).await;
-        }
-        second.disconnect().await
-    }
+    second.disconnect().await
 }
 
-async fn peer_of(asker: &mut Conn, id: u32) -> Result<Option<String>, Error> {
-    let row: Option<mysql_async::Row> =
+async fn peer_of(asker: &mut Conn, id: u64) -> Result<Option<String>, Error> {
+    let row: Option<Row> =
         asker.query_first(format!("SELECT host FROM information_schema.processlist WHERE id = {id}")).await?;
     Ok(row.and_then(|row| row.get_opt(0)?.ok()))
 }
 
-impl Driver for Mysql {
+impl Driver for Connector {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Mysql;
 
@@ -115,33 +94,48 @@ impl Driver for Mysql {
 
     async fn connect(&self) -> Result<Connection, Fault> {
         let fail = |error| classify(error, "");
-        let mut conn = self.open().await.map_err(fail)?;
-        let facts: Option<(String, String)> = conn.query_first("SELECT VERSION(), @@sql_mode").await.map_err(fail)?;
-        let (version, modes) = facts.unwrap_or_default();
+        let (mut conn, target) = self.open().await?;
+        let facts: Option<Row> = conn.query_first("SELECT VERSION(), @@sql_mode").await.map_err(fail)?;
+        let [version, modes]: [String; 2] =
+            [0, 1].map(|place| facts.as_ref().and_then(|row| row.get_opt(place)?.ok()).unwrap_or_default());
+        let products = [
+            ("MariaDB", Product::Mariadb),
+            ("TiDB", Product::Tidb),
+            ("Vitess", Product::Vitess),
+            ("PlanetScale", Product::Vitess),
+        ];
+        let product = products
+            .into_iter()
+            .find(|(word, _)| version.contains(word))
+            .map_or(Product::Mysql, |(_, product)| product);
         let is_kept =
             |mode: &&str| !LEXING_MODES.contains(mode) && mode.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let id = conn.id();
-        Ok(Connection {
-            peer: peer_of(&mut conn, id).await.map_err(fail)?,
-            conn,
-            is_mariadb: version.contains("MariaDB"),
-            sql_mode: modes.split(',').filter(is_kept).collect::<Vec<_>>().join(","),
-        })
+        let sql_mode = modes.split(',').filter(is_kept).collect::<Vec<_>>().join(",");
+        let (mut id, mut peer) = (conn.id().into(), None);
+        if product != Product::Vitess {
+            let row: Option<Row> = conn.query_first("SELECT CONNECTION_ID()").await.map_err(fail)?;
+            id = row.and_then(|row| row.get_opt(0)?.ok()).unwrap_or(id);
+            peer = peer_of(&mut conn, id).await.map_err(fail)?;
+        }
+        Ok(Connection { conn, target, product, sql_mode, id, peer })
     }
 
     async fn begin(
         &self,
-        Connection { conn, is_mariadb, sql_mode, .. }: &mut Connection,
+        Connection { conn, product, sql_mode, .. }: &mut Connection,
         deadline: Deadline,
     ) -> Result<(), Fault> {
-        let timeout = match is_mariadb {
-            true => format!("max_statement_time = {:.3}", deadline.native_timeout().as_secs_f64()),
-            false => format!("max_execution_time = {}", deadline.native_timeout().as_millis()),
+        // Only the SESSION form of read-only also stops DDL. TiDB refuses it, and Vitess ignores it.
+        let (time, read_only) = (deadline.native_timeout(), "SET SESSION TRANSACTION READ ONLY");
+        let own = match product {
+            Product::Mysql => format!("max_execution_time = {}; {read_only}", time.as_millis()),
+            Product::Mariadb => format!("max_statement_time = {:.3}; {read_only}", time.as_secs_f64()),
+            Product::Tidb => format!("max_execution_time = {}", time.as_millis()),
+            Product::Vitess => {
+                format!("query_timeout = {}, workload = 'olap'; START TRANSACTION READ ONLY", time.as_millis())
+            }
         };
-        // Only the SESSION form of read-only also stops DDL.
-        let sql = format!(
-            "SET NAMES utf8mb4; SET SESSION {timeout}, sql_mode = '{sql_mode}'; SET SESSION TRANSACTION READ ONLY"
-        );
+        let sql = format!("SET NAMES utf8mb4; SET SESSION sql_mode = '{sql_mode}', {own}");
         conn.query_drop(sql).await.map_err(|error| classify(error, ""))
     }
 
@@ -157,8 +151,13 @@ impl Driver for Mysql {
         read(conn.exec_iter(prepared, params).await.map_err(fail)?, task).await.map_err(fail)
     }
 
-    async fn cancel(&self, connection: &mut Connection) -> bool {
-        self.kill(connection.conn.id(), &connection.peer).await.is_ok()
+    async fn cancel(&self, Connection { target, product, id, peer, .. }: &mut Connection) -> bool {
+        // On Vitess, a second connection can reach a gateway where the id is someone else's.
+        if *product == Product::Vitess {
+            return true;
+        }
+        let Ok(second) = self.open_at(target).await else { return false };
+        kill(second, *id, peer).await.is_ok()
     }
 
     async fn reset(&self, connection: &mut Connection) -> bool {
@@ -166,7 +165,10 @@ impl Driver for Mysql {
     }
 
     async fn concerns(&self, connection: &mut Connection, deadline: Deadline) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
+        let mut concerns = probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await;
+        concerns.extend((connection.product == Product::Tidb).then_some(ON_TIDB));
+        concerns.extend((connection.product == Product::Vitess).then_some(ON_VITESS));
+        concerns
     }
 }
 
@@ -200,14 +202,14 @@ fn classify(error: Error, sql: &str) -> Fault {
         (1146 | 1109, _) => Cause::NoTable,
         (1054, _) => Cause::NoColumn,
         (1792 | 1290, _) => Cause::Write,
-        (1045 | 1130 | 1698, _) => Cause::Login,
+        (1045 | 1130 | 1698 | 3159, _) => Cause::Login,
         (1044 | 1049, _) if sql.is_empty() => Cause::NoDatabase,
         (1049, _) => Cause::NoTable,
         (1044 | 1142 | 1143 | 1227 | 1370, _) => Cause::Privilege,
         (1317 | 1969 | 3024 | 1205, _) => Cause::Stopped,
         (1037 | 1038 | 1041, _) => Cause::Memory,
         (1040 | 1203 | 1226, _) => Cause::Busy,
-        (1927 | 3159, _) | (_, "08") => Cause::Unavailable,
+        (1927, _) | (_, "08") => Cause::Unavailable,
         (1213, _) => Cause::Conflict,
         (1052 | 1111 | 1267 | 1271 | 3065 | 3579..=3596, _) | (_, "42") => Cause::Syntax,
         (1210 | 1411 | 1525 | 3685..=3697, _) | (_, "21" | "22") => Cause::Evaluation,

@@ -35,6 +35,10 @@ const TYPES: &str = "SELECT n.nspname, t.typname FROM pg_catalog.pg_type t
     LEFT JOIN pg_catalog.pg_class c ON c.oid = t.typrelid
     WHERE (t.typrelid = 0 OR c.relkind = 'c') AND NOT (t.typelem <> 0 AND t.typname LIKE '\\_%') ORDER BY 1, 2";
 
+/// Redshift has no `unnest`.
+const STANDARD_SEARCH_PATH: &str = "SELECT (current_schemas(false))[place]::text, current_database()::text
+    FROM generate_series(1, 64) AS places (place) ORDER BY place";
+
 /// While no transaction has ended, nothing has changed.
 const SNAPSHOT: &str = "SELECT txid_current_snapshot()::text, pg_postmaster_start_time(), current_schemas(false)";
 
@@ -59,6 +63,11 @@ pub(super) fn queries() -> CatalogQueries<'static> {
         versions: &[SNAPSHOT, CATALOG_ROWS],
         ..CatalogQueries::new(include_str!("columns.sql"), search_path)
     }
+}
+
+/// For a server that has the protocol, and not all of the catalog. It is read anew for each call.
+pub(super) fn standard_queries() -> CatalogQueries<'static> {
+    CatalogQueries::new(include_str!("standard_columns.sql"), SearchPath::Asked(STANDARD_SEARCH_PATH))
 }
 
 /// Whether the server still has these tables as they are described. The cost does not grow with the catalog.

@@ -1,103 +1,115 @@
-//! Connects to PostgreSQL, with libpq's meaning of `sslmode`.
+//! Connects to PostgreSQL as libpq does.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, CryptoProvider};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme, client};
 use tokio::io::{self, AsyncWriteExt, DuplexStream};
-use tokio::net::TcpStream;
-use tokio_postgres::config::{ChannelBinding, SslMode};
+use tokio_postgres::config::SslMode;
 use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::{Client, Config, Error};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Error, SimpleQueryMessage};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::errors::classify;
+use super::options::{Options, Role};
+use crate::call::Fault;
 use crate::callback::BoxError;
 use crate::engine::Server;
-use crate::engine::remote::{Meter, Metered, UrlParts};
+use crate::engine::remote::reach::{Address, Target, first_that_answers};
+use crate::engine::remote::tls::Mode;
+use crate::engine::remote::{Meter, Metered, faults};
+use crate::envelope::{RefusalKind, Step};
 
 pub(super) struct Connector {
-    host: String,
-    port: u16,
-    config: Config,
-    tls: MakeRustlsConnect,
+    pub(super) options: Options,
 }
 
 /// Dropping it closes the socket.
 pub(super) struct Connection {
     pub(super) client: Client,
     pub(super) meter: Meter,
-    /// A name can stand for several servers, and a cancel must reach this one.
-    address: SocketAddr,
+    /// Whether its database takes any bytes as text.
+    pub(super) is_sql_ascii: bool,
+    target: Target,
     _socket: AbortOnDropHandle<Result<(), Error>>,
+}
+
+impl Connection {
+    /// The first value that `sql` gives.
+    pub(super) async fn ask(&self, sql: &str) -> Result<String, Error> {
+        let first = self.client.simple_query(sql).await?.into_iter().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(row.try_get(0).ok()??.to_owned()),
+            _ => None,
+        });
+        Ok(first.unwrap_or_default())
+    }
 }
 
 impl Connector {
     pub(super) fn new(server: &Server) -> Result<Self, String> {
-        let parts = UrlParts::of(server, &["sslmode", "sslrootcert", "channel_binding", "application_name"])?;
-        let trusts_system = parts.text("sslrootcert") == Some("system");
-        let mode = parts
-            .choice("sslmode", &["disable", "prefer", "require", "verify-ca", "verify-full"])?
-            .unwrap_or(if trusts_system { "verify-full" } else { "prefer" });
-        let mut config = Config::new();
-        config.application_name(parts.text("application_name").unwrap_or("sqlcordon"));
-        config.channel_binding(match parts.choice("channel_binding", &["disable", "prefer", "require"])? {
-            Some("disable") => ChannelBinding::Disable,
-            Some("require") => ChannelBinding::Require,
-            _ => ChannelBinding::Prefer,
-        });
-        config.ssl_mode(match mode {
-            "disable" => SslMode::Disable,
-            "prefer" => SslMode::Prefer,
-            _ => SslMode::Require,
-        });
-        parts.user.iter().for_each(|user| _ = config.user(user));
-        parts.password.iter().for_each(|password| _ = config.password(password));
-        parts.path.iter().take(1).for_each(|name| _ = config.dbname(name));
-
-        let certificates = match if trusts_system { None } else { parts.file("sslrootcert")? } {
-            Some(pem) => Some(
-                CertificateDer::pem_slice_iter(&pem)
-                    .collect::<Result<_, _>>()
-                    .map_err(|_| "sslrootcert is not a PEM file")?,
-            ),
-            // Anyone can get a public certificate for some name.
-            None if mode == "verify-ca" => return Err("sslmode=verify-ca needs a file in sslrootcert".to_owned()),
-            None => (mode == "verify-full").then(|| rustls_native_certs::load_native_certs().certs),
-        };
-        let roots = certificates.map(|certificates| {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(certificates);
-            roots
-        });
-        let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-        let verifier = Verifier { roots, checks_name: mode == "verify-full", provider: provider.clone() };
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?;
-        let tls = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
-        Ok(Self { host: parts.host, port: parts.port.unwrap_or(5432), config, tls: MakeRustlsConnect::new(tls) })
+        Ok(Self { options: Options::new(server)? })
     }
 
-    pub(super) async fn open(&self) -> Result<Connection, BoxError> {
-        let stream = Metered::connect((&*self.host, self.port)).await?;
-        let (meter, address) = (stream.meter.clone(), stream.socket.peer_addr()?);
-        let tls = MakeTlsConnect::<Metered>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
-        let (client, socket) = self.config.connect_raw(stream, tls).await?;
-        Ok(Connection { client, meter, address, _socket: AbortOnDropHandle::new(tokio::spawn(socket)) })
+    pub(super) async fn open(&self) -> Result<Connection, Fault> {
+        let Options { places, patience, role, .. } = &self.options;
+        match first_that_answers(places, *patience, |target| self.open_in_role(target, *role)).await {
+            Err(fault) if fault.refusal.kind == RefusalKind::Network && role.is_some_and(|role| !role.is_needed) => {
+                first_that_answers(places, *patience, |target| self.open_in_role(target, None)).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn open_in_role(&self, target: Target, role: Option<Role>) -> Result<Connection, Fault> {
+        let connection = self.negotiate(&target).await?;
+        if let Some(Role { question, answer, .. }) = role
+            && connection.ask(question).await.map_err(|error| classify(&error, ""))? != answer
+        {
+            return Err(faults::broken(&io::Error::other("target_session_attrs")));
+        }
+        Ok(connection)
+    }
+
+    /// Where TLS is optional, the server may take a login only the other way.
+    async fn negotiate(&self, target: &Target) -> Result<Connection, Fault> {
+        let (first, second) = match (&target.address, self.options.mode) {
+            (Address::Unix(_), _) | (_, Mode::Disable) => (SslMode::Disable, None),
+            (_, Mode::Allow) => (SslMode::Disable, Some(SslMode::Require)),
+            (_, Mode::Prefer) => (SslMode::Prefer, (!self.options.verifies).then_some(SslMode::Disable)),
+            (_, Mode::Require(_)) => (SslMode::Require, None),
+        };
+        let may_mend = |fault: &Fault| {
+            fault.refusal.fix.is_some_and(|fix| fix.step == Step::Tls)
+                || fault.raw.as_ref().is_some_and(|raw| raw.starts_with("28000"))
+        };
+        match (self.log_in(target, first).await, second) {
+            (Err(fault), Some(second)) if may_mend(&fault) => self.log_in(target, second).await.map_err(|later| {
+                let step = |fault: &Fault| fault.refusal.fix.map(|fix| fix.step);
+                if step(&later) > step(&fault) { later } else { fault }
+            }),
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn log_in(&self, target: &Target, mode: SslMode) -> Result<Connection, Fault> {
+        let stream = Metered::new(target.connect().await.map_err(|error| faults::broken(&error))?);
+        let (meter, (name, _)) = (stream.meter.clone(), &self.options.names[target.place]);
+        let Ok(tls) = MakeTlsConnect::<Metered>::make_tls_connect(&mut self.options.tls.clone(), name);
+        let mut config = self.options.config_for(target.place);
+        let (client, socket) =
+            config.ssl_mode(mode).connect_raw(stream, tls).await.map_err(|error| classify(&error, ""))?;
+        let is_sql_ascii = socket.parameter("server_encoding") == Some("SQL_ASCII");
+        Ok(Connection {
+            client,
+            meter,
+            is_sql_ascii,
+            target: target.clone(),
+            _socket: AbortOnDropHandle::new(tokio::spawn(socket)),
+        })
     }
 
     /// The request has a connection of its own, and gets no answer. As with libpq, the server hangs up first: PgBouncer
     /// cannot pass on a request whose sender has left. The driver would leave at once, so it is given a pipe.
-    pub(super) async fn request_cancel(&self, Connection { client, address, .. }: &Connection) -> Result<(), BoxError> {
-        let tls = MakeTlsConnect::<DuplexStream>::make_tls_connect(&mut self.tls.clone(), &self.host)?;
-        let mut socket = TcpStream::connect(address).await?;
-        let (mut from_server, mut to_server) = socket.split();
+    pub(super) async fn request_cancel(&self, Connection { client, target, .. }: &Connection) -> Result<(), BoxError> {
+        let (name, _) = &self.options.names[target.place];
+        let tls = MakeTlsConnect::<DuplexStream>::make_tls_connect(&mut self.options.tls.clone(), name)?;
+        let (mut from_server, mut to_server) = io::split(target.connect().await?);
         let (drivers_end, our_end) = io::duplex(1 << 16);
         let (mut from_driver, mut to_driver) = io::split(our_end);
         let token = client.cancel_token();
@@ -110,61 +122,5 @@ impl Connector {
         written?;
         sent?;
         Ok(())
-    }
-}
-
-/// Checks as much as `sslmode` asks for: nothing, the chain, or the chain and the name.
-#[derive(Debug)]
-struct Verifier {
-    roots: Option<RootCertStore>,
-    checks_name: bool,
-    provider: Arc<CryptoProvider>,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        chain: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let own = ParsedCertificate::try_from(own)?;
-            client::verify_server_cert_signed_by_trust_anchor(
-                &own,
-                roots,
-                chain,
-                now,
-                self.provider.signature_verification_algorithms.all,
-            )?;
-            if self.checks_name {
-                client::verify_server_name(&own, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, own, signed, &self.provider.signature_verification_algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        own: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, own, signed, &self.provider.signature_verification_algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }

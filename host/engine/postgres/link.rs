@@ -34,8 +34,9 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(server: &Server, set_up: &str) -> Result<Arc<Self>, String> {
-        let set_up = set_up.to_owned();
-        Ok(Arc::new(Self { connector: Connector::new(server)?, set_up, connection: Mutex::default() }))
+        let (mut connector, set_up) = (Connector::new(server)?, set_up.to_owned());
+        connector.options.set_search_path_at_login();
+        Ok(Arc::new(Self { connector, set_up, connection: Mutex::default() }))
     }
 
     /// Like [`Self::run`], for a statement that gives one column.
@@ -72,7 +73,7 @@ impl Link {
             match kept.clone().filter(|connection| !connection.client.is_closed()) {
                 Some(connection) => connection,
                 None => {
-                    let connection = self.connector.open().await?;
+                    let connection = self.connector.open().await.map_err(|fault| fault.refusal.reason)?;
                     connection.client.batch_execute(&self.set_up).await?;
                     kept.insert(Arc::new(connection)).clone()
                 }

@@ -4,10 +4,14 @@
 //! runs on the simple protocol, where every type arrives as text, also an extension's. That protocol
 //! has no parameters, so a statement with some is bound to a cursor, which is then read that way.
 
+mod abilities;
 mod catalog;
 mod connector;
+mod errors;
 mod link;
+mod options;
 mod params;
+mod raw_text;
 mod values;
 
 use std::pin::pin;
@@ -15,46 +19,55 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use tokio_postgres::error::ErrorPosition;
+use tokio::sync::OnceCell;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, SimpleQueryMessage};
 
+use abilities::Abilities;
 use connector::{Connection, Connector};
+use errors::{classify, offset_of};
 pub(crate) use link::Link;
 
-use super::remote::faults::{self, Cause};
 use super::remote::{CatalogQueries, Driver, Remote, Task, probe_for_writes};
 use super::{Engine, Server, session};
 use crate::call::Fault;
 use crate::dialect::Dialect;
-use crate::envelope::Rows;
+use crate::envelope::{Refusal, RefusalKind, Rows};
 use crate::limits::Deadline;
 use params::AsText;
 
-/// LOCAL, because through PgBouncer a plain SET reaches other clients.
-const SETTINGS: &str = "BEGIN READ ONLY;
-    SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL bytea_output = hex;
-    SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL extra_float_digits = 3;
-    SET LOCAL cursor_tuple_fraction = 1";
-const DECLARE: &str = "DECLARE sqlcordon NO SCROLL CURSOR FOR";
+const DECLARE: &str = "DECLARE sqlcordon CURSOR FOR";
 /// The server works a whole fetch out before it sends a row of it.
 const MOST_ROWS_IN_A_FETCH: u64 = 1000;
-/// What a rollback leaves behind. In one message, so that PgBouncer sends all of it to one server.
-const CLEAN_UP: &str = "ROLLBACK; DEALLOCATE ALL; SELECT pg_catalog.pg_advisory_unlock_all()";
+const NOT_UTF8: &str = "22021";
 const WRITABLE_TABLE: &str =
     "SELECT 1 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
          WHERE c.relkind IN ('r', 'p') AND (n.nspname !~ '^(pg_|information_schema$)' OR c.relname = 'pg_class')
            AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE, TRUNCATE') LIMIT 1";
+const PASSES_NO_CANCEL: &str =
+    "RDS Proxy may not pass a cancel on, so a query that is ended early can run until its timeout";
 const TIME_TO_CANCEL: Duration = Duration::from_secs(5);
 const TIME_TO_CONFIRM: Duration = Duration::from_millis(200);
 
-pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    Ok(Remote::engine(server, Connector::new(server)?))
+struct Postgres {
+    connector: Connector,
+    /// Found on the first connection.
+    abilities: OnceCell<Arc<Abilities>>,
 }
 
-impl Driver for Connector {
-    /// With whether it has looked up a type, which leaves prepared statements in the driver.
-    type Connection = (Connection, bool);
+struct Session {
+    connection: Connection,
+    abilities: Arc<Abilities>,
+    /// Looking up a type leaves prepared statements in the driver.
+    knows_types: bool,
+}
+
+pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
+    Ok(Remote::engine(server, Postgres { connector: Connector::new(server)?, abilities: OnceCell::new() }))
+}
+
+impl Driver for Postgres {
+    type Connection = Session;
     const DIALECT: Dialect = Dialect::Postgres;
     const BYPASSES_ROW_SECURITY: Option<&str> = Some(
         "SELECT 1 FROM pg_catalog.pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)
@@ -67,23 +80,84 @@ impl Driver for Connector {
          WHERE pronamespace = 'pg_catalog'::regnamespace AND prorettype <> 'internal'::regtype ORDER BY 1, pronargs, 3",
     );
 
+    fn has_met_server(&self) -> bool {
+        self.abilities.initialized()
+    }
+
     fn catalog(&self) -> CatalogQueries<'_> {
-        catalog::queries()
+        let is_relative = self.abilities.get().is_some_and(|abilities| abilities.relative.is_some());
+        if is_relative { catalog::standard_queries() } else { catalog::queries() }
     }
 
-    async fn connect(&self) -> Result<Self::Connection, Fault> {
-        let fail = |error: crate::callback::BoxError| {
-            error.downcast_ref().map_or_else(|| faults::broken(&*error), |error| classify(error, ""))
-        };
-        Ok((self.open().await.map_err(fail)?, false))
+    async fn connect(&self) -> Result<Session, Fault> {
+        let mut connection = self.connector.open().await?;
+        let finding = async { Abilities::find(&self.connector, &mut connection).await.map(Arc::new) };
+        let abilities = self.abilities.get_or_try_init(|| finding).await?.clone();
+        Ok(Session { connection, abilities, knows_types: false })
     }
 
-    async fn begin(&self, (connection, _): &mut Self::Connection, deadline: Deadline) -> Result<(), Fault> {
-        let sql = format!("{SETTINGS}; SET LOCAL statement_timeout = {}", deadline.native_timeout().as_millis());
-        connection.client.batch_execute(&sql).await.map_err(|error| classify(&error, ""))
+    async fn begin(&self, session: &mut Session, deadline: Deadline) -> Result<(), Fault> {
+        let sql = format!(
+            "{}; SET LOCAL statement_timeout = {}",
+            session.abilities.begin,
+            deadline.native_timeout().as_millis()
+        );
+        session.connection.client.batch_execute(&sql).await.map_err(|error| classify(&error, ""))
     }
 
-    async fn run(&self, (connection, knows_types): &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
+    async fn run(&self, session: &mut Session, task: &Task<'_>) -> Result<Rows, Fault> {
+        if !session.abilities.has_standard_strings && !task.is_own && task.sql.contains('\\') {
+            let reason = "this server reads a backslash in another way than the gates do";
+            return Err(Refusal::new(
+                RefusalKind::UnscopableSql,
+                reason,
+                "Write chr(92) in its place, or pass the text as a parameter.",
+            )
+            .into());
+        }
+        let may_be_raw = session.connection.is_sql_ascii && task.params.is_empty();
+        match session.run(task, false).await {
+            Err(fault) if may_be_raw && fault.raw.as_ref().is_some_and(|raw| raw.starts_with(NOT_UTF8)) => {
+                session.connection.client.batch_execute("ROLLBACK").await.map_err(|error| classify(&error, ""))?;
+                self.begin(session, task.deadline).await?;
+                session.run(task, true).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn cancel(&self, Session { connection, abilities, .. }: &mut Session) -> bool {
+        // The server answers in order, so any answer to this shows that the statement is over.
+        let mut has_ended = pin!(connection.client.batch_execute(&abilities.clean_up));
+        loop {
+            _ = tokio::time::timeout(TIME_TO_CANCEL, self.connector.request_cancel(connection)).await;
+            if tokio::time::timeout(TIME_TO_CONFIRM, &mut has_ended).await.is_ok() {
+                return true;
+            }
+        }
+    }
+
+    async fn reset(&self, session: &mut Session) -> bool {
+        session.connection.client.batch_execute(&session.abilities.clean_up).await.is_ok() && !session.knows_types
+    }
+
+    async fn concerns(&self, session: &mut Session, deadline: Deadline) -> Vec<&'static str> {
+        let mut concerns = probe_for_writes(self, session, WRITABLE_TABLE, deadline).await;
+        concerns.extend(session.abilities.relative);
+        concerns.extend(
+            self.connector.options.names.iter().any(|(name, _)| is_rds_proxy(name)).then_some(PASSES_NO_CANCEL),
+        );
+        concerns
+    }
+}
+
+fn is_rds_proxy(host: &str) -> bool {
+    host.contains(".proxy-") && host.ends_with(".rds.amazonaws.com")
+}
+
+impl Session {
+    async fn run(&mut self, task: &Task<'_>, is_raw: bool) -> Result<Rows, Fault> {
+        let Self { connection, abilities, knows_types } = self;
         let (client, fail) = (&connection.client, |error: Error| classify(&error, task.written));
         connection.meter.allow(task.largest_transfer());
         let param_types: Vec<Type> = task.params.iter().map(params::type_of).collect();
@@ -91,7 +165,7 @@ impl Driver for Connector {
         // The server takes these in order. Preparing locks the tables, so they stay as the check finds them.
         let (prepared, is_current) = futures_util::join!(
             client.prepare_typed(task.sql, &param_types),
-            catalog::are_current(client, &task.assumed)
+            catalog::are_current(client, if abilities.relative.is_some() { &[] } else { &task.assumed })
         );
         let prepared = prepared.map_err(|error| Fault { offset: offset_of(&error, task.sql), ..fail(error) })?;
         let types: Vec<&Type> = prepared.columns().iter().map(|column| column.type_()).collect();
@@ -103,6 +177,10 @@ impl Driver for Connector {
         let mut rows = task
             .rows(prepared.columns().iter().map(|column| (column.name().to_owned(), values::name_of(column.type_()))));
 
+        if is_raw {
+            raw_text::read(connection, &types, task, &mut rows).await.map_err(fail)?;
+            return Ok(rows);
+        }
         if task.params.is_empty() {
             read(connection, task.sql, &types, task, &mut rows).await.map_err(fail)?;
             return Ok(rows);
@@ -110,29 +188,10 @@ impl Driver for Connector {
         let cursor = client.prepare_typed(&format!("{DECLARE} {}", task.sql), prepared.params()).await.map_err(fail)?;
         let values: Vec<AsText<'_>> = task.params.iter().map(AsText).collect();
         client.execute_raw(&cursor, values).await.map_err(fail)?;
-        let batch = task.limits.max_rows().min(MOST_ROWS_IN_A_FETCH) + 1;
-        let fetch = format!("FETCH {batch} FROM sqlcordon");
+        let batch = task.limits.max_rows().saturating_add(1).min(MOST_ROWS_IN_A_FETCH);
+        let fetch = format!("FETCH FORWARD {batch} FROM sqlcordon");
         while read(connection, &fetch, &types, task, &mut rows).await.map_err(fail)? == batch && !rows.is_cut() {}
         Ok(rows)
-    }
-
-    async fn cancel(&self, (connection, _): &mut Self::Connection) -> bool {
-        // The server answers in order, so any answer to this shows that the statement is over.
-        let mut has_ended = pin!(connection.client.batch_execute(CLEAN_UP));
-        loop {
-            _ = tokio::time::timeout(TIME_TO_CANCEL, self.request_cancel(connection)).await;
-            if tokio::time::timeout(TIME_TO_CONFIRM, &mut has_ended).await.is_ok() {
-                return true;
-            }
-        }
-    }
-
-    async fn reset(&self, (connection, knows_types): &mut Self::Connection) -> bool {
-        connection.client.batch_execute(CLEAN_UP).await.is_ok() && !*knows_types
-    }
-
-    async fn concerns(&self, connection: &mut Self::Connection, deadline: Deadline) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
     }
 }
 
@@ -179,42 +238,4 @@ async fn read(
         }
     }
     Ok(count)
-}
-
-/// <https://www.postgresql.org/docs/current/errcodes-appendix.html>
-fn classify(error: &Error, sql: &str) -> Fault {
-    let Some(error) = error.as_db_error() else {
-        let lacks_password =
-            std::error::Error::source(error).is_some_and(|cause| cause.to_string() == "password missing");
-        return if lacks_password {
-            faults::classify(Cause::Login, "28P01", "password missing", "")
-        } else {
-            faults::broken(error)
-        };
-    };
-    let code = error.code().code();
-    let cause = match (code, code.get(..2).unwrap_or_default()) {
-        ("42P01", _) | ("3F000", _) => Cause::NoTable,
-        ("42703", _) => Cause::NoColumn,
-        ("42501", _) => Cause::Privilege,
-        ("25006", _) => Cause::Write,
-        ("57014" | "55P03", _) => Cause::Stopped,
-        ("53200", _) => Cause::Memory,
-        ("42P02" | "42P18", _) => Cause::Params,
-        (_, "42" | "0A" | "54") => Cause::Syntax,
-        (_, "40") => Cause::Conflict,
-        (_, "21" | "22" | "P0") => Cause::Evaluation,
-        (_, "28") => Cause::Login,
-        (_, "3D") => Cause::NoDatabase,
-        ("53300", _) => Cause::Busy,
-        (_, "08" | "57") => Cause::Unavailable,
-        _ => Cause::Other,
-    };
-    faults::classify(cause, code, error.message(), sql)
-}
-
-/// PostgreSQL counts the characters of the SQL that ran, from 1.
-fn offset_of(error: &Error, sql: &str) -> Option<u32> {
-    let ErrorPosition::Original(number) = error.as_db_error()?.position()? else { return None };
-    sql.char_indices().nth((*number as usize).checked_sub(1)?)?.0.try_into().ok()
 }

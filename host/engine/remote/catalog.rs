@@ -12,7 +12,7 @@ use crate::threads::WORKERS;
 pub(in crate::engine) struct CatalogQueries<'a> {
     /// Schema, table, whether that is a view, its comment; column, type, whether NOT NULL, comment,
     /// whether in the primary key, whether `*` does not give it, whether it is computed when read, its own
-    /// collation. The last ones may be left off. A table's columns come together and in order.
+    /// collation, whether the account may not read it. The last ones may be left off. A table's columns come together and in order.
     pub(in crate::engine) columns: &'a str,
     pub(in crate::engine) search_path: SearchPath,
     /// Schema, table, place in the key from 1, column; the table and column referred to.
@@ -72,6 +72,7 @@ impl CatalogRows {
         catalog.database = self.search_path.first().and_then(|row| text(row, 1));
         catalog.types = self.types.iter().filter_map(|row| text(row, 0).zip(text(row, 1))).collect();
         self.add_foreign_keys(&mut catalog);
+        Self::remove_unreadable_keys(&mut catalog);
         self.add_versions_and_ancestors(&mut catalog);
         catalog
     }
@@ -110,6 +111,21 @@ impl CatalogRows {
         }
     }
 
+    /// A key would name a table or a column that the account may not read.
+    fn remove_unreadable_keys(catalog: &mut Catalog) {
+        for index in 0..catalog.tables.len() {
+            let mut keys = std::mem::take(&mut catalog.tables[index].info.foreign_keys);
+            let can_read = |index: usize, names: &[String]| {
+                names.iter().all(|name| catalog.tables[index].readable_columns().any(|column| column.name == *name))
+            };
+            keys.retain(|key| {
+                can_read(index, &key.columns)
+                    && catalog.find_pasted(&key.table).is_some_and(|target| can_read(target, &key.references))
+            });
+            catalog.tables[index].info.foreign_keys = keys;
+        }
+    }
+
     fn add_versions_and_ancestors(&self, catalog: &mut Catalog) {
         let id = |row: &[Value]| row.get(2)?.as_i64();
         let places: HashMap<i64, usize> =
@@ -142,6 +158,7 @@ fn table_of(rows: &[Vec<Value>], default_schema: Option<&String>) -> Table {
         let column = ColumnInfo::new(text(row, 4).unwrap_or_default());
         table.info.primary_key.extend(is_set(row, 8).then(|| column.name.clone()));
         table.outside_star.extend(is_set(row, 9).then(|| column.name.clone()));
+        table.unreadable.extend(is_set(row, 12).then(|| column.name.clone()));
         table.fallible.extend(is_set(row, 10).then(|| column.name.clone()));
         table.collations.extend(text(row, 11).map(|collation| (column.name.clone(), collation)));
         table.info.columns.push(ColumnInfo {
@@ -151,6 +168,7 @@ fn table_of(rows: &[Vec<Value>], default_schema: Option<&String>) -> Table {
             ..column
         });
     }
+    table.is_internal = table.unreadable.len() == rows.len();
     table
 }
 

@@ -29,6 +29,11 @@ pub(in crate::engine) trait Driver: Send + Sync + 'static {
     /// It gives rows as [`Function::of`](crate::engine::Function::of) takes them.
     const FUNCTIONS: Option<&str> = None;
 
+    /// False while it takes a connection to tell which catalog the server has.
+    fn has_met_server(&self) -> bool {
+        true
+    }
+
     fn catalog(&self) -> CatalogQueries<'_>;
 
     fn connect(&self) -> impl Future<Output = Result<Self::Connection, Fault>> + Send;

@@ -1,7 +1,8 @@
 //! Turns an engine's error, once its code has classed it, into a refusal that is safe to show.
 
+use super::fixes;
 use crate::call::Fault;
-use crate::envelope::{Limit, Refusal, RefusalKind};
+use crate::envelope::{Fix, Limit, Refusal, RefusalKind, Step};
 use crate::schema::{Missing, own_part_of};
 
 /// Each is compared with all of the SQL.
@@ -82,22 +83,14 @@ pub(in crate::engine) fn classify_among<'a>(
             "the datasource's account may not do this",
             "Read only what the schema lists.",
         ),
-        (Cause::Login, _) => refuse(
-            RefusalKind::Auth,
-            "the server refused the datasource's credentials",
-            "Ask the operator to correct them.",
-        ),
+        (Cause::Login, _) => not_connected(RefusalKind::Auth, fixes::LOGIN, message),
         (Cause::NoCredentials, _) => refuse(
             RefusalKind::Auth,
             "no credentials were found for the datasource",
             "Ask the operator to give it some.",
         ),
-        (Cause::NoDatabase, _) => refuse(
-            RefusalKind::Dsn,
-            "the server lacks the database, or something else that the datasource's URL names",
-            "Ask the operator to correct the datasource's URL.",
-        ),
-        (Cause::Unavailable, _) => unreachable_server(message),
+        (Cause::NoDatabase, _) => not_connected(RefusalKind::Dsn, fixes::DATABASE, message),
+        (Cause::Unavailable, _) => not_connected(RefusalKind::Network, fixes::NETWORK, message),
         (Cause::Redirect, _) => refuse(
             RefusalKind::Dsn,
             "the server redirects to another, which is not given the credentials",
@@ -127,25 +120,21 @@ pub(in crate::engine) fn classify_among<'a>(
     Fault { raw: Some(format!("{code}: {message}")), ..fault }
 }
 
-fn unreachable_server(raw: &str) -> Fault {
-    let (reason, remediation) = match raw.to_ascii_lowercase() {
-        text if text.contains("certificate") => ("the server's TLS certificate is not trusted", "Tell the operator."),
-        text if text.contains("tls") || text.contains("ssl") || text.contains("encryption") => {
-            ("no TLS connection could be made to the server", "Tell the operator.")
-        }
-        _ => (
-            "the server cannot be reached, or the connection to it broke",
-            "Try again in a moment. If it stays, tell the operator.",
-        ),
+fn not_connected(kind: RefusalKind, fixes: &'static [Fix], message: &str) -> Fault {
+    let fix = fixes::find(fixes, message);
+    let is_retryable = fix.step <= Step::Connection;
+    let remediation = match is_retryable {
+        true => "Try again in a moment. If it stays, tell the operator; `sqlcordon doctor` says how to mend it.",
+        false => "Tell the operator; `sqlcordon doctor` says how to mend it.",
     };
-    Fault::with_raw(Refusal::new(RefusalKind::Network, reason, remediation), raw)
+    Fault::with_raw(Refusal { fix: Some(fix), is_retryable, ..Refusal::new(kind, fix.reason, remediation) }, message)
 }
 
 /// With all of its causes, since a driver's own message is seldom more than "connection error".
 pub(in crate::engine) fn broken(error: &(dyn std::error::Error + 'static)) -> Fault {
     let causes: Vec<String> =
         std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    unreachable_server(&causes.join(": "))
+    not_connected(RefusalKind::Network, fixes::NETWORK, &causes.join(": "))
 }
 
 pub(in crate::engine) fn garbled(what: impl std::fmt::Display) -> Fault {

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpStream, ToSocketAddrs};
+
+use super::reach::Socket;
 
 /// The bytes that may still be read.
 #[derive(Clone)]
@@ -24,16 +25,14 @@ impl Meter {
 }
 
 pub(in crate::engine) struct Metered {
-    pub(in crate::engine) socket: TcpStream,
+    socket: Box<dyn Socket>,
     pub(in crate::engine) meter: Meter,
 }
 
 impl Metered {
     /// It starts without a bound.
-    pub(in crate::engine) async fn connect(address: impl ToSocketAddrs) -> io::Result<Self> {
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
-        Ok(Self { socket, meter: Meter(Arc::new(u64::MAX.into())) })
+    pub(in crate::engine) fn new(socket: Box<dyn Socket>) -> Self {
+        Self { socket, meter: Meter(Arc::new(u64::MAX.into())) }
     }
 }
 

@@ -4,12 +4,15 @@ mod backoff;
 mod catalog;
 mod driver;
 pub(super) mod faults;
+mod fixes;
 #[cfg(feature = "http-engines")]
 pub(super) mod http;
 mod metered;
 mod pool;
+pub(super) mod reach;
 pub(super) mod time;
-mod url_parts;
+#[cfg(feature = "tls")]
+pub(super) mod tls;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -26,7 +29,6 @@ pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for
 pub(super) use metered::{Meter, Metered};
 pub(crate) use pool::ConnectionLimit;
 use pool::{Lease, Pool};
-pub(super) use url_parts::UrlParts;
 
 use super::session::catalog_key;
 use super::{Engine, Function, Server, Statement};
@@ -85,7 +87,8 @@ impl<D: Driver> Remote<D> {
         loop {
             let (mut connection, is_new) = match self.pool.take_idle(lease) {
                 Some(connection) => (connection, false),
-                None => (self.driver.connect().await?, true),
+                // Its future is large, and every call would have to make room for it.
+                None => (Box::pin(self.driver.connect()).await?, true),
             };
             match self.driver.begin(&mut connection, call.stop.deadline).await {
                 Err(_) if !is_new => {}
@@ -158,6 +161,7 @@ impl<D: Driver> Engine for Remote<D> {
     }
 
     async fn catalog(&self, call: &Arc<Call>) -> Result<Arc<Catalog>, Fault> {
+        self.ask(call, (!self.driver.has_met_server()).then_some("SELECT 1")).await?;
         let (queries, key) = (self.driver.catalog(), catalog_key(&call.session));
         let (last, mut versions) = (self.catalogs.lock().get(&key).cloned(), Vec::new());
         for (place, sql) in queries.versions.iter().enumerate() {

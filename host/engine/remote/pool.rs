@@ -12,7 +12,6 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::call::{Call, Fault};
-use crate::dialect::Dialect;
 use crate::engine::Server;
 use crate::semaphore::{FairSemaphore, Permit};
 
@@ -84,15 +83,9 @@ impl ConnectionLimit {
 
 impl Pool {
     pub(super) fn new(server: &Server) -> Self {
-        let default_port = match server.dialect {
-            Dialect::Postgres => Some(5432),
-            Dialect::Mysql => Some(3306),
-            Dialect::Sqlserver => Some(1433),
-            // The other engines speak HTTP, where a connection holds no place on the server.
-            _ => None,
-        };
-        let max_connections = default_port.map_or(UNBOUNDED, |_| DEFAULT_MAX_CONNECTIONS);
-        let address = format!("{:?} {:?}", server.url.host_str(), server.url.port().or(default_port));
+        // The other engines speak HTTP, where a connection holds no place on the server.
+        let max_connections = server.default_port().map_or(UNBOUNDED, |_| DEFAULT_MAX_CONNECTIONS);
+        let address = server.addresses();
         let mut servers = SERVERS.lock();
         servers.retain(|_, server| server.strong_count() > 0);
         let known = servers.get(&address).and_then(Weak::upgrade);

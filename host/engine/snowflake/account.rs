@@ -9,8 +9,8 @@ use url::Url;
 
 use crate::call::Fault;
 use crate::engine::Server;
-use crate::engine::remote::UrlParts;
-use crate::engine::remote::http::{Credentials, Issuer, Origin, RsaKey};
+use crate::engine::remote::http::{self, Credentials, Issuer, Origin, RsaKey};
+use crate::engine::remote::tls::Check;
 
 const DOMAIN: &str = ".snowflakecomputing.com";
 
@@ -22,9 +22,7 @@ pub(super) struct Account {
 
 impl Account {
     pub(super) fn new(server: &Server) -> Result<Self, String> {
-        let known = ["schema", "warehouse", "role", "private_key", "authenticator", "endpoint", "sslrootcert"];
-        let parts = UrlParts::of(server, &known)?;
-        let account = parts.host.trim_end_matches(DOMAIN);
+        let account = server.only_host()?.name.trim_end_matches(DOMAIN);
         if !account.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             return Err("write the account as ORGANISATION-ACCOUNT, or as its locator".to_owned());
         }
@@ -32,17 +30,18 @@ impl Account {
             Url::parse(&format!("https://{}{DOMAIN}", account.replace('_', "-")))
                 .map_err(|error| format!("the account is unusable: {error}"))
         };
-        let base = parts.endpoint()?.map_or_else(public, Ok)?;
+        let base = server.endpoint()?.map_or_else(public, Ok)?;
 
-        let is_oauth = parts.choice("authenticator", &["programmatic_access_token", "oauth"])? == Some("oauth");
+        let is_oauth =
+            server.choice("authenticator", &["programmatic_access_token", "oauth", "snowflake_jwt"])? == Some("oauth");
         let (token_type, credentials) =
-            match (&parts.user, &parts.password, parts.file("private_key")?) {
+            match (server.text("user"), server.text("password"), server.file("private_key")?) {
                 (Some(user), None, Some(pem)) => {
                     let subject = format!("{}.{user}", without_region(account)).to_uppercase();
                     ("KEYPAIR_JWT", Credentials::issued_by(KeyPair { key: RsaKey::from_pem(&pem)?, subject }))
                 }
                 (_, Some(token), None) => {
-                    (if is_oauth { "OAUTH" } else { "PROGRAMMATIC_ACCESS_TOKEN" }, Credentials::Token(token.clone()))
+                    (if is_oauth { "OAUTH" } else { "PROGRAMMATIC_ACCESS_TOKEN" }, Credentials::Token(token.to_owned()))
                 }
                 _ => return Err(
                     "write snowflake://USER:TOKEN@ACCOUNT/DATABASE, or leave the token out and add private_key=FILE"
@@ -53,17 +52,18 @@ impl Account {
         headers.insert("X-Snowflake-Authorization-Token-Type", HeaderValue::from_static(token_type));
         headers.insert("Accept", HeaderValue::from_static("application/json"));
 
-        let in_path = |place: usize| parts.path.get(place).map(String::as_str);
+        let in_path = |place: usize| server.path.get(place).map(String::as_str);
         let names = [
             ("database", in_path(0)),
-            ("schema", parts.text("schema").or(in_path(1))),
-            ("warehouse", parts.text("warehouse")),
-            ("role", parts.text("role")),
+            ("schema", server.text("schema").or(in_path(1))),
+            ("warehouse", server.text("warehouse")),
+            ("role", server.text("role")),
         ];
         let context = Json::Object(
             names.into_iter().filter_map(|(key, name)| Some((key.to_owned(), as_stored(name?).into()))).collect(),
         );
-        Ok(Self { origin: Origin::new(base, parts.file("sslrootcert")?, headers, credentials)?, context })
+        let tls = http::tls_for(server, &base, Check::ChainAndName)?;
+        Ok(Self { origin: Origin::new(base, tls, headers, credentials)?, context })
     }
 }
 

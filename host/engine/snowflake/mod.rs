@@ -24,6 +24,9 @@ use reply::{Partition, ResultSet, Status};
 
 /// Also what a timeout of 0 would mean.
 const LONGEST_TIMEOUT: u64 = 604_800;
+const SECONDARY_ROLES: &str = "SELECT 1 WHERE PARSE_JSON(CURRENT_SECONDARY_ROLES()):roles::string <> ''";
+const HAS_SECONDARY_ROLES: &str =
+    "its user has secondary roles, whose rights add to those of `role`; set DEFAULT_SECONDARY_ROLES = ()";
 const WRITABLE_TABLE: &str = "SELECT 1 FROM information_schema.table_privileges
     WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE', 'OWNERSHIP')
     AND IS_ROLE_IN_SESSION(grantee) LIMIT 1";
@@ -176,6 +179,10 @@ impl Driver for Account {
     }
 
     async fn concerns(&self, connection: &mut Self::Connection, deadline: Deadline) -> Vec<&'static str> {
-        probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await
+        let mut concerns = probe_for_writes(self, connection, WRITABLE_TABLE, deadline).await;
+        let roles = self.run(connection, &Task::own(SECONDARY_ROLES, deadline)).await;
+        let has_some = roles.ok().and_then(|rows| rows.into_whole().ok()).is_some_and(|rows| !rows.is_empty());
+        concerns.extend(has_some.then_some(HAS_SECONDARY_ROLES));
+        concerns
     }
 }

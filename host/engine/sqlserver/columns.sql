@@ -1,6 +1,7 @@
 SELECT SCHEMA_NAME(o.schema_id), o.name, IIF(o.type = 'V', 1, 0), CAST(p.value AS nvarchar(4000)),
   c.name, TYPE_NAME(c.user_type_id), IIF(c.is_nullable = 0, 1, 0), CAST(q.value AS nvarchar(4000)),
-  IIF(k.column_id IS NULL, 0, 1)
+  IIF(k.column_id IS NULL, 0, 1), 0, 0, NULL,
+  IIF(HAS_PERMS_BY_NAME(QUOTENAME(SCHEMA_NAME(o.schema_id)) + '.' + QUOTENAME(o.name), 'OBJECT', 'SELECT', c.name, 'COLUMN') = 0, 1, 0)
 FROM sys.objects o
 JOIN sys.columns c ON c.object_id = o.object_id
 LEFT JOIN sys.extended_properties p

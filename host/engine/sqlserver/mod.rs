@@ -1,6 +1,7 @@
 //! SQL Server. It has no statement timeout and no read-only mode, so there is the attention signal
 //! at the deadline, and a transaction that is always rolled back.
 
+mod connector;
 mod values;
 
 use std::pin::pin;
@@ -9,16 +10,17 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use tiberius::error::Error;
-use tiberius::{AuthMethod, Client, Config, EncryptionLevel, QueryItem, ToSql};
-use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
+use tiberius::{Client, QueryItem, ToSql};
+use tokio_util::compat::Compat;
 
 use super::remote::faults::{self, Cause};
-use super::remote::{CatalogQueries, Driver, Meter, Metered, Remote, SearchPath, Task, UrlParts, probe_for_writes};
+use super::remote::{CatalogQueries, Driver, Meter, Metered, Remote, SearchPath, Task, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{Rows, Value};
 use crate::limits::Deadline;
+use connector::Connector;
 
 /// A TEXTSIZE below the largest would cut long values without a word.
 const SETTINGS: &str =
@@ -29,41 +31,13 @@ const WRITABLE_TABLE: &str =
     WHERE HAS_PERMS_BY_NAME(QUOTENAME(SCHEMA_NAME(t.schema_id)) + '.' + QUOTENAME(t.name), 'OBJECT', p.name) = 1";
 const TIME_TO_FALL_SILENT: Duration = Duration::from_millis(500);
 
-struct Sqlserver {
-    host: String,
-    port: u16,
-    config: Config,
-}
-
 struct Connection {
     client: Client<Compat<Metered>>,
     meter: Meter,
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parts = UrlParts::of(server, &["encrypt", "trustServerCertificate", "hostNameInCertificate", "sslrootcert"])?;
-    let mut config = Config::new();
-    config.host(&parts.host);
-    config.application_name("sqlcordon");
-    // The driver's own timeout sends no attention, and leaves the connection unable to.
-    config.command_timeout(None);
-    config.handshake_timeout(None);
-    config.encryption(match parts.choice("encrypt", &["true", "false", "strict"])? {
-        Some("false") => EncryptionLevel::NotSupported,
-        Some("strict") => EncryptionLevel::Strict,
-        _ => EncryptionLevel::Required,
-    });
-    match (parts.is_on("trustServerCertificate")?, parts.file("sslrootcert")?) {
-        (true, Some(_)) => return Err("give either trustServerCertificate or sslrootcert".to_owned()),
-        (true, None) => config.trust_cert(),
-        (false, Some(pem)) => config.trust_cert_ca_bundle(pem),
-        (false, None) => {}
-    }
-    parts.text("hostNameInCertificate").into_iter().for_each(|name| config.hostname_in_certificate(name));
-    parts.path.iter().take(1).for_each(|name| config.database(name));
-    let user = parts.user.ok_or("the URL names no user")?;
-    config.authentication(AuthMethod::sql_server(user, parts.password.unwrap_or_default()));
-    Ok(Remote::engine(server, Sqlserver { host: parts.host, port: parts.port.unwrap_or(1433), config }))
+    Ok(Remote::engine(server, Connector::new(server)?))
 }
 
 impl Connection {
@@ -72,7 +46,7 @@ impl Connection {
     }
 }
 
-impl Driver for Sqlserver {
+impl Driver for Connector {
     type Connection = Connection;
     const DIALECT: Dialect = Dialect::Sqlserver;
 
@@ -88,10 +62,7 @@ impl Driver for Sqlserver {
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
-        let stream = Metered::connect((&*self.host, self.port)).await.map_err(|error| faults::broken(&error))?;
-        let meter = stream.meter.clone();
-        let client = Client::connect(self.config.clone(), stream.compat_write()).await;
-        Ok(Connection { client: client.map_err(|error| classify(error, ""))?, meter })
+        self.open().await
     }
 
     async fn begin(&self, connection: &mut Connection, deadline: Deadline) -> Result<(), Fault> {

@@ -11,8 +11,9 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderValue};
 use url::Url;
 
-use super::remote::http::{Credentials, Exchange, Origin, Reply};
-use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, UrlParts, faults, probe_for_writes};
+use super::remote::http::{self, Credentials, Exchange, Origin, Reply};
+use super::remote::tls::Check;
+use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, faults, probe_for_writes};
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
@@ -36,15 +37,20 @@ struct Connection {
 }
 
 pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
-    let parts = UrlParts::of(server, &["SSL", "sslrootcert"])?;
-    let is_secure = parts.is_on("SSL")?;
-    if parts.password.is_some() && !is_secure {
+    let (host, user, password) = (server.only_host()?, server.text("user"), server.text("password"));
+    let asks_for_tls = server.flag("SSL")?.or(server.meaning("http_scheme", &[("http", false), ("https", true)])?);
+    let is_secure = asks_for_tls.unwrap_or(host.port == Some(443));
+    let secret = server.text("access_token").or(password);
+    if secret.is_some() && !is_secure {
         return Err("Trino takes a password only over TLS; add SSL=true to the URL".to_owned());
     }
+    let checks = [("FULL", Check::ChainAndName), ("CA", Check::Chain), ("NONE", Check::Nothing)];
+    let by_default = if server.flag("verify")? == Some(false) { Check::Nothing } else { Check::ChainAndName };
+    let check = server.meaning("SSLVerification", &checks)?.unwrap_or(by_default);
     let named = [
-        ("X-Trino-User", parts.user.as_deref().or(parts.password.is_none().then_some("sqlcordon"))),
-        ("X-Trino-Catalog", parts.path.first().map(String::as_str)),
-        ("X-Trino-Schema", parts.path.get(1).map(String::as_str)),
+        ("X-Trino-User", user.or(secret.is_none().then_some("sqlcordon"))),
+        ("X-Trino-Catalog", server.database()),
+        ("X-Trino-Schema", server.text("schema").or(server.path.get(1).map(String::as_str))),
         ("X-Trino-Source", Some("sqlcordon")),
         // Without these, timestamps lose all but milliseconds, and take the server's zone.
         ("X-Trino-Client-Capabilities", Some("PARAMETRIC_DATETIME")),
@@ -54,13 +60,16 @@ pub(super) fn engine(server: &Server) -> Result<Arc<dyn Engine>, String> {
     for (name, value) in named.into_iter().filter_map(|(name, value)| Some((name, value?))) {
         headers.insert(name, value.parse().map_err(|_| "the URL's user, catalog or schema has a control character")?);
     }
-    let (base, authority) = (parts.http_base(is_secure, [8080, 443])?, parts.file("sslrootcert")?);
-    let credentials = match (parts.user, parts.password) {
-        (Some(user), password @ Some(_)) => Credentials::Basic { user, password },
-        (None, Some(token)) => Credentials::Token(token),
+    let credentials = match (user, secret) {
+        (Some(user), Some(_)) if secret == password => {
+            Credentials::Basic { user: user.to_owned(), password: password.map(str::to_owned) }
+        }
+        (_, Some(token)) => Credentials::Token(token.to_owned()),
         (_, None) => Credentials::None,
     };
-    Ok(Remote::engine(server, Trino { origin: Origin::new(base, authority, headers, credentials)? }))
+    let base = host.http_base(is_secure, [8080, 443])?;
+    let tls = http::tls_for(server, &base, check)?;
+    Ok(Remote::engine(server, Trino { origin: Origin::new(base, tls, headers, credentials)? }))
 }
 
 impl Trino {

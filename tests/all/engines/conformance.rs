@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub async fn anywhere(subject: &impl Subject) {
     let sql = Sql::of(subject.kind());
     answers_exactly_and_classifies_errors(subject, &sql).await;
-    describes_scopes_and_masks(subject).await;
+    describes_scopes_and_masks(&subject.url()).await;
     // The ClickHouse server of the tests is too old for that. The current engine has a test of its own.
     if subject.kind() != Kind::Clickhouse {
         binds_parameters(&subject.url(), sql.bound).await;
@@ -62,9 +62,9 @@ async fn answers_exactly_and_classifies_errors(subject: &impl Subject, sql: &Sql
     }
 }
 
-async fn describes_scopes_and_masks(subject: &impl Subject) {
+pub async fn describes_scopes_and_masks(url: &str) {
     let scope = Scope::new().table("parts").sensitive("parts.label");
-    let cordon = builder().datasource(Datasource::new("db", subject.url()).scope(scope)).build().unwrap();
+    let cordon = builder().datasource(Datasource::new("db", url).scope(scope)).build().unwrap();
     let schema = cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap();
     assert_eq!(schema.tables[0].columns[1].comment.as_deref(), Some("What it is"));
     assert_eq!(rows(&cordon, "SELECT * FROM parts WHERE id = 1").await, json!([[1, "***"]]));
@@ -198,7 +198,8 @@ async fn connections_survive_a_restart_and_a_dead_server_refuses(mut subject: im
 pub async fn tls_follows_the_url(urls: &[(String, bool)]) {
     for (url, is_trusted) in urls {
         let refusal = query(&connect(url, Overrides::new()), "SELECT 1").await.refusal.map(|refusal| refusal.reason);
-        assert_eq!(refusal.as_deref(), (!is_trusted).then_some("the server's TLS certificate is not trusted"), "{url}");
+        let start = refusal.as_ref().and_then(|reason| reason.split(':').next());
+        assert_eq!(start, (!is_trusted).then_some("the server's TLS certificate is not trusted"), "{url}");
     }
 }
 

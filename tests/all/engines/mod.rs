@@ -10,12 +10,16 @@ mod warehouses;
 
 /// These need what `scripts/servers` installs.
 mod installed {
+    mod certificates;
     mod clickhouse;
     mod confinement;
+    mod connections;
     mod duckdb;
     mod mysql;
     mod postgres;
+    mod relatives;
     mod row_security;
+    mod second_opinions;
     mod server;
     mod tenancy;
     mod trino;
@@ -33,9 +37,9 @@ fn connect(url: &str, limits: Overrides) -> Cordon {
 #[test]
 fn a_bad_url_or_a_limit_that_cannot_be_enforced_is_a_start_up_error() {
     for (section, problem) in [
-        ("url = 'postgres://u:hunter2#x@127.0.0.1/db'", "percent-encoded"),
+        ("url = 'postgres://u:x/hunter2@127.0.0.1/db'", "percent-encoded"),
         ("url = 'postgres://u:hunter2@127.0.0.1/db?sslmode=maybe'", "sslmode must be one of"),
-        ("url = 'mysql://u:hunter2@127.0.0.1/db?sslmode=require'", "takes ssl-mode, ssl-ca"),
+        ("url = 'u:hunter2@tcp(127.0.0.1)/db?sslmod=require'", "did you mean ssl-mode?"),
         ("url = 'trino://u:hunter2@127.0.0.1/db'", "only over TLS"),
         ("url = 'snowflake://u:hunter2@a/db?endpoint=http://example.com'", "endpoint: this must be an https"),
         (
@@ -43,7 +47,7 @@ fn a_bad_url_or_a_limit_that_cannot_be_enforced_is_a_start_up_error() {
             "cannot read the file that private_key names",
         ),
         ("url = 'bigquery://p/d?endpoint=http://127.0.0.1:1&access_token=hunter2&max_bytes_billed=0'", "above zero"),
-        ("url = 'jdbc:sqlserver://127.0.0.1;password=hunter2'", "connection string is not read"),
+        ("url = 'jdbc:sqlserver://127.0.0.1;password=hunter2'", "names no user"),
         ("url = 'sqlserver://u@127.0.0.1/db;password=hunter2'", "write the URL as"),
         ("url = 'postgres://u:hunter2@127.0.0.1/db?sslmode=verify-ca'", "needs a file in sslrootcert"),
         ("url = 'clickhouse://u:hunter2@127.0.0.1?sslrootcert=sqlcordon.toml'", "does not ask for TLS"),

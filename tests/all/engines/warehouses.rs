@@ -53,7 +53,7 @@ async fn sqlserver_takes_tls_is_sent_an_attention_and_has_none_of_the_reported_f
     has_none_of_the_reported_faults("sqlserver", |_| stand_in.url(), |sql| panic!("{sql}"));
     let authority = format!("sslrootcert={}", stand_in.folder.path().join("ca.pem").display());
     let url =
-        |host: &str, parameters: &str| stand_in.url().replace("127.0.0.1", host).replace("encrypt=false", parameters);
+        |host: &str, parameters: &str| stand_in.url().replace("127.0.0.1", host).replace("encrypt=disable", parameters);
     tls_follows_the_url(&[
         (url("localhost", &authority), true),
         (url("localhost", &format!("encrypt=strict&{authority}")), true),
@@ -69,6 +69,20 @@ async fn sqlserver_takes_tls_is_sent_an_attention_and_has_none_of_the_reported_f
     assert_eq!(refusal(&cordon, Sql::of(Kind::Sqlserver).runaway).await.limit, Some(Limit::Timeout));
     until_runaways_are(&stand_in, 0).await;
     assert_eq!(count(&stand_in, Step::Cancel), earlier_cancels + 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlserver_follows_a_redirect_only_from_a_server_that_is_verified() {
+    let (gateway, node) = (StandIn::start(Kind::Sqlserver), StandIn::start(Kind::Sqlserver));
+    let [own, other] =
+        [&gateway, &node].map(|stand_in| std::fs::read_to_string(stand_in.folder.path().join("ca.pem")).unwrap());
+    let both = gateway.folder.path().join("authorities.pem");
+    std::fs::write(&both, own + &other).unwrap();
+    let url = gateway.url().replace("127.0.0.1", "localhost").replace("/db", &format!("/to_{}", node.port()));
+    let with = |tls: &str| connect(&url.replace("encrypt=disable", tls), Overrides::new());
+    assert_eq!(rows(&with(&format!("sslrootcert={}", both.display())), "SELECT 1").await, json!([[1]]));
+    assert_eq!(refusal(&with("trustServerCertificate=true"), "SELECT 1").await.kind, RefusalKind::Dsn);
+    assert_eq!([gateway.warehouse.jobs.lock().len(), node.warehouse.jobs.lock().len()], [0, 1]);
 }
 
 #[tokio::test]

@@ -4,14 +4,17 @@ mod credentials;
 mod exchange;
 
 use reqwest::header::HeaderMap;
-use reqwest::{Certificate, Client, Method, Request, RequestBuilder, Response, redirect};
+use reqwest::{Client, Method, Request, RequestBuilder, Response, redirect};
+use rustls::ClientConfig;
 use url::Url;
 
 pub(in crate::engine) use credentials::{Credentials, Issuer, RsaKey};
 pub(in crate::engine) use exchange::{Exchange, Reply};
 
 use super::faults;
+use super::tls::{self, Check};
 use crate::call::Fault;
+use crate::engine::Server;
 
 pub(in crate::engine) struct Origin {
     base: Url,
@@ -20,10 +23,10 @@ pub(in crate::engine) struct Origin {
 }
 
 impl Origin {
-    /// `authority` holds the only certificates to trust, in PEM. `headers` go with every request.
+    /// Without `tls`, the system's authorities are trusted. `headers` go with every request.
     pub(in crate::engine) fn new(
         base: Url,
-        authority: Option<Vec<u8>>,
+        tls: Option<ClientConfig>,
         headers: HeaderMap,
         credentials: Credentials,
     ) -> Result<Self, String> {
@@ -31,13 +34,8 @@ impl Origin {
             Client::builder().user_agent(concat!("sqlcordon/", env!("CARGO_PKG_VERSION"))).default_headers(headers);
         // A redirect or a proxy would take the credentials somewhere else.
         let builder = builder.redirect(redirect::Policy::none()).no_proxy();
-        let builder = match authority {
-            Some(_) if base.scheme() != "https" => {
-                return Err("the URL has sslrootcert, and does not ask for TLS".to_owned());
-            }
-            Some(pem) => {
-                builder.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|_| "sslrootcert is not a PEM file")?)
-            }
+        let builder = match tls {
+            Some(tls) => builder.tls_backend_preconfigured(tls),
             None if base.scheme() == "https" => builder,
             // This spares loading the system's certificates.
             None => builder.tls_certs_only([]),
@@ -74,6 +72,17 @@ impl Origin {
             )));
         }
         Ok(request)
+    }
+}
+
+/// None if the string says nothing of certificates.
+pub(in crate::engine) fn tls_for(server: &Server, base: &Url, check: Check) -> Result<Option<ClientConfig>, String> {
+    let file = ["sslrootcert", "sslcert"].into_iter().find(|name| server.text(name).is_some());
+    match (base.scheme(), file) {
+        ("https", None) if check == Check::ChainAndName => Ok(None),
+        ("https", _) => tls::config(server, check, tls::Client::Http).map(Some),
+        (_, Some(name)) => Err(format!("the URL has {name}, and does not ask for TLS")),
+        (_, None) => Ok(None),
     }
 }
 

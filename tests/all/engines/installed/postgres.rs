@@ -44,14 +44,14 @@ async fn names_follow_the_search_path_and_lexing_is_pinned() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the servers"]
-async fn no_session_state_passes_between_calls_even_through_pgbouncer() {
+async fn no_session_state_passes_between_calls_even_through_a_pooler() {
     let server = Server::start(Kind::Postgres);
     server.admin(
         "CREATE TYPE mood AS ENUM ('calm'); CREATE FUNCTION litter() RETURNS mood LANGUAGE sql
          AS $$ SELECT pg_advisory_lock(1), set_config('search_path', 'nowhere', false); SELECT 'calm'::public.mood $$",
     );
-    let (_bouncer, pooled) = server.behind_pgbouncer();
-    for url in [server.url(), pooled] {
+    let ((_bouncer, bounced), (_pgpool, pooled)) = (server.behind_pgbouncer(), server.behind_pgpool());
+    for url in [server.url(), bounced, pooled] {
         let cordon = connect(&url, Overrides::new().timeout(Duration::from_secs(3)));
         for _ in 0..3 {
             assert_eq!(rows(&cordon, "SELECT litter()").await, json!([["calm"]]));

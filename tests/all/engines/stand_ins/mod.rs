@@ -72,7 +72,7 @@ impl StandIn {
 
     fn url_as(&self, user: &str, password: &str) -> String {
         match self.kind() {
-            Kind::Sqlserver => format!("sqlserver://{user}:{password}@127.0.0.1:{}/db?encrypt=false", self.port),
+            Kind::Sqlserver => format!("sqlserver://{user}:{password}@127.0.0.1:{}/db?encrypt=disable", self.port),
             Kind::Snowflake => {
                 format!("snowflake://{user}:{password}@acme-main/db?schema=public&endpoint={}", self.endpoint())
             }

@@ -139,6 +139,17 @@ impl Session {
                 .filter(|is_admin| *is_admin == (narrow(field(40)) == "admin"))
             {
                 None => Err(error(18456, 14, "Login failed for user.")),
+                // As Azure's gateway does. Here the database's name says where to.
+                Some(_) if narrow(field(68)).starts_with("to_") => {
+                    let (port, host) = (narrow(field(68))[3..].parse::<u16>().unwrap(), wide("localhost\\main"));
+                    let place = [&[0][..], &port.to_le_bytes(), &(host.len() as u16 / 2).to_le_bytes(), &host].concat();
+                    let change = [&sized(20, &place)[..], &[0, 0]].concat();
+                    if port == self.socket.local_addr()?.port() {
+                        Ok(())
+                    } else {
+                        Err([login_accepted(), sized(0xE3, &change), done(0)].concat())
+                    }
+                }
                 Some(_) if narrow(field(68)) != "db" => {
                     Err(error(4060, 11, "Cannot open database requested by the login."))
                 }

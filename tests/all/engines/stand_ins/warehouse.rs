@@ -182,9 +182,7 @@ impl Warehouse {
                 vec![vec![text(&"x".repeat(if self.kind == Kind::Sqlserver { 40_000_000 } else { 2_000_000 }))]],
                 1,
             ),
-            () if has(&["HAS_PERMS_BY_NAME", "table_privileges"]) => {
-                Table::of(vec![vec![number(1)]; can_write.into()], 1)
-            }
+            () if has(&["p.name) = 1", "table_privileges"]) => Table::of(vec![vec![number(1)]; can_write.into()], 1),
             () if has(&["sys.foreign_key_columns"]) => Table::of(Vec::new(), 6),
             () if has(&["DB_NAME()", "CURRENT_SCHEMAS()"]) => Table::of(vec![vec![schema.clone(), name("db")]], 2),
             () if has(&["is_nullable"]) => {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub use chdb::Chdb;
-pub use programs::tool;
+pub use programs::{curl, succeed, tool};
 
 use crate::engines::certificates;
 use crate::engines::subject::{Kind, Local, Subject};

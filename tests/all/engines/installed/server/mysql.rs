@@ -38,7 +38,9 @@ impl Program for Mysql {
         let mut command = on_data(server, "usr/sbin/mariadbd");
         command.args(["--bind-address=127.0.0.1", "--skip-log-bin", "--innodb-flush-method=nosync"]);
         command.arg(format!("--port={}", server.port));
-        for (option, file) in [("socket", "socket"), ("ssl-cert", "tls.pem"), ("ssl-key", "tls.key")] {
+        for (option, file) in
+            [("socket", "socket"), ("ssl-ca", "ca.pem"), ("ssl-cert", "tls.pem"), ("ssl-key", "tls.key")]
+        {
             command.arg(format!("--{option}={}", server.path(file)));
         }
         if server.kind == Kind::Mysql {
