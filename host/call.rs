@@ -153,7 +153,7 @@ impl Drop for Wait<'_> {
 pub(crate) struct Fault {
     pub(crate) refusal: Refusal,
     /// The engine's own words, which may hold stored values.
-    pub(crate) raw: Option<String>,
+    pub(crate) raw: Option<Box<str>>,
     /// The byte that the engine points at, in the SQL that ran.
     pub(crate) offset: Option<u32>,
     /// The name that the caller may have mistyped.
@@ -164,7 +164,7 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub(crate) fn with_raw(refusal: Refusal, raw: impl Into<String>) -> Self {
-        Self { raw: Some(raw.into()), ..refusal.into() }
+        Self { raw: Some(raw.into().into()), ..refusal.into() }
     }
 
     pub(crate) fn outdated() -> Self {

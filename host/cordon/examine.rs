@@ -77,7 +77,7 @@ impl Report {
     fn note(&mut self, outcome: Result<(), Fault>) -> Result<(), Fault> {
         match outcome {
             Err(Fault { refusal, raw: Some(problem), .. }) if refusal.kind == RefusalKind::GateError => {
-                self.problems.push(problem);
+                self.problems.push(problem.into());
                 Ok(())
             }
             other => other,

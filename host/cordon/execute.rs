@@ -47,7 +47,7 @@ impl Context {
         let statement = Statement { assumed, ..Statement::unchecked(probe.sql.clone(), Arc::default()) };
         match self.without_fuel(self.datasource.engine.query(&self.call, &Arc::new(statement))).await {
             Err(fault) if is_about_the_sql(&fault) => {
-                Err(Probe::failure(&probe.name, &fault.raw.unwrap_or(fault.refusal.reason)))
+                Err(Probe::failure(&probe.name, fault.raw.as_deref().unwrap_or(&fault.refusal.reason)))
             }
             outcome => outcome.map(drop),
         }

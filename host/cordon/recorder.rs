@@ -143,7 +143,11 @@ impl Recorder {
             Err(Fault { refusal, raw, .. }) => {
                 let mut refusal = cancelled_with.filter(|_| refusal.kind == RefusalKind::Cancelled).unwrap_or(refusal);
                 if refusal.kind == RefusalKind::GateError && !refusal.is_retryable() {
-                    tracing::warn!(org = record.org, problem = raw, "a datasource's settings cannot be applied");
+                    tracing::warn!(
+                        org = record.org,
+                        problem = raw.as_deref(),
+                        "a datasource's settings cannot be applied"
+                    );
                 }
                 refusal.advise_against_retrying();
                 (record.outcome, record.limit) =

@@ -70,7 +70,9 @@ pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Ana
             Err(Unanalysable::TooLarge(format!("the SQL nests more than {} levels deep", bounds::MOST_NESTING)))
         }
         Err(ParserError::ParserError(message) | ParserError::TokenizerError(message)) => {
-            unparsed::judge(&tokens, dialect, cut(&message, 512).to_owned(), analysis)?;
+            // That one message prints the parser's own data.
+            let message = if message.starts_with("No infix parser") { "an operator is unknown" } else { &message };
+            unparsed::judge(&tokens, dialect, cut(message, 512).to_owned(), analysis)?;
             with(tokens, None)
         }
     }

@@ -20,10 +20,13 @@ const DEFAULT_FILES: [(&str, &str); 4] =
 const MUST_STAY_ON: [&str; 3] =
     ["default_transaction_read_only", "transaction_read_only", "standard_conforming_strings"];
 
+/// A host and its port.
+type Name = (String, u16);
+
 pub(super) struct Options {
     pub(super) places: Vec<Place>,
     /// For each place, the name that TLS and the password file go by.
-    pub(super) names: Vec<(String, u16)>,
+    pub(super) names: Vec<Name>,
     pub(super) patience: Option<Duration>,
     pub(super) role: Option<Role>,
     pub(super) mode: Mode,
@@ -176,7 +179,7 @@ fn check_options(options: &str) -> Result<&str, String> {
     Ok(options)
 }
 
-fn places(server: &Server) -> Result<Vec<(Place, (String, u16))>, String> {
+fn places(server: &Server) -> Result<Vec<(Place, Name)>, String> {
     let addresses: Vec<&str> = server.text("hostaddr").unwrap_or_default().split(',').map(str::trim).collect();
     if server.text("hostaddr").is_some() && server.hosts.len() > 1 && addresses.len() != server.hosts.len() {
         return Err("give one hostaddr for each host".to_owned());

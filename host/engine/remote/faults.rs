@@ -117,7 +117,7 @@ pub(in crate::engine) fn classify_among<'a>(
         }
         (Cause::Other, _) => Refusal::other(format!("the engine failed (code {code})")).into(),
     };
-    Fault { raw: Some(format!("{code}: {message}")), ..fault }
+    Fault { raw: Some(format!("{code}: {message}").into()), ..fault }
 }
 
 fn not_connected(kind: RefusalKind, fixes: &'static [Fix], message: &str) -> Fault {

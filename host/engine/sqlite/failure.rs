@@ -123,7 +123,7 @@ impl Failure {
                         SQLITE_ERROR | SQLITE_TOOBIG if is_compiling => compile_fault(&error, sql),
                         _ => evaluation_fault(&error).into(),
                     };
-                    Fault { raw: Some(error.message), offset: error.offset, ..fault }
+                    Fault { raw: Some(error.message.into()), offset: error.offset, ..fault }
                 }
             },
             Self::Halted(Halt::Other(ref error)) if let Some(cause) = error.downcast_ref::<SnapshotError>() => {
