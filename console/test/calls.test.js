@@ -64,12 +64,14 @@ pageTest("the Trail pages, filters, and opens a call at a link of its own", { st
 });
 
 pageTest("an export has every page of the filtered view", {}, async (page, open) => {
-  await host.record(await host.addTenant("exported"), Array(1001).fill("SELECT 1"));
+  await host.record(await host.addTenant("exported"), Array(25).fill("SELECT 1"));
+  // Smaller pages spare the test a thousand calls.
+  await page.route(/limit=1000/, (route) => route.continue({ url: route.request().url().replace("limit=1000", "limit=10") }));
   await open("/trail?org=exported&tool=execute_sql");
   const [head, ...rows] = (await exportCsv(page)).trim().split("\r\n");
   assert.match(head, /^"audit_id","time","org"/);
-  assert.equal(new Set(rows).size, 1001);
-  await see(page, "Exported 1,001 rows.");
+  assert.equal(new Set(rows).size, 25);
+  await see(page, "Exported 25 rows.");
 });
 
 pageTest("Usage charts the calls, sets them against the quota, and leads into the Trail", {}, async (page, open) => {
@@ -77,9 +79,10 @@ pageTest("Usage charts the calls, sets them against the quota, and leads into th
   await open("/usage");
   await region(page, "Most costly organisations").getByRole("link", { name: "charted" }).click();
   await see(page.getByRole("meter", { name: "Calls" }), "4 of 5,000");
+  await see(region(page, "Share of the quota, estimated from the trail"), /^Calls0.1%$/);
   await see(region(page, "Calls"), /^Answered3$/);
   await see(region(page, "Refusals by kind"), /^permission1$/);
-  assert.equal(await page.locator("canvas").count(), 4);
+  assert.equal(await page.locator("canvas").count(), 5);
 
   await region(page, "Most costly statements").getByRole("row", { name: "count(*)" }).getByRole("link", { name: "Trail" }).click();
   await page.getByRole("heading", { name: "Trail" }).waitFor();

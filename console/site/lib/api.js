@@ -52,8 +52,11 @@ const orgPath = (name) => `orgs/${encodeURIComponent(name)}`;
 /** @type {(signal: AbortSignal) => Promise<Host>} */
 export const getHost = (signal) => get("host", {}, signal).then(JSON.parse);
 
-/** @type {(signal: AbortSignal) => Promise<{calls: LiveCall[]}>} */
-export const listCalls = (signal) => get("calls", {}, signal).then(JSON.parse);
+/**
+ * It gives up soon, so that the calls of a host that hangs do not pass for current.
+ * @type {(signal: AbortSignal) => Promise<{calls: LiveCall[]}>}
+ */
+export const listCalls = (signal) => get("calls", {}, AbortSignal.any([signal, AbortSignal.timeout(10_000)])).then(JSON.parse);
 
 /** @param {string} id */
 export const stopCall = (id) => send("DELETE", `calls/${encodeURIComponent(id)}`);

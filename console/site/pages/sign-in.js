@@ -13,7 +13,7 @@ export function SignIn({ wasRefused }) {
         <h1>Sign in to the console</h1>
         ${wasRefused && html`
           <p class="notice bad" role="alert">The host did not accept that token. It may have expired, or be from an earlier run.</p>`}
-        <${Field} label="Admin token" name="token" type="password" required autofocus />
+        <${Field} label="Admin token" name="token" type="password" autocomplete="current-password" required autofocus />
         <button class="primary">Sign in</button>
         <p class="muted">
           Use a token from <code>[admin] tokens</code> in the config file. If that lists none, open the link that the host logged when it started.

@@ -1,7 +1,7 @@
 import { tryQuery } from "../lib/api.js";
 import { parseField } from "../lib/json.js";
 import { useAction } from "../lib/load.js";
-import { html, useState } from "../lib/preact.js";
+import { html, useLayoutEffect, useState } from "../lib/preact.js";
 import { go, linkWith } from "../lib/route.js";
 import { Field, Form } from "../parts/form.js";
 import { Empty, Problem, Waiting } from "../parts/states.js";
@@ -9,16 +9,21 @@ import { Result } from "./try-result.js";
 
 /** @import { Caller, Envelope, Rows } from "../lib/types.js" */
 
-/** @param {{caller: Caller, isReady: boolean, sql: string, params?: string, setSql: (sql: string) => void}} props */
-export function Editor({ caller, isReady, sql, params, setSql }) {
+/** @param {{caller: () => Caller, callerKey: string, sql: string, params?: string, setSql: (sql: string) => void}} props */
+export function Editor({ caller, callerKey, sql, params, setSql }) {
   const { start, cancel, isBusy, error } = useAction();
   const [envelope, setEnvelope] = useState(/** @type {Envelope<Rows> | null} */ (null));
+  // One caller's rows must not stay on the screen under another's name.
+  useLayoutEffect(() => {
+    cancel();
+    setEnvelope(null);
+  }, [callerKey]);
 
   /** @param {Record<string, string>} values */
-  const run = ({ sql = "", params }) => isReady && start(async (signal) => {
+  const run = ({ sql = "", params }) => start(async (signal) => {
     setEnvelope(null);
     go(linkWith({ sql, params }), { replace: true });
-    setEnvelope(await tryQuery({ ...caller, sql, params: parseField(params, "params") }, signal));
+    setEnvelope(await tryQuery({ ...caller(), sql, params: parseField(params, "params") }, signal));
   });
   return html`
     <div class="stack">
@@ -28,7 +33,7 @@ export function Editor({ caller, isReady, sql, params, setSql }) {
           <${Field} label="Parameters" name="params" value=${params} placeholder='[7, "text"]' />
           <small class="push">Ctrl or ⌘ + Enter</small>
           ${isBusy && html`<button type="button" onClick=${cancel}>Cancel</button>`}
-          <button class="primary" aria-disabled=${isBusy || !isReady}>Run</button>
+          <button class="primary" aria-disabled=${isBusy}>Run</button>
         </div>
       <//>
       <${Problem} error=${error} />

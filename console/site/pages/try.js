@@ -22,9 +22,11 @@ export function Try({ query, host }) {
   const [sql, setSql] = useState(query.sql ?? "");
   useLayoutEffect(() => setSql(query.sql ?? ""), [query.sql]);
 
+  /** @returns {Caller} */
+  const identity = () => ({ org: org || OPERATOR, user, role, attributes: parseField(attributes, "attributes") });
   /** @param {AbortSignal} signal */
   const load = async (signal) => {
-    const caller = { org: org || OPERATOR, user, role, attributes: parseField(attributes, "attributes") };
+    const caller = identity();
     return { caller, ...(await tryDatasources(caller, signal)) };
   };
   const access = useLoad(load, [org, user, role, attributes]);
@@ -35,11 +37,12 @@ export function Try({ query, host }) {
   const show = (answer) => {
     if (!datasource) return html`<div class="card"><${Empty} title="This caller has no datasource">Give its organisation, plan or role one.<//></div>`;
     const caller = { ...answer.caller, datasource };
-    // The key drops what was shown for the caller before.
+    // The editor asks the form who calls, since this answer may still be the one for the caller before.
     return html`
-      <div class="workbench" key=${JSON.stringify(caller)}>
-        <${Editor} caller=${caller} isReady=${!access.isLoading} sql=${sql} params=${query.params} setSql=${setSql} />
-        <${SchemaBrowser} caller=${caller} setSql=${setSql} />
+      <div class="workbench">
+        <${Editor} caller=${() => ({ ...identity(), datasource })} callerKey=${JSON.stringify([org, user, role, attributes, datasource])}
+          sql=${sql} params=${query.params} setSql=${setSql} />
+        <${SchemaBrowser} key=${JSON.stringify(caller)} caller=${caller} setSql=${setSql} />
       </div>`;
   };
   /** @param {Record<string, string>} values */

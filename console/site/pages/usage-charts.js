@@ -2,18 +2,13 @@ import { compact, count, duration, percent } from "../lib/format.js";
 import { html } from "../lib/preact.js";
 import { go, link } from "../lib/route.js";
 import { isRefused, longest, meanLatency, sum } from "../lib/steps.js";
-import { Chart } from "../parts/chart.js";
+import { AMBER, BLUE, Chart, GREY, RED, TEAL } from "../parts/chart.js";
 import { Figures } from "../parts/shell.js";
 
 /** @import { Step } from "../lib/steps.js" */
 /** @import { SeriesRow } from "../lib/types.js" */
 /** @typedef {(rows: SeriesRow[]) => number | null} Measure */
 
-const BLUE = "#5b7cf0";
-const RED = "#e5605a";
-const AMBER = "#e3a030";
-const TEAL = "#2aa9a0";
-const GREY = "#8b93a3";
 const KIND_COLOURS = [RED, AMBER, "#9a6fe0", TEAL, "#58a6e8", "#df7fb8"];
 
 /** @type {(test: (row: SeriesRow) => boolean) => (rows: SeriesRow[]) => number} */
@@ -49,7 +44,7 @@ export function UsageCharts({ steps, org, since }) {
     <div class="charts">
       ${chart("Calls", "bars", compact, calls)}
       ${chart("Refusals by kind", "bars", compact, refusals, "refused")}
-      ${chart("Latency", "lines", duration, [line("Mean", BLUE, meanLatency), line("Longest", AMBER, longest)])}
+      ${chart("Latency", "logarithmic", duration, [line("Mean", BLUE, meanLatency), line("Longest", AMBER, longest)])}
       ${chart("Fuel", "bars", compact, [line("Fuel", TEAL, (rows) => sum(rows, "fuel"))])}
     </div>`;
 }

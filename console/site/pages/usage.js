@@ -1,16 +1,16 @@
 // Usage over time, for the host or for one organisation.
 
-import { findOrg, getSeries } from "../lib/api.js";
+import { getSeries } from "../lib/api.js";
 import { useLoad } from "../lib/load.js";
 import { html, useState } from "../lib/preact.js";
 import { go, link } from "../lib/route.js";
 import { toSteps } from "../lib/steps.js";
 import { Form, OrgField, Select } from "../parts/form.js";
-import { QuotaCard } from "../parts/meter.js";
 import { PageHead } from "../parts/shell.js";
-import { Empty, Loaded, Problem } from "../parts/states.js";
+import { Empty, Loaded } from "../parts/states.js";
 import { UsageCharts } from "./usage-charts.js";
 import { Costliest } from "./usage-costliest.js";
+import { OrgQuota } from "./usage-quota.js";
 
 /** @import { PageProps } from "../lib/types.js" */
 
@@ -43,24 +43,20 @@ export function Usage({ query }) {
     <${Report} org=${org} period=${period} round=${round} />`;
 }
 
-/** @param {{name: string, round: number}} props */
-function OrgQuota({ name, round }) {
-  const { data, error, reload } = useLoad((signal) => findOrg(name, signal), [name, round]);
-  // The trail also has the operator and deleted organisations, which have no quota to show.
-  return data ? html`<${QuotaCard} org=${data} />` : html`<${Problem} error=${error} retry=${reload} />`;
-}
-
 /** @param {{org?: string, period: typeof DAY, round: number}} props */
 function Report({ org, period: { since, step, seconds }, round }) {
   /** @param {AbortSignal} signal */
   const load = async (signal) => {
     const answer = await getSeries({ org, since, step }, signal);
-    return answer.series.length ? toSteps(answer, seconds) : null;
+    return answer.series.length ? toSteps(answer, Date.now() - seconds * 1000) : null;
   };
   const steps = useLoad(load, [org, since, round]);
   /** @param {import("../lib/steps.js").Step[] | null} steps */
   const show = (steps) => {
-    if (!steps) return html`<div class="card"><${Empty} title="No calls in this period">Choose a longer period, or another organisation.<//></div>`;
+    if (!steps) {
+      const advice = "Choose a longer period, or another organisation. Calls from this console are not counted.";
+      return html`<div class="card"><${Empty} title="No calls in this period">${advice}<//></div>`;
+    }
     return html`
       <${UsageCharts} steps=${steps} org=${org} since=${since} />
       ${!org && html`<${Costliest} by="org" since=${since} round=${round} />`}

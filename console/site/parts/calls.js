@@ -17,9 +17,10 @@ export function Outcome({ outcome, limit }) {
   return html`<span class="badge ${tone}">${limit ?? outcome}</span>`;
 }
 
-/** @param {{org: string, user: string | null, role: string | null}} call */
-export function who({ org, user, role }) {
-  return html`<bdi class="name">${org}</bdi>${(user || role) && html`<small class="name">${dotted(user, role)}</small>`}`;
+/** @param {{org: string, user: string | null, role: string | null, surface?: string}} call */
+export function who({ org, user, role, surface }) {
+  const more = dotted(surface === "admin" && "by an admin", user, role);
+  return html`<bdi class="name">${org}</bdi>${more && html`<small class="name">${more}</small>`}`;
 }
 
 /** @param {{sql: string | null, tool: string | null}} call */

@@ -17,17 +17,33 @@ import { Card } from "./shell.js";
 /**
  * @typedef {object} ChartProps
  * @property {string} title
- * @property {"bars" | "lines"} shape Bars are stacked. Lines are on a logarithmic scale.
+ * @property {"bars" | "lines" | "logarithmic"} shape Bars are stacked.
  * @property {number[]} starts The start of each step, in seconds.
  * @property {Line[]} lines
  * @property {(value: number | null) => string} format
- * @property {(step: number) => void} onPick
+ * @property {(step: number) => void} [onPick]
  */
 
 const HEIGHT = 190;
 // These read well on both the light and the dark background.
-const AXIS = { stroke: "#7c8596", font: "11px system-ui, sans-serif", ticks: { show: false } };
+export const [BLUE, RED, AMBER, TEAL, GREY] = /** @type {const} */ (["#5b7cf0", "#e5605a", "#e3a030", "#2aa9a0", "#8b93a3"]);
+const AXIS = { stroke: "#7c8596", font: "11px Inter, system-ui, sans-serif", ticks: { show: false } };
 const GRID = { stroke: "#7c859626", width: 1 };
+
+const POWERS_OF_TEN = Array.from({ length: 19 }, (_, power) => 10 ** power);
+/** @type {{scale: uPlot.Scale, axis: uPlot.Axis}} */
+const LINEAR = {
+  scale: { range: (_, _min, max) => [0, (max || 1) * 1.1] },
+  axis: { incrs: POWERS_OF_TEN.flatMap((power) => [power, 2 * power, 5 * power]) },
+};
+/**
+ * One timeout would flatten every other latency on a linear scale. This one is uPlot's arcsinh, which also has a zero.
+ * @type {{scale: uPlot.Scale, axis: uPlot.Axis}}
+ */
+const LOGARITHMIC = {
+  scale: { distr: 4, range: (_, _min, max) => [0, (max || 1) * 2] },
+  axis: { splits: (_, _axis, _min, max) => POWERS_OF_TEN.filter((power) => power <= max), filter: (_, splits) => splits },
+};
 
 /** @param {ChartProps} props */
 export function Chart(props) {
@@ -39,7 +55,7 @@ export function Chart(props) {
   const start = step === null ? undefined : starts[step];
   return html`
     <${Card} title=${title} aside=${start && html`<span class="muted">From ${minute(start * 1000)}</span>`}>
-      <div class="chart" ref=${box} role="img" aria-label="${title} over time"></div>
+      <div class=${props.onPick ? "chart clickable" : "chart"} ref=${box} role="img" aria-label="${title} over time"></div>
       <ul class="legend">
         ${lines.length === 0 && html`<li class="muted">None in this period</li>`}
         ${lines.map(({ label, colour, values, overall, href }) => html`
@@ -62,7 +78,7 @@ function draw(box, props, onPoint) {
   const lines = props.shape === "bars" ? stack(props.lines).reverse() : props.lines;
   const hooks = { setCursor: [(/** @type {uPlot} */ plot) => onPoint(plot.cursor.idx ?? null)] };
   const plot = new uPlot({ ...options(props, lines), width: box.clientWidth, hooks }, [props.starts, ...lines.map((line) => line.values)], box);
-  plot.over.addEventListener("click", () => plot.cursor.idx != null && props.onPick(plot.cursor.idx));
+  plot.over.addEventListener("click", () => plot.cursor.idx != null && props.onPick?.(plot.cursor.idx));
   const resizing = new ResizeObserver(() => plot.setSize({ width: box.clientWidth, height: HEIGHT }));
   resizing.observe(box);
   return () => {
@@ -88,30 +104,32 @@ function stack(lines) {
  */
 function options({ shape, starts: [first = 0, second = 0], format }, lines) {
   const margin = (second - first) / 2;
-  const isBars = shape === "bars";
-  const wholeSteps = Array.from({ length: 18 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
-  /** @type {uPlot.Axis} */
-  const powersOfTen = { splits: () => wholeSteps.filter((_, index) => index % 3 === 0), filter: (_, splits) => splits };
+  const { scale, axis } = shape === "logarithmic" ? LOGARITHMIC : LINEAR;
   return {
     height: HEIGHT,
     padding: [12, 20, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
-    scales: {
-      x: { range: (_, min, max) => [min - margin, max + margin] },
-      y: isBars ? { range: (_, _min, max) => [0, (max || 1) * 1.1] } : { distr: 4, range: (_, _min, max) => [0, (max || 1) * 2] },
-    },
+    scales: { x: { range: (_, min, max) => [min - margin, max + margin] }, y: scale },
     axes: [
       { ...AXIS, grid: { show: false }, size: 28, space: 70, values: (_, times) => times.map(timeLabel) },
-      { ...AXIS, grid: GRID, size: 64, values: (_, values) => values.map(format), ...(isBars ? { incrs: wholeSteps } : powersOfTen) },
+      { ...AXIS, grid: GRID, size: 64, values: (_, values) => values.map(format), ...axis },
     ],
-    series: [{}, ...lines.map(({ colour }) => (isBars ? bars(colour) : { stroke: colour, width: 1.5, points: { show: true, size: 3, fill: colour } }))],
+    series: [{}, ...lines.map(({ colour }) => (shape === "bars" ? bars : stroke)(colour))],
   };
 }
 
 /** @param {string} colour */
 function bars(colour) {
   return { fill: colour, width: 0, points: { show: false }, paths: uPlot.paths.bars?.({ size: [0.75, 24] }) };
+}
+
+/**
+ * The points show a step that has empty ones on both sides.
+ * @param {string} colour
+ */
+function stroke(colour) {
+  return { stroke: colour, width: 1.5, points: { show: true, size: 3, fill: colour } };
 }
 
 /** @param {number} seconds */

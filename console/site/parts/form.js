@@ -49,7 +49,7 @@ function markField(form, path = "") {
 export function Field({ label, hint, value = "", tag = "input", onText, children, ...rest }) {
   const control = useRef(/** @type {HTMLInputElement | null} */ (null));
   useLayoutEffect(() => {
-    if (control.current) control.current.value = value;
+    if (control.current && control.current.value !== value) control.current.value = value;
   }, [value]);
   const typed = () => onText?.(control.current?.value ?? "");
   return html`

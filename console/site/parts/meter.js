@@ -2,9 +2,10 @@
 
 import { compact, count, duration, minute } from "../lib/format.js";
 import { html } from "../lib/preact.js";
+import { periodNow } from "../lib/steps.js";
 import { Card } from "./shell.js";
 
-/** @import { Org, Period } from "../lib/types.js" */
+/** @import { Org } from "../lib/types.js" */
 
 /** @param {{label: string, value: number | null, limit: number | null, format: (value: number | null) => string}} props */
 export function Meter({ label, value, limit, format }) {
@@ -19,30 +20,20 @@ export function Meter({ label, value, limit, format }) {
     </div>`;
 }
 
+export const AMOUNTS = /** @type {const} */ ([["Calls", "calls", count], ["Run time", "run_ms", duration], ["Fuel", "fuel", compact]]);
+
 /** @param {{org: Org}} props */
 export function QuotaCard({ org: { quota, used } }) {
   const per = quota?.per ?? "day";
-  const amounts = /** @type {const} */ ([["Calls", "calls", count], ["Run time", "run_ms", duration], ["Fuel", "fuel", compact]]);
-  const note = quota ? `Resets ${minute(endOf(per))}` : "It has no quota";
+  const note = quota ? `Resets ${minute(periodNow(per).end)}` : "It has no quota";
   return html`
-    <${Card} title=${`${quota ? "Quota for" : "Used in"} this ${per}`} aside=${html`<span class="muted">${note}</span>`}>
+    <${Card} title=${`${quota ? "Quota for" : "Used"} ${per === "day" ? "today" : `this ${per}`}`} aside=${html`<span class="muted">${note}</span>`}>
       <dl class="quota padded">
-        ${amounts.map(([label, key, format]) => html`
+        ${AMOUNTS.map(([label, key, format]) => html`
           <div>
             <dt>${label}</dt>
             <dd><${Meter} label=${label} value=${used?.[per][key]} limit=${quota?.[key]} format=${format} /></dd>
           </div>`)}
       </dl>
     <//>`;
-}
-
-/**
- * Periods are in UTC.
- * @param {Period} per
- */
-function endOf(per) {
-  const now = new Date();
-  if (per === "month") return Date.UTC(now.getUTCFullYear(), now.getUTCMonth() + 1);
-  const length = per === "day" ? 86_400_000 : 3_600_000;
-  return (Math.floor(now.getTime() / length) + 1) * length;
 }
