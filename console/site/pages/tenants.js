@@ -24,8 +24,8 @@ const COLUMNS = [
   { title: "Name", cell: (org) => html`<a class="name" href=${target(org)}>${org.name}</a>` },
   { title: "Status", cell: (org) => html`<${Standing} isSuspended=${org.suspended} />` },
   { title: "Plan", cell: (org) => org.plan ?? NONE },
-  { title: "Attributes", kind: "grow", cell: (org) => html`<code class="line muted">${cut(attributes(org), 200) || NONE}</code>` },
   { title: "Kept in", cell: (org) => (org.source === "file" ? "Config file" : "Store") },
+  { title: "Attributes", kind: "grow", cell: (org) => html`<code class="line muted">${cut(attributes(org), 200) || NONE}</code>` },
 ];
 
 /** @param {ListedOrg} org */
