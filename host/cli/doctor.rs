@@ -140,7 +140,13 @@ impl Check {
             Ok(_) => Finding::new(subject, Ok("it answers".to_owned())),
             Err(Refusal { fix: Some(fix), .. }) => Finding::new(
                 subject,
-                Err(format!("the step \"{}\" failed: {}. {}", fix.step.name(), fix.reason, fix.text)),
+                Err(format!(
+                    "as {}, the step \"{}\" failed: {}. {}",
+                    datasource.engine.dialect(),
+                    fix.step.name(),
+                    fix.reason,
+                    fix.text
+                )),
             ),
             Err(refusal) => Finding::new(subject, Err(format!("{}. {}", refusal.reason, refusal.remediation))),
         };

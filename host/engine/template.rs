@@ -32,8 +32,10 @@ impl Template {
         let [one, other] = [&filled, &other].map(|filled| Location::parse_for(Author::Caller, filled.as_ref(), folder));
         let author = match (one?, other?) {
             // Only in a URL can every value be encoded.
-            (Location::Server(_), _) if !text.contains("://") || text.contains(';') => {
-                return Err("write a url_template as a URL, without semicolons".to_owned());
+            (Location::Server(_), _)
+                if !text.contains("://") || text.contains(';') || text.contains("odbc_connect") =>
+            {
+                return Err("write a url_template as a URL, without semicolons or odbc_connect".to_owned());
             }
             (Location::Server(one), Location::Server(other)) if one.differs_only_in_path(&other) => Author::Operator,
             _ => Author::Caller,
@@ -113,6 +115,8 @@ fn a_value_stays_one_part() {
         url("postgres://u:p@{t}/d", "a,b").or(url("postgres://db/d?options=-csearch_path={t}", "a -crole=b")),
         None
     );
-    assert!(Template::parse("host=db dbname={t}", "/".as_ref()).is_err());
+    for unsafe_form in ["host=db user=u dbname={t}", "mssql+pyodbc:///?odbc_connect=Server%3Ddb%3BDatabase%3D{t}"] {
+        assert!(Template::parse(unsafe_form, "/".as_ref()).is_err());
+    }
     assert_eq!(url("postgres://u:p@db-{t}/d", "x.example").or(url("postgres://u:p@{t}.example/d", "x@y")), None);
 }

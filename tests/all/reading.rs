@@ -102,7 +102,7 @@ async fn errors_name_their_cause() {
             "no such column: c.emial; did you mean email?",
         ),
         ("SELECT abs(-9223372036854775807 - 1)", RefusalKind::Evaluation, "an integer overflowed"),
-        ("SELECT 'a' REGEXP '('", RefusalKind::Evaluation, "REGEXP was given an invalid pattern"),
+        ("SELECT 'a' REGEXP '('", RefusalKind::Evaluation, "a regular expression is not valid"),
     ] {
         let refusal = refusal(&cordon, sql).await;
         assert_eq!((refusal.kind, refusal.reason.as_str()), (kind, reason));

@@ -87,7 +87,8 @@ impl Connector {
     }
 }
 
-/// `ssl-mode` decides. Without it, the strongest holds of what the other parameters ask for.
+/// `ssl-mode` decides. Without it, the strongest holds of what the other parameters ask for. A check that is asked
+/// for by name is always made.
 fn mode(server: &Server) -> Result<Mode, String> {
     let [unchecked, chain, full] = [Check::Nothing, Check::Chain, Check::ChainAndName].map(Mode::Require);
     let modes = [
@@ -107,13 +108,16 @@ fn mode(server: &Server) -> Result<Mode, String> {
     let asked = [
         server.meaning("tls", &of_go)?,
         server.meaning("ssl", &switch)?,
-        server.meaning("sslaccept", &[("accept_invalid_certs", unchecked), ("strict", full)])?,
         server.is_on("ssl_disabled")?.then_some(Mode::Disable),
         server.is_on("require_ssl")?.then_some(unchecked),
         server.text("sslcert").and(Some(unchecked)),
         server.text("sslrootcert").and(Some(chain)),
+    ];
+    let checks = [
+        server.meaning("sslaccept", &[("accept_invalid_certs", unchecked), ("strict", full)])?,
         server.is_on("ssl_verify_cert")?.then_some(chain),
         server.is_on("ssl_verify_identity")?.then_some(full),
     ];
-    Ok(server.meaning("ssl-mode", &modes)?.or(asked.into_iter().max().flatten()).unwrap_or(Mode::Prefer))
+    let mode = server.meaning("ssl-mode", &modes)?.or(asked.into_iter().max().flatten());
+    Ok(mode.max(checks.into_iter().max().flatten()).unwrap_or(Mode::Prefer))
 }

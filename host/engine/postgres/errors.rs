@@ -19,9 +19,10 @@ pub(super) fn classify(error: &Error, sql: &str) -> Fault {
     };
     let code = error.code().code();
     let cause = match (code, code.get(..2).unwrap_or_default()) {
+        // At the login, it is about a right or a setting that the string names.
+        (_, "22" | "42") if error.severity() == "FATAL" => Cause::NoDatabase,
         ("42P01", _) | ("3F000", _) => Cause::NoTable,
         ("42703", _) => Cause::NoColumn,
-        ("42501", _) if error.severity() == "FATAL" => Cause::NoDatabase,
         ("42501", _) => Cause::Privilege,
         ("25006", _) => Cause::Write,
         ("57014" | "55P03", _) => Cause::Stopped,

@@ -129,8 +129,8 @@ fn mode(server: &Server) -> Result<Mode, String> {
         ("verify-ca", Mode::Require(Check::Chain)),
         ("verify-full", full),
     ];
-    let switch = [("true|1|require", if server.is_jdbc { full } else { unchecked }), ("false|0", Mode::Disable)];
-    let given = server.meaning("sslmode", &modes)?.or(server.meaning("ssl", &switch)?);
+    let switch = [("true|1", if server.is_jdbc { full } else { unchecked }), ("false|0", Mode::Disable)];
+    let given = server.meaning("sslmode", &modes)?.or(server.meaning("ssl", &[&switch[..], &modes].concat())?);
     let is_strict = server.choice("sslaccept", &["strict", "accept_invalid_certs"])? == Some("strict");
     Ok(match given {
         Some(Mode::Disable) => Mode::Disable,

@@ -17,6 +17,12 @@ macro_rules! untrusted {
 
 pub(super) static NETWORK: &[Fix] = &[
     fix(
+        Login,
+        "channel binding",
+        "the login cannot be bound to the TLS channel",
+        "Use TLS and a SCRAM password, or remove channel_binding.",
+    ),
+    fix(
         Name,
         "failed to lookup|dns error",
         "the server's name is not known",

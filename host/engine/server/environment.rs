@@ -15,7 +15,10 @@ pub(super) fn fill(dialect: Dialect, given: &mut Parameters) -> Result<(), Strin
     let set = variables.filter_map(|(variable, name)| Some((name.clone(), std::env::var(variable).ok()?)));
     let set = parameters::read(dialect, set.collect()).map_err(|problem| format!("in the environment, {problem}"))?;
     let of_service = given.get("service").or(set.get("service")).map(|name| service(name)).transpose()?;
-    for (name, value) in of_service.into_iter().flatten().chain(set) {
+    // Other drivers' words for the mode are the string's own choice too.
+    let has_mode = ["ssl", "sslaccept"].iter().any(|name| given.contains_key(name));
+    for (name, value) in of_service.into_iter().flatten().chain(set).filter(|(name, _)| !has_mode || *name != "sslmode")
+    {
         given.entry(name).or_insert(value);
     }
     Ok(())
@@ -24,16 +27,20 @@ pub(super) fn fill(dialect: Dialect, given: &mut Parameters) -> Result<(), Strin
 /// A section of libpq's file of services.
 fn service(name: &str) -> Result<Parameters, String> {
     let path = std::env::var_os("PGSERVICEFILE").map_or_else(|| expand_home("~/.pg_service.conf".as_ref()), Into::into);
-    let text = std::fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let text = read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let mut lines = text
         .trim_start_matches('\u{feff}')
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines.find(|line| *line == format!("[{name}]")).ok_or_else(|| format!("{} has no such service", path.display()))?;
+    lines
+        .find(|line| line.starts_with(&format!("[{name}]")))
+        .ok_or_else(|| format!("{} has no such service", path.display()))?;
     let setting =
         |line: &str| line.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
-    let pairs = lines.take_while(|line| !line.starts_with('[')).map(setting).collect::<Option<_>>();
+    let pairs = lines.take_while(|line| !line.starts_with('[')).map(setting).collect::<Option<Vec<_>>>();
+    // To libpq, the first of two holds.
+    let pairs = pairs.map(|pairs| pairs.into_iter().rev().collect());
     let problem = |problem: String| format!("in {}, {problem}", path.display());
     parameters::read(Dialect::Postgres, pairs.ok_or_else(|| problem("a line is not name=value".to_owned()))?)
         .map_err(problem)
@@ -41,7 +48,7 @@ fn service(name: &str) -> Result<Parameters, String> {
 
 /// From the first line of a file like `~/.pgpass` that fits a host, a port, a database and a user.
 pub(in crate::engine) fn password_from_file(path: &Path, wanted: [&str; 4]) -> Option<String> {
-    let text = std::fs::read_to_string(path).ok()?;
+    let text = read(path).ok()?;
     if os::owner_and_mode(path).ok()?.1 & 0o077 != 0 {
         tracing::warn!("{} is ignored, since others can read it; run chmod 600 on it", path.display());
         return None;
@@ -51,6 +58,11 @@ pub(in crate::engine) fn password_from_file(path: &Path, wanted: [&str; 4]) -> O
         fields.len() > 4 && fields.iter().zip(wanted).all(|(field, wanted)| field == "*" || field == wanted)
     };
     lines.find(fits).map(|mut fields| fields.swap_remove(4))
+}
+
+/// A comment may be in any encoding.
+fn read(path: &Path) -> std::io::Result<String> {
+    Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
 }
 
 /// They are split by colons, and a backslash escapes.

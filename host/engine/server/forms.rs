@@ -67,7 +67,7 @@ fn url(scheme: &str, rest: &str) -> Result<Form, String> {
         rest.split(['/', '?']).next().is_some_and(|host| host.ends_with(":8123") || host.contains(".clickhouse.cloud"))
     };
     let dialect = match engine {
-        "postgres" | "postgresql" | "cockroachdb" | "redshift" => Postgres,
+        "postgres" | "postgresql" | "postgis" | "pgsql" | "cockroachdb" | "redshift" => Postgres,
         "mysql" | "mysql2" | "mariadb" => Mysql,
         "clickhouse" | "clickhousedb" | "ch" => Clickhouse,
         "http" | "https" if is_clickhouse() => Clickhouse,
@@ -78,7 +78,7 @@ fn url(scheme: &str, rest: &str) -> Result<Form, String> {
         "sqlserver" | "mssql" => Sqlserver,
         "snowflake" => Snowflake,
         "bigquery" => Bigquery,
-        _ => return Err(format!("no engine reads URLs of that kind; use a path, or {SCHEMES}")),
+        _ => return Err(format!("no engine reads {engine}: URLs; use a path, or {SCHEMES}")),
     };
     let has_properties = |(address, properties): &(&str, &str)| {
         dialect == Sqlserver
@@ -196,18 +196,23 @@ fn is_ado(text: &str) -> bool {
     first.is_some_and(|(_, value)| !value.contains('=') && !value.trim_start().starts_with('\''))
 }
 
-/// ADO.NET's and ODBC's form does not name its engine. Only SQL Server's has no key for a host or a port.
+/// ADO.NET's and ODBC's form does not name its engine. Only SQL Server's has no key for a host, a port or an SSL mode.
 fn ado(text: &str) -> Result<Form, String> {
     let mut pairs = semicolons(text)?;
     let value_of = |key: &str| pairs.iter().find(|(name, _)| is_same(name, key)).map(|(_, value)| value.to_lowercase());
     let driver = value_of("driver").unwrap_or_default();
+    let (server, mode) = (value_of("server").unwrap_or_default(), value_of("sslmode"));
+    let is_mysql = |text: &str| text.contains("mysql") || text.contains("mariadb");
     let dialect = match value_of("port").as_deref() {
         _ if driver.contains("sql server") => Sqlserver,
-        _ if driver.contains("mysql") || driver.contains("mariadb") => Mysql,
+        _ if is_mysql(&driver) || matches!(mode.as_deref(), Some("required" | "preferred" | "none" | "disabled")) => {
+            Mysql
+        }
         Some("3306") => Mysql,
         Some("8123" | "8443") => Clickhouse,
+        _ if is_mysql(&server) => Mysql,
         Some(_) => Postgres,
-        None if value_of("host").is_some() => Postgres,
+        None if value_of("host").is_some() || mode.is_some() => Postgres,
         None => Sqlserver,
     };
     let is_address = |name: &str| {

@@ -61,6 +61,14 @@ impl Server {
 
     fn new(Form { dialect, mut path, pairs, is_jdbc }: Form, folder: &Path, author: Author) -> Result<Self, String> {
         let mut given = parameters::read(dialect, pairs)?;
+        // The database's name, for one, is shown and audited.
+        let others = given.iter().filter(|(name, _)| !name.ends_with("password")).map(|(_, value)| value).chain(&path);
+        if others
+            .map(|value| value.to_lowercase().replace(' ', ""))
+            .any(|value| value.contains("password=") || value.contains("pwd="))
+        {
+            return Err("the password has become part of another value; check the separator before it".to_owned());
+        }
         if let Some(database) = given.remove("database") {
             match path.first_mut() {
                 // In Microsoft's own URLs the path is the instance.

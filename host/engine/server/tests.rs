@@ -32,13 +32,11 @@ fn each_form_gives_what_its_own_client_would_read() {
 
 #[test]
 fn a_password_file_is_read_as_libpq_does() {
-    use std::os::unix::fs::PermissionsExt;
-
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "\u{feff}# a comment\r\nh:5432:other:u:no\r\nh:*:*:u:a\\:b\\\\\r\n*:*:*:*:last").unwrap();
+    std::fs::write(&file, b"\xef\xbb\xbf# caf\xe9\r\nh:5432:other:u:no\r\nh:*:*:u:a\\:b\\\\\r\n*:*:*:*:last").unwrap();
     let password = |user| password_from_file(file.path(), ["h", "5432", "db", user]);
     assert_eq!([password("u"), password("v")], [Some(r"a:b\".to_owned()), Some("last".to_owned())]);
-    std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o640)).unwrap();
+    assert!(std::process::Command::new("chmod").arg("640").arg(file.path()).status().unwrap().success());
     assert_eq!(password("u"), None);
 }
 

@@ -65,9 +65,19 @@ pub(in crate::engine) fn config(server: &Server, check: Check, client: Client) -
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let authorities = (check > Check::Nothing).then(|| authorities(server, check)).transpose()?;
     let verifier = Verifier { authorities, check, client, algorithms: provider.signature_verification_algorithms };
-    let versions = match server.choice("ssl_min_protocol_version", &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"])? {
-        Some("TLSv1.3") => &[&version::TLS13],
-        _ => rustls::ALL_VERSIONS,
+    // MySQL's drivers list all versions that they may use.
+    let listed: Vec<_> = server
+        .text("ssl_min_protocol_version")
+        .unwrap_or("TLSv1")
+        .split(',')
+        .map(|name| name.trim().to_lowercase())
+        .collect();
+    let versions = match () {
+        () if listed.iter().any(|name| !name.starts_with("tlsv1")) => {
+            return Err("write a version of TLS as TLSv1.2 or TLSv1.3".to_owned());
+        }
+        () if listed.iter().all(|name| name == "tlsv1.3") => &[&version::TLS13],
+        () => rustls::ALL_VERSIONS,
     };
     let builder = ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(versions);
     let builder =
@@ -80,12 +90,20 @@ pub(in crate::engine) fn config(server: &Server, check: Check, client: Client) -
 
 fn authorities(server: &Server, check: Check) -> Result<Arc<Authorities>, String> {
     if server.text("sslrootcert").is_none_or(|path| path == SYSTEM) {
+        if server.text("sslcrl").is_some() {
+            return Err("sslcrl needs a file in sslrootcert".to_owned());
+        }
         // Anyone can get a public certificate for some name.
         let problem = "checking only the chain needs a file in sslrootcert; give one, or check the name too";
         return if check == Check::ChainAndName { Ok(OF_THE_SYSTEM.clone()) } else { Err(problem.to_owned()) };
     }
     let mut authorities = Authorities::new(&read_all::<CertificateDer<'_>>(server, "sslrootcert")?);
-    for list in read_all::<CertificateRevocationListDer<'_>>(server, "sslcrl")? {
+    let mut lists = read_all::<CertificateRevocationListDer<'_>>(server, "sslcrl")?;
+    // To libpq, those beside the authorities then count too.
+    if !lists.is_empty() {
+        lists.extend(read_all(server, "sslrootcert").unwrap_or_default());
+    }
+    for list in lists {
         authorities.add_revocations(&list).ok_or("the file that sslcrl names is damaged")?;
     }
     Ok(Arc::new(authorities))
@@ -99,7 +117,7 @@ fn read_all<T: PemObject>(server: &Server, name: &str) -> Result<Vec<T>, String>
 }
 
 fn read_pem(server: &Server, name: &str) -> Result<Option<Vec<u8>>, String> {
-    Ok(server.file(name)?.map(|pem| pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec()))
+    Ok(server.file(name)?.map(|pem| String::from_utf8_lossy(&pem).replace('\u{feff}', "").into_bytes()))
 }
 
 fn identity(server: &Server, client: Client, provider: &CryptoProvider) -> Result<Option<CertifiedKey>, String> {

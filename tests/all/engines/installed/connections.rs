@@ -75,6 +75,9 @@ fn postgres_takes_what_libpq_does() {
     fs::set_permissions(server.path(".pgpass"), fs::Permissions::from_mode(0o600)).unwrap();
     assert_eq!(count(&viewer, &[]), 4);
 
+    let is_encrypted = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+    assert_eq!(ask(&server, &format!("{url}?ssl=true"), &[("PGSSLMODE", "disable")], is_encrypted), true);
+
     // Where a tenant's attribute picks the server, the operator's passwords stay at home.
     let site = Site::new(&format!(
         "datasources.a.url_template = {:?}\norgs.acme = {{ datasources = ['a'], attributes.host = '127.0.0.1' }}",
