@@ -49,6 +49,40 @@ pub(crate) struct Progress {
     pub(crate) executed_sql: Option<String>,
     /// Why the host cancelled the call, if it did.
     pub(crate) cancelled_with: Option<Refusal>,
+    /// In the order in which they began.
+    pub(crate) stages: Vec<Timed>,
+}
+
+/// A part of a call whose time is measured.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stage {
+    Queue,
+    Catalog,
+    Gates,
+    Pool,
+    Connect,
+    Engine,
+}
+
+#[derive(Debug)]
+pub(crate) struct Timed {
+    pub(crate) stage: Stage,
+    pub(crate) began: Instant,
+    /// None if the caller was answered first.
+    pub(crate) ended: Option<Instant>,
+}
+
+impl Stage {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Queue => "queue",
+            Self::Catalog => "catalog",
+            Self::Gates => "gates",
+            Self::Pool => "pool",
+            Self::Connect => "connect",
+            Self::Engine => "engine",
+        }
+    }
 }
 
 /// What the gates said.
@@ -88,6 +122,18 @@ impl Call {
         let outcome = self.stop.or(future).await;
         drop(wait);
         outcome.map_err(|stopped| self.stopped(stopped))
+    }
+
+    /// Measures `work` for the metrics and the trace.
+    pub(crate) async fn timed<T>(&self, stage: Stage, work: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        self.progress.lock().stages.push(Timed { stage, began, ended: None });
+        let output = work.await;
+        let mut progress = self.progress.lock();
+        if let Some(timed) = progress.stages.iter_mut().rfind(|timed| timed.began == began && timed.stage == stage) {
+            timed.ended = Some(Instant::now());
+        }
+        output
     }
 
     /// Waits for a share of something that all organisations use.

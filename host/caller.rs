@@ -24,13 +24,21 @@ pub(crate) struct Caller {
     pub(crate) attributes: Attributes,
     /// For the audit trail alone.
     pub(crate) tags: BTreeMap<String, String>,
+    pub(crate) trace: Option<Arc<TraceParent>>,
     pub(crate) surface: Surface,
+}
+
+/// The caller's span, as W3C's `traceparent` and `tracestate` give it.
+#[derive(Debug)]
+pub(crate) struct TraceParent {
+    pub(crate) parent: String,
+    pub(crate) state: Option<String>,
 }
 
 impl Caller {
     pub(crate) fn new(org: Arc<str>, surface: Surface) -> Self {
-        let (user, role, token_name, token, attributes, tags) = Default::default();
-        Self { org, user, role, token_name, token, attributes, tags, surface }
+        let (user, role, token_name, token, attributes, tags, trace) = Default::default();
+        Self { org, user, role, token_name, token, attributes, tags, trace, surface }
     }
 
     pub(crate) fn with_token(org: Arc<str>, token: &Token, surface: Surface) -> Self {

@@ -1,11 +1,13 @@
-//! The admin API, on an address of its own. `openapi.json` describes it.
+//! The admin API and the console, on an address of their own. `openapi.json` describes the API.
 
 mod calls;
+mod console;
 mod error;
 mod input;
 mod orgs;
 mod tokens;
 mod trail;
+mod trials;
 
 use std::io;
 use std::sync::Arc;
@@ -16,7 +18,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{delete, get, post};
 use axum::{Extension, Router};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::net::TcpListener;
 
 use crate::Cordon;
@@ -57,6 +59,7 @@ pub(crate) fn start(cordon: Cordon, listener: TcpListener) -> io::Result<impl Fu
     }
     let access = Arc::new(Access { cordon: cordon.clone(), run_token });
     let routes = Router::new()
+        .route("/api/host", get(describe_host))
         .route("/api/calls", get(calls::list))
         .route("/api/calls/{audit_id}", delete(calls::stop))
         .route("/api/orgs", get(orgs::list))
@@ -64,6 +67,9 @@ pub(crate) fn start(cordon: Cordon, listener: TcpListener) -> io::Result<impl Fu
         .route("/api/orgs/{name}/tokens", post(tokens::issue))
         .route("/api/orgs/{name}/tokens/{id}", delete(tokens::revoke))
         .route("/api/usage", get(trail::usage))
+        .route("/api/usage/series", get(trail::series))
+        .route("/api/usage/costliest", get(trail::costliest))
+        .route("/api/try/{what}", post(trials::call))
         .route("/api/audit", get(trail::records))
         .route("/api/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI)))
         .method_not_allowed_fallback(async || {
@@ -71,9 +77,21 @@ pub(crate) fn start(cordon: Cordon, listener: TcpListener) -> io::Result<impl Fu
         })
         .fallback(async || Error::not_found("there is no such route; /api/openapi.json lists them"))
         .layer(middleware::from_fn_with_state(access, authenticate))
+        .merge(console::routes())
         .layer(middleware::from_fn_with_state(cordon.clone(), origin::check))
         .with_state(cordon.clone());
     Ok(async move { connections::serve(listener, routes, &cordon).await })
+}
+
+async fn describe_host(State(cordon): State<Cordon>) -> axum::Json<Json> {
+    let deployment = cordon.deployment();
+    axum::Json(json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "has_store": cordon.stored_orgs().is_some(),
+        "datasources": Vec::from_iter(deployment.datasources.keys()),
+        "plans": Vec::from_iter(deployment.plans.keys()),
+        "roles": Vec::from_iter(deployment.roles.iter().map(|role| &role.name)),
+    }))
 }
 
 async fn authenticate(

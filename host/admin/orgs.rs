@@ -15,13 +15,13 @@ use super::error::{Error, read};
 use super::input::{Body, Parameters, cut_page};
 use super::{Admin, tokens};
 use crate::Cordon;
-use crate::config::{NAME_IS_RESERVED, OPERATOR, Org, Per, Settings};
+use crate::config::{NAME_IS_RESERVED, OPERATOR, Org, Per, Quota, Settings};
 use crate::tenants::{Amounts, Store};
 use crate::text::LONGEST_NAME;
 use crate::token::{Token, TokenDigest};
 
 /// What [`get`] adds to an organisation's keys. [`put`] ignores them, so that it takes what that gave.
-const ADDED_KEYS: [&str; 3] = ["name", "source", "used"];
+const ADDED_KEYS: [&str; 4] = ["name", "source", "used", "quota_in_force"];
 
 pub(super) async fn list(State(cordon): State<Cordon>, mut parameters: Parameters) -> Result<Json<Value>, Error> {
     let [search, after] = ["search", "after"].map(|name| parameters.text(name).unwrap_or_default());
@@ -40,7 +40,14 @@ pub(super) async fn list(State(cordon): State<Cordon>, mut parameters: Parameter
 }
 
 pub(super) async fn get(State(cordon): State<Cordon>, Path(name): Path<String>) -> Result<Json<Value>, Error> {
-    let (mut shown, tokens) = match (cordon.deployment().orgs.get(&name), store_of(&cordon)) {
+    let deployment = cordon.deployment();
+    let describe = |org: &Org, source| {
+        let of_plan = org.settings.plan.as_ref().and_then(|plan| deployment.plans.get(plan)?.quota);
+        let mut shown = describe(org, source);
+        shown["quota_in_force"] = org.settings.quota.or(of_plan).map(describe_quota).into();
+        shown
+    };
+    let (mut shown, tokens) = match (deployment.orgs.get(&name), store_of(&cordon)) {
         (Some(org), _) => (describe(org, "file"), org.settings.tokens.clone().unwrap_or_default()),
         (None, Some(store)) => {
             let (org, tokens) = find(&store, &name).await?;
@@ -126,6 +133,10 @@ fn describe(org: &Org, source: &str) -> Value {
     let keys: Map<String, Value> = serde_json::from_str(&org.settings.written).unwrap_or_default();
     keys.into_iter().for_each(|(key, value)| shown[key] = value);
     shown
+}
+
+fn describe_quota(Quota { per, calls, run_time, fuel }: Quota) -> Value {
+    json!({"per": per.name(), "calls": calls, "run_ms": run_time.map(|time| time.0.as_secs_f64() * 1e3), "fuel": fuel})
 }
 
 /// A name goes into URLs, logs and, through a template, paths.

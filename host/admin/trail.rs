@@ -5,13 +5,20 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::error::{Error, read};
 use super::input::{Parameters, cut_page};
 use crate::Cordon;
-use crate::audit::{Filter, Store};
+use crate::audit::{AuditRecord, Filter, Grouping, Store};
 use crate::caller::MOST_TAGS;
+
+const HOUR: u64 = 3600;
+const LONGEST_STEP: u64 = 366 * 24 * HOUR;
+const MOST_STEPS: u64 = 1000;
+/// How far back sums go by default.
+const A_DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// Parameters, with the columns that must equal them.
 const EXACT: [(&str, &str); 8] = [
@@ -41,6 +48,40 @@ pub(super) async fn usage(State(cordon): State<Cordon>, mut parameters: Paramete
     let mut sums = read(move || trail.usage(&filter, size + 1)).await?;
     let next = cut_page(&mut sums, size, |sum| &sum.org);
     Ok(Json(json!({"usage": sums, "next": next})))
+}
+
+pub(super) async fn series(State(cordon): State<Cordon>, mut parameters: Parameters) -> Result<Json<Value>, Error> {
+    let (mut filter, now) = (filter(&mut parameters)?, Timestamp::now());
+    let step =
+        parameters.parse("step", humantime::parse_duration)?.map_or(HOUR, |step| step.as_secs().min(LONGEST_STEP));
+    parameters.finish("limit")?;
+    let since = *filter.since.get_or_insert(now - A_DAY);
+    let span = filter.until.unwrap_or(now).duration_since(since).as_secs().max(0).unsigned_abs();
+    if step == 0 || span / step > MOST_STEPS {
+        return Err(Error::invalid(
+            "step",
+            format!("it must be a second or more, and give at most {MOST_STEPS} steps"),
+        ));
+    }
+    let trail = open(&cordon).await?;
+    let mut series = read(move || trail.sums(&filter, Grouping::Step(step), u32::MAX)).await?;
+    for time in series.iter_mut().filter_map(|sums| sums.get_mut("time")) {
+        *time =
+            time.as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok()).map(AuditRecord::format_time).into();
+    }
+    Ok(Json(json!({"step_seconds": step, "series": series})))
+}
+
+pub(super) async fn costliest(State(cordon): State<Cordon>, mut parameters: Parameters) -> Result<Json<Value>, Error> {
+    let mut filter = filter(&mut parameters)?;
+    filter.since.get_or_insert(Timestamp::now() - A_DAY);
+    let by = match parameters.text("by").as_deref() {
+        None | Some("sql") => Grouping::Statement,
+        Some("org") => Grouping::Org,
+        Some(_) => return Err(Error::invalid("by", "it must be sql or org")),
+    };
+    let (size, trail) = (parameters.finish("limit")?, open(&cordon).await?);
+    Ok(Json(json!({"costliest": read(move || trail.sums(&filter, by, size)).await?})))
 }
 
 fn filter(parameters: &mut Parameters) -> Result<Filter, Error> {

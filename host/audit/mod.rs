@@ -6,6 +6,7 @@ mod postgres;
 mod record;
 mod sqlite;
 mod store;
+mod sums;
 mod writer;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use etcetera::BaseStrategy;
 
 pub use record::AuditRecord;
 pub(crate) use store::{Filter, OrgUsage, Store};
+pub(crate) use sums::Grouping;
 pub(crate) use writer::AuditWriter;
 
 use crate::callback::BoxError;

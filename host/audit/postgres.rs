@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::store::Spelling;
-use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
+use super::{AuditRecord, AuditSink, Filter, Grouping, OrgUsage, Store};
 use crate::callback::BoxError;
 use crate::engine::{PostgresLink, Server};
 
@@ -24,7 +24,13 @@ const WRITE: &str = "WITH expired AS (
          excluded.row_count, excluded.elapsed_ms, excluded.fuel, excluded.engine_error, excluded.run_ms,
          excluded.executed_sql)";
 
-const SPELLING: Spelling = Spelling { time: "?::timestamptz", has_tag: "tags ->> ? = ?", find: "strpos" };
+const SPELLING: Spelling = Spelling {
+    time: "?::timestamptz",
+    has_tag: "tags ->> ? = ?",
+    find: "strpos",
+    seconds: "floor(extract(epoch FROM time))::bigint",
+    object: "json_build_object",
+};
 
 pub(super) struct SharedTrail {
     link: Arc<PostgresLink>,
@@ -75,6 +81,11 @@ impl Store for SharedTrail {
             FROM (SELECT * FROM guardrail_audit WHERE {matches} ORDER BY time DESC, audit_id DESC LIMIT {most}) t
             ORDER BY time, audit_id"#
         );
+        self.select(sql, parameters)
+    }
+
+    fn sums(&self, filter: &Filter, by: Grouping, most: u32) -> Result<Vec<Json>, BoxError> {
+        let (sql, parameters) = by.to_sql(filter, &SPELLING, most);
         self.select(sql, parameters)
     }
 

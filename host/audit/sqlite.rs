@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, Row, TransactionBehavior, params, params_from_iter};
 
 use super::store::Spelling;
-use super::{AuditRecord, AuditSink, Filter, OrgUsage, Store};
+use super::{AuditRecord, AuditSink, Filter, Grouping, OrgUsage, Store};
 use crate::callback::BoxError;
 use crate::os::{self, FileId};
 use crate::own_sqlite::{self, Schema};
@@ -31,6 +31,8 @@ const SPELLING: Spelling = Spelling {
     time: "?",
     has_tag: "EXISTS (SELECT 1 FROM json_each(tags) WHERE key = ? AND value = ?)",
     find: "instr",
+    seconds: "unixepoch(time)",
+    object: "json_object",
 };
 
 pub(super) struct TrailFile {
@@ -91,6 +93,12 @@ impl Store for TrailFile {
         let mut records = self.select(&sql, parameters, read_record)?;
         records.reverse();
         Ok(records)
+    }
+
+    fn sums(&self, filter: &Filter, by: Grouping, most: u32) -> Result<Vec<serde_json::Value>, BoxError> {
+        let (sql, parameters) = by.to_sql(filter, &SPELLING, most);
+        let groups: Vec<String> = self.select(&sql, parameters, |row| row.get(0))?;
+        groups.iter().map(|group| Ok(serde_json::from_str(group)?)).collect()
     }
 
     fn usage(&self, filter: &Filter, most: u32) -> Result<Vec<OrgUsage>, BoxError> {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
-use super::{AuditRecord, AuditSink};
+use super::{AuditRecord, AuditSink, Grouping};
 use crate::callback::BoxError;
 use crate::envelope::{Limit, RefusalKind};
 use crate::text::parse_time;
@@ -19,6 +20,22 @@ pub(crate) trait Store: AuditSink {
 
     /// For the first `most` organisations, by name. An admin's changes are no calls, and are left out.
     fn usage(&self, filter: &Filter, most: u32) -> Result<Vec<OrgUsage>, BoxError>;
+
+    /// For the first `most` groups, as JSON objects.
+    fn sums(&self, filter: &Filter, by: Grouping, most: u32) -> Result<Vec<Json>, BoxError>;
+
+    /// Stores rows that come late. The start of a call does not replace its end.
+    fn restore(&self, records: Vec<AuditRecord>) -> Result<(), BoxError> {
+        let (starts, ends): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record.outcome == "started");
+        self.write(&ends)?;
+        for start in starts {
+            let same_call = Filter { equal: vec![("audit_id", start.audit_id.clone())], ..Filter::default() };
+            if self.list(&same_call, 1)?.is_empty() {
+                self.write(&[start])?;
+            }
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Default)]
@@ -58,11 +75,15 @@ pub(super) struct Spelling {
     pub(super) has_tag: &'static str,
     /// A function of a text and a part, which gives the part's place from 1.
     pub(super) find: &'static str,
+    /// A row's time, in whole seconds since 1970.
+    pub(super) seconds: &'static str,
+    /// A function that makes a JSON object of names and values.
+    pub(super) object: &'static str,
 }
 
 impl Filter {
     /// A condition with `$1` and so on, and the text for each of those.
-    pub(super) fn to_sql(&self, Spelling { time, has_tag, find }: &Spelling) -> (String, Vec<String>) {
+    pub(super) fn to_sql(&self, Spelling { time, has_tag, find, .. }: &Spelling) -> (String, Vec<String>) {
         let (mut sql, mut parameters) = ("true".to_owned(), Vec::new());
         let mut add = |condition: &str, values: &[&String]| {
             sql += " AND ";

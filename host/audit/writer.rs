@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::fallback::Fallback;
-use super::{Audit, AuditRecord, AuditSink};
+use super::{Audit, AuditRecord, AuditSink, Store};
 use crate::threads::BACKGROUND;
 
 /// About 8,000 ordinary records. Past it they go straight to the fallback file.
@@ -54,15 +54,22 @@ struct Batch {
 
 impl AuditWriter {
     pub(crate) fn start(settings: Audit) -> io::Result<Self> {
-        let sink = match settings.sink.clone() {
-            Some(sink) => sink,
-            None => settings.store().map_err(io::Error::other)?,
+        let (sink, store): (Arc<dyn AuditSink>, _) = match settings.sink.clone() {
+            Some(sink) => (sink, None),
+            None => settings.store().map(|store| (store.clone() as _, Some(store))).map_err(io::Error::other)?,
         };
-        let fallback = Fallback::new(settings.fallback_paths());
+        let fallback = Fallback::new(settings.fallback_paths(), store.as_ref().map(|store| store.name()));
         let shared = Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), fallback });
         let theirs = shared.clone();
-        let writer = thread::Builder::new().name("sqlcordon-audit".into()).spawn(move || theirs.drain_into(&*sink))?;
+        let writer = thread::Builder::new()
+            .name("sqlcordon-audit".into())
+            .spawn(move || theirs.drain_into(&*sink, store.as_deref()))?;
         Ok(Self { shared, writer: Some(writer), fallback_writes: TaskTracker::new(), settings })
+    }
+
+    /// The rows that went to the fallback file, that went back from there, and that were lost.
+    pub(crate) fn fallback_counts(&self) -> [u64; 3] {
+        self.shared.fallback.counts()
     }
 
     /// Takes the record at once. The future is ready unless the buffer was full, and then waits for the fallback file.
@@ -129,11 +136,19 @@ impl Shared {
         None
     }
 
-    fn drain_into(&self, sink: &dyn AuditSink) {
-        while let Some(Batch { records, waiting, .. }) = self.next_batch() {
-            let is_stored = records.is_empty() || self.write(sink, &records);
-            waiting.into_iter().for_each(|waiter| _ = waiter.send(is_stored));
-        }
+    /// `store` is the sink, if that is one of ours. Old rows go back into it beside the new ones, so that no call waits.
+    fn drain_into(&self, sink: &dyn AuditSink, store: Option<&dyn Store>) {
+        thread::scope(|scope| {
+            while let Some(Batch { records, waiting, .. }) = self.next_batch() {
+                let is_stored = records.is_empty() || self.write(sink, &records);
+                waiting.into_iter().for_each(|waiter| _ = waiter.send(is_stored));
+                if let Some(store) =
+                    store.filter(|_| is_stored && !records.is_empty() && self.fallback.needs_restoring())
+                {
+                    _ = thread::Builder::new().spawn_scoped(scope, || self.fallback.restore(store));
+                }
+            }
+        });
     }
 
     fn next_batch(&self) -> Option<Batch> {

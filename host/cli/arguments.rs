@@ -47,6 +47,21 @@ pub(super) enum Verb {
     Limits(limits::Arguments),
     /// Show the audit trail
     Audit(audit::Arguments),
+    /// List the running and queued calls of a host that serves the admin API
+    #[cfg(feature = "mcp")]
+    #[command(after_help = "Example:
+  SQLCORDON_ADMIN_TOKEN=… sqlcordon ps --admin http://127.0.0.1:8081")]
+    Ps(super::calls::Host),
+    /// Stop one of those calls
+    #[cfg(feature = "mcp")]
+    #[command(after_help = "Example:
+  SQLCORDON_ADMIN_TOKEN=… sqlcordon kill 019c2a5e-7b1d-7c3a-9f4e-2d8b6a1c0e57 --admin http://127.0.0.1:8081")]
+    Kill {
+        /// As `ps` lists it
+        audit_id: String,
+        #[command(flatten)]
+        host: super::calls::Host,
+    },
     /// Make a bearer token, and the digest of it that goes into the config file
     #[command(after_help = "Example:
   sqlcordon token --format json")]

@@ -99,13 +99,13 @@ pub(super) fn run(options: &Options, arguments: Arguments) -> Result<bool> {
             output::note(&format!("These are the newest {last}; --last sets that number."));
         }
     }
-    if let Some(path) = audit.fallback_paths().iter().find(|path| path.exists()) {
+    if let Some(path) = audit.fallback_paths().iter().find(|path| path.metadata().is_ok_and(|file| file.len() > 0)) {
         output::note(&format!("Rows that the store did not take are in {}.", path.display()));
     }
     Ok(true)
 }
 
-fn abridge(sql: &str) -> String {
+pub(super) fn abridge(sql: &str) -> String {
     let line = sql.split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(SQL_CHARACTERS_IN_A_TABLE) {
         Some((end, _)) => format!("{}…", &line[..end]),
@@ -113,7 +113,7 @@ fn abridge(sql: &str) -> String {
     }
 }
 
-fn print(items: &[impl Serialize], columns: Option<&[&str]>, format: Format) -> Result<()> {
+pub(super) fn print(items: &[impl Serialize], columns: Option<&[&str]>, format: Format) -> Result<()> {
     if format == Format::Json {
         return output::json(&items);
     }

@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use tracing::Level;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, fmt};
 
 use super::arguments::LogFormat;
+use crate::cordon::DROPPED_LOG_LINES;
 
 /// Past this many unwritten lines, a server drops new ones.
 const BUFFERED_LINES: usize = 8192;
@@ -25,6 +26,9 @@ pub(super) fn start(format: LogFormat, is_server: bool) -> Option<WorkerGuard> {
     let buffered =
         is_server.then(|| NonBlockingBuilder::default().buffered_lines_limit(BUFFERED_LINES).finish(io::stderr()));
     let (writer, guard) = buffered.unzip();
+    if let Some(dropped) = writer.as_ref().map(NonBlocking::error_counter) {
+        _ = DROPPED_LOG_LINES.set(Box::new(move || dropped.dropped_lines() as u64));
+    }
     let writer = writer.map_or_else(|| BoxMakeWriter::new(io::stderr), BoxMakeWriter::new);
     let lines = fmt::layer().with_writer(writer).with_target(false).with_ansi(io::stderr().is_terminal());
     let lines = match format {

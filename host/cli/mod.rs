@@ -2,6 +2,8 @@
 
 mod arguments;
 mod audit;
+#[cfg(feature = "mcp")]
+mod calls;
 mod check;
 mod doctor;
 mod embed;
@@ -19,6 +21,8 @@ mod serve;
 mod session;
 mod sql;
 mod token;
+#[cfg(feature = "mcp")]
+mod traces;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -60,6 +64,10 @@ fn run(cli: Cli) -> anyhow::Result<bool> {
             Verb::Query(arguments) => query::run(&cli.options, arguments).await,
             #[cfg(feature = "mcp")]
             Verb::Serve(arguments) => serve::run(&cli.options, arguments).await,
+            #[cfg(feature = "mcp")]
+            Verb::Ps(host) => calls::list(&cli.options, &host).await,
+            #[cfg(feature = "mcp")]
+            Verb::Kill { audit_id, host } => calls::stop(&host, &audit_id).await,
             Verb::Schema(arguments) => schema::run(&cli.options, arguments).await,
             Verb::Check(arguments) => check::run(&cli.options, arguments).await,
             Verb::Limits(arguments) => limits::run(&cli.options, arguments).await,

@@ -9,9 +9,10 @@ use tokio::net::TcpListener;
 use super::arguments::Options;
 use super::reload;
 use super::session::shut_down_on_signal;
+use super::traces::Traces;
 use crate::caller::Surface;
 use crate::mcp::Server;
-use crate::{admin, os};
+use crate::{Cordon, admin, os};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -24,7 +25,7 @@ pub(super) struct Arguments {
     /// Serve streamable HTTP at /mcp on this address, such as 127.0.0.1:8080
     #[arg(long, value_name = "ADDR", conflicts_with_all = ["org", "user", "role", "tags"])]
     pub(super) http: Option<String>,
-    /// Also serve the admin API on this address, such as 127.0.0.1:8081
+    /// Also serve the console and the admin API on this address, such as 127.0.0.1:8081
     #[arg(long, value_name = "ADDR")]
     admin: Option<String>,
 }
@@ -36,8 +37,14 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
     let mut builder = options.builder(None);
     builder.inputs.only = arguments.database;
     builder.inputs.loads_in_background = true;
+    let traces = Traces::from_environment()?;
+    builder.inputs.observer = traces.as_ref().map(Traces::observer);
     let cordon = options.build(builder)?;
-    shut_down_on_signal(&cordon)?;
+    if arguments.http.is_some() {
+        drain_on_signal(&cordon)?
+    } else {
+        shut_down_on_signal(&cordon)?
+    }
     if let Some(path) = &options.config {
         tokio::spawn(reload::on_change(cordon.clone(), path.clone(), in_force));
     }
@@ -54,6 +61,23 @@ pub(super) async fn run(options: &Options, arguments: Arguments) -> Result<bool>
         Some(address) => server.serve_http(listen(&address).await?).await?,
     }
     Ok(true)
+}
+
+/// With `[http] drain`, the host goes on for that long, or until a second signal.
+fn drain_on_signal(cordon: &Cordon) -> Result<()> {
+    let (signal, cordon) = (os::termination_signal()?, cordon.clone());
+    tokio::spawn(async move {
+        signal.await;
+        if let Some(time) = cordon.deployment().http.drain
+            && let Ok(second_signal) = os::termination_signal()
+        {
+            cordon.start_draining();
+            tracing::info!(seconds = time.0.as_secs_f64(), "draining");
+            _ = tokio::time::timeout(time.0, second_signal).await;
+        }
+        cordon.shutdown().await;
+    });
+    Ok(())
 }
 
 async fn listen(address: &str) -> Result<TcpListener> {

@@ -16,6 +16,15 @@ pub(crate) struct Admin {
     pub(crate) tokens: Vec<Token>,
 }
 
+/// The `[telemetry]` section.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct Telemetry {
+    /// How many organisations get a label of their own in the metrics.
+    pub(crate) org_labels: u16,
+    pub(crate) sql_in_traces: bool,
+}
+
 /// The `[http]` section.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -24,15 +33,16 @@ pub(crate) struct Http {
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) metrics_tokens: Vec<TokenDigest>,
     pub(crate) idle_timeout: Period,
+    pub(crate) drain: Option<Period>,
     pub(crate) max_connections: std::num::NonZero<u32>,
 }
 
 impl Default for Http {
     fn default() -> Self {
-        let (allowed_hosts, allowed_origins, metrics_tokens) = Default::default();
+        let (allowed_hosts, allowed_origins, metrics_tokens, drain) = Default::default();
         let (idle_timeout, max_connections) =
             (Period(Duration::from_secs(30)), const { std::num::NonZero::new(1024).unwrap() });
-        Self { allowed_hosts, allowed_origins, metrics_tokens, idle_timeout, max_connections }
+        Self { allowed_hosts, allowed_origins, metrics_tokens, idle_timeout, drain, max_connections }
     }
 }
 

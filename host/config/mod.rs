@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub(crate) use access::{Admin, Http, Oidc};
+pub(crate) use access::{Admin, Http, Oidc, Telemetry};
 pub(crate) use check::{Known, Problem, decode};
 pub use datasource::Datasource;
 pub(crate) use org::{NAME_IS_RESERVED, OPERATOR, Settings};
@@ -66,6 +66,7 @@ pub(crate) struct Config {
     pub(crate) org_limits: Option<Server>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
+    pub(crate) telemetry: Telemetry,
 }
 
 /// The `[store]` section.

@@ -142,6 +142,7 @@ impl Builder {
             live_calls: Default::default(),
             audit_writer,
             metrics: Default::default(),
+            draining: Default::default(),
             closing: Default::default(),
             tasks: Default::default(),
         })))

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::prepare::Prepared;
 use super::watch::Charge;
 use super::{Grant, LoadedDatasource, live};
-use crate::call::{Call, Fault};
+use crate::call::{Call, Fault, Stage};
 use crate::gates::{Gate, Scopes, Visibility};
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
@@ -40,7 +40,7 @@ impl ScopedCatalog {
 
 impl Context {
     pub(super) async fn catalog(&self) -> Result<ScopedCatalog, Fault> {
-        let (whole, scopes) = (self.datasource.engine.catalog(&self.call).await?, self.scopes.clone());
+        let (whole, scopes) = (self.read_catalog().await?, self.scopes.clone());
         let apply_scopes =
             move || Ok(ScopedCatalog { visibility: scopes.map(|scopes| scopes.bind(&whole)).transpose()?, whole });
         WORKERS.run(apply_scopes).await
@@ -48,7 +48,11 @@ impl Context {
 
     /// The tables as they are now, hidden ones too. A query is not charged fuel for reading them.
     pub(super) async fn whole_catalog(&self) -> Result<Arc<Catalog>, Fault> {
-        self.without_fuel(self.datasource.engine.catalog(&self.call)).await
+        self.without_fuel(self.read_catalog()).await
+    }
+
+    async fn read_catalog(&self) -> Result<Arc<Catalog>, Fault> {
+        self.call.timed(Stage::Catalog, self.datasource.engine.catalog(&self.call)).await
     }
 
     /// For work that only the first of several calls does. A call's fuel must not depend on what others have done.

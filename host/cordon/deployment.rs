@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use super::Facts;
 use super::LoadedDatasource;
 use super::consistency::{check_audiences, check_datasources, check_tenants};
 use super::named_tools::check_tools;
 use crate::admission::Capacity;
-use crate::audit::Audit;
+use crate::audit::{Audit, AuditRecord};
+use crate::config::Telemetry;
 use crate::config::{
     Admin, Config, ConfigError, Datasource, Http, Known, Oidc, Org, Settings, StoreSettings, Tool, UserRole, Withdrawn,
 };
@@ -38,7 +40,11 @@ pub(crate) struct Inputs {
     pub(crate) loads_in_background: bool,
     /// Keeps one datasource: the one of this name, or else a new one at this path or URL.
     pub(crate) only: Option<OsString>,
+    /// It is told of each call that ends, and must not block.
+    pub(crate) observer: Option<Observer>,
 }
+
+pub(crate) type Observer = Arc<dyn Fn(&AuditRecord, &Facts, &Deployment) + Send + Sync>;
 
 pub(crate) struct Deployment {
     pub(crate) limits: Limits,
@@ -51,7 +57,7 @@ pub(crate) struct Deployment {
     configured: Vec<String>,
     pub(crate) tools: BTreeMap<String, Tool>,
     pub(crate) orgs: BTreeMap<String, Arc<Org>>,
-    pub(super) plans: BTreeMap<String, Settings>,
+    pub(crate) plans: BTreeMap<String, Settings>,
     /// Of those that a caller's credentials name, the first holds.
     pub(crate) roles: Vec<Arc<UserRole>>,
     pub(super) tier: Tier,
@@ -63,6 +69,7 @@ pub(crate) struct Deployment {
     pub(crate) withdrawn: RwLock<Withdrawn>,
     pub(crate) oidc: Option<Oidc>,
     pub(crate) http: Http,
+    pub(crate) telemetry: Telemetry,
     /// It stays set over reloads, so that removing the last token shuts all callers out, and does not let all in.
     pub(crate) needs_credentials: bool,
     /// It stays set over reloads, so that removing the last organisation gives it nothing, and not everything.
@@ -77,6 +84,11 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
+    /// Empty for a name that a caller has made up, so that labels and the names of spans stay few.
+    pub(crate) fn known_tool<'a>(&self, name: &'a str) -> &'a str {
+        if Tool::BUILT_IN.contains(&name) || self.tools.contains_key(name) { name } else { "" }
+    }
+
     /// Engines of `previous` are kept, with their connections, where the location is the same.
     pub(crate) fn new(inputs: &Inputs, previous: Option<&Self>) -> Result<Self, ConfigError> {
         let (file, code) = (Config::load(inputs.file.as_ref())?, inputs.code.clone());
@@ -166,6 +178,7 @@ impl Deployment {
             withdrawn: RwLock::default(),
             oidc: file.oidc,
             http: file.http,
+            telemetry: file.telemetry,
             needs_credentials,
             has_tenants,
             store,

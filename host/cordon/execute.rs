@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::prepare::Prepared;
-use crate::call::Fault;
+use crate::call::{Fault, Stage};
 use crate::confine::Probe;
 use crate::engine::{Assumptions, Statement};
 use crate::envelope::{RefusalKind, Rows};
@@ -29,7 +29,7 @@ impl Context {
             }
         }
         self.call.progress.lock().executed_sql = Some(cut(statement.sql_to_run(), LONGEST_AUDITED_SQL).to_owned());
-        let outcome = self.datasource.engine.query(&self.call, statement).await;
+        let outcome = self.call.timed(Stage::Engine, self.datasource.engine.query(&self.call, statement)).await;
         self.warn_of_files(prepared);
         if outcome.is_ok() {
             self.warn_of_names_taken_as_text(prepared).await;

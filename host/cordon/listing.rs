@@ -60,7 +60,7 @@ impl Cordon {
     async fn list_for(&self, caller: &Caller, recorder: &mut Recorder) -> Result<Listing, Fault> {
         let grant = self.grant(caller).await?;
         let pinned = self.pin_for(&grant).await;
-        recorder.note_role(grant.role());
+        recorder.note_grant(&grant);
         recorder.note_limits(&grant.limits_on(&pinned, None), None);
         recorder.record_start().await?;
         let mut listing = Listing::of(&grant, &pinned);

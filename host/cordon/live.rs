@@ -7,6 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::audit::AuditRecord;
 use crate::call::Call;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,6 +27,8 @@ pub(super) struct LiveCalls(Arc<Mutex<HashMap<String, LiveCall>>>);
 
 struct LiveCall {
     call: Arc<Call>,
+    role: Option<String>,
+    tool: String,
     datasource: Arc<str>,
     sql: Option<Arc<str>>,
     state: State,
@@ -38,10 +41,17 @@ pub(crate) struct CallInfo {
     pub(crate) audit_id: String,
     pub(crate) org: Arc<str>,
     user: Option<String>,
+    role: Option<String>,
+    tool: String,
     datasource: Arc<str>,
     sql: Option<Arc<str>>,
     state: State,
     elapsed_ms: f64,
+    timeout_ms: f64,
+    fuel: Option<u64>,
+    max_fuel: Option<u64>,
+    memory_bytes: Option<u64>,
+    max_memory: u64,
 }
 
 /// A call's entry in the registry, which is removed when this is dropped.
@@ -51,10 +61,18 @@ pub(super) struct Entry {
 }
 
 impl LiveCalls {
-    pub(super) fn add(&self, audit_id: &str, call: &Arc<Call>, datasource: Arc<str>, sql: Option<Arc<str>>) -> Entry {
-        let live = LiveCall { call: call.clone(), datasource, sql, state: State::Queued, began: Instant::now() };
-        self.0.lock().insert(audit_id.to_owned(), live);
-        Entry { calls: self.clone(), audit_id: audit_id.to_owned() }
+    pub(super) fn add(
+        &self,
+        record: &AuditRecord,
+        call: &Arc<Call>,
+        datasource: Arc<str>,
+        sql: Option<Arc<str>>,
+    ) -> Entry {
+        let (role, tool) = (record.role.clone(), record.tool.clone());
+        let live =
+            LiveCall { call: call.clone(), role, tool, datasource, sql, state: State::Queued, began: Instant::now() };
+        self.0.lock().insert(record.audit_id.clone(), live);
+        Entry { calls: self.clone(), audit_id: record.audit_id.clone() }
     }
 
     pub(super) fn count(&self, state: State) -> usize {
@@ -67,14 +85,24 @@ impl LiveCalls {
 
     /// The oldest first.
     pub(super) fn list(&self) -> Vec<CallInfo> {
-        let describe = |(audit_id, live): (&String, &LiveCall)| CallInfo {
-            audit_id: audit_id.clone(),
-            org: live.call.caller.org.clone(),
-            user: live.call.caller.user.clone(),
-            datasource: live.datasource.clone(),
-            sql: live.sql.clone(),
-            state: live.state,
-            elapsed_ms: live.began.elapsed().as_micros() as f64 / 1e3,
+        let describe = |(audit_id, live): (&String, &LiveCall)| {
+            let (Call { caller, limits, .. }, progress) = (&*live.call, live.call.progress.lock());
+            CallInfo {
+                audit_id: audit_id.clone(),
+                org: caller.org.clone(),
+                user: caller.user.clone(),
+                role: live.role.clone(),
+                tool: live.tool.clone(),
+                datasource: live.datasource.clone(),
+                sql: live.sql.clone(),
+                state: live.state,
+                elapsed_ms: live.began.elapsed().as_micros() as f64 / 1e3,
+                timeout_ms: limits.timeout().as_micros() as f64 / 1e3,
+                fuel: progress.usage.fuel,
+                max_fuel: limits.max_fuel(),
+                memory_bytes: progress.usage.memory_bytes,
+                max_memory: limits.max_memory(),
+            }
         };
         let mut calls: Vec<CallInfo> = self.0.lock().iter().map(describe).collect();
         calls.sort_by(|one, other| one.audit_id.cmp(&other.audit_id));

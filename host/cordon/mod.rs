@@ -30,6 +30,7 @@ mod watch;
 mod work;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::RwLock;
@@ -41,9 +42,12 @@ pub use builder::Builder;
 pub(crate) use datasource::LoadedDatasource;
 pub(crate) use deployment::Deployment;
 use deployment::Inputs;
+pub(crate) use deployment::Observer;
 use describe::Describe;
 pub(crate) use grant::Grant;
 pub use listing::{DatasourceInfo, Listing};
+pub(crate) use metrics::DROPPED_LOG_LINES;
+pub(crate) use recorder::Facts;
 use recorder::Recorder;
 pub use request::Request;
 use work::{Check, Query, Sql};
@@ -79,6 +83,7 @@ struct Host {
     live_calls: live::LiveCalls,
     audit_writer: AuditWriter,
     metrics: metrics::Metrics,
+    draining: AtomicBool,
     closing: CancellationToken,
     /// One for each call.
     tasks: TaskTracker,
@@ -119,7 +124,9 @@ impl Cordon {
     /// [`Builder::build`].
     pub fn reload(&self) -> Result<(), ConfigError> {
         let last = self.deployment();
-        let deployment = Deployment::new(&self.0.inputs, Some(&last)).inspect_err(|_| {
+        let deployment = Deployment::new(&self.0.inputs, Some(&last));
+        self.0.metrics.count_reload(deployment.is_ok());
+        let deployment = deployment.inspect_err(|_| {
             self.0.inputs.file.iter().for_each(|path| last.withdraw_by(path));
         })?;
         let is_same_store = match (&self.0.stored_orgs, &deployment.store) {
@@ -154,6 +161,24 @@ impl Cordon {
         for datasource in self.deployment().datasources.values() {
             _ = datasource.wait_until_loaded().await;
         }
+    }
+
+    /// Whether a load balancer should send calls here.
+    pub(crate) fn readiness(&self) -> Result<(), &'static str> {
+        if self.is_draining() {
+            return Err("draining");
+        }
+        let is_loaded = self.deployment().datasources.values().all(|datasource| datasource.engine.is_loaded());
+        is_loaded.then_some(()).ok_or("compiling")
+    }
+
+    /// Calls are still served, and their clients are asked to go elsewhere.
+    pub(crate) fn start_draining(&self) {
+        self.0.draining.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.0.draining.load(Ordering::Relaxed)
     }
 
     /// Waits until [`Self::shutdown`] is called.

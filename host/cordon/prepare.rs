@@ -7,7 +7,7 @@ use super::context::Context;
 use super::pipeline;
 use super::work::Sql;
 use crate::analysis::Analysis;
-use crate::call::Fault;
+use crate::call::{Fault, Stage};
 use crate::confine::{self, CTE_PREFIX, Confined};
 use crate::engine::{Assumptions, ReadCheck, Statement};
 use crate::envelope::{Column, Refusal};
@@ -82,7 +82,7 @@ impl Context {
             review.visibility = scopes.map(|scopes| scopes.bind(&review.catalog)).transpose()?;
             pipeline::review(&review, sql)
         });
-        reviewing.await
+        self.call.timed(Stage::Gates, reviewing).await
     }
 
     fn needs_catalog(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Makes a call's Envelope, and tells the log, the metrics and the audit trail about it: once, however it ends.
+//! Makes a call's Envelope, and tells the log, the metrics, the trace and the audit trail about it: once, however it ends.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,11 +7,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Cordon;
 use super::watch::Charge;
+use super::{Cordon, Grant, LoadedDatasource};
 use crate::audit::AuditRecord;
-use crate::call::{Call, Fault, Progress};
-use crate::caller::{Caller, Surface};
+use crate::call::{Call, Fault, Progress, Timed};
+use crate::caller::{Caller, Surface, TraceParent};
+use crate::dialect::Dialect;
 use crate::envelope::{Applied, Envelope, Refusal, RefusalKind, Status};
 use crate::input::MAX_SQL_BYTES;
 use crate::limits::Limits;
@@ -35,11 +36,21 @@ impl<T> From<T> for WorkOutput<T> {
 
 pub(super) type Outcome<T> = Result<WorkOutput<T>, Fault>;
 
+/// What metrics and traces need of a call, beside its audit record.
+pub(crate) struct Facts {
+    pub(crate) began: Instant,
+    /// None if its datasource was not found.
+    pub(crate) engine: Option<Dialect>,
+    pub(crate) plan: Option<String>,
+    pub(crate) stages: Vec<Timed>,
+    pub(crate) trace: Option<Arc<TraceParent>>,
+}
+
 /// Collects a call's audit record.
 pub(super) struct Recorder {
     cordon: Cordon,
     record: AuditRecord,
-    started: Instant,
+    facts: Facts,
     call: Option<Arc<Call>>,
     charge: Option<Arc<Charge>>,
     is_finished: bool,
@@ -73,22 +84,26 @@ impl Recorder {
         };
         let AuditRecord { audit_id, tool, org, user, surface, .. } = &record;
         tracing::info!(audit_id, tool, org, user, surface, "tool.start");
-        Self { cordon: cordon.clone(), record, started: Instant::now(), call: None, charge: None, is_finished: false }
+        let facts =
+            Facts { began: Instant::now(), engine: None, plan: None, stages: Vec::new(), trace: caller.trace.clone() };
+        Self { cordon: cordon.clone(), record, facts, call: None, charge: None, is_finished: false }
     }
 
-    pub(super) fn audit_id(&self) -> &str {
-        &self.record.audit_id
+    pub(super) fn record(&self) -> &AuditRecord {
+        &self.record
     }
 
-    pub(super) fn note_limits(&mut self, limits: &Limits, datasource: Option<&str>) {
+    pub(super) fn note_limits(&mut self, limits: &Limits, datasource: Option<&LoadedDatasource>) {
         self.record.limits = json!(limits);
-        if let Some(name) = datasource {
-            self.record.datasource = Some(name.to_owned());
+        if let Some(datasource) = datasource {
+            self.record.datasource = Some(datasource.name.to_string());
+            self.facts.engine = Some(datasource.engine.dialect());
         }
     }
 
-    pub(super) fn note_role(&mut self, role: Option<&str>) {
-        self.record.role = role.map(str::to_owned);
+    pub(super) fn note_grant(&mut self, grant: &Grant) {
+        self.record.role = grant.role().map(str::to_owned);
+        self.facts.plan = grant.org.as_ref().and_then(|org| org.settings.plan.clone());
     }
 
     /// It is settled when the call is answered, so that the Envelope, the audit trail and the quota agree.
@@ -126,11 +141,12 @@ impl Recorder {
     /// Also notes the outcome in the record.
     fn make_envelope<T>(&mut self, outcome: Outcome<T>) -> Envelope<T> {
         let progress = self.call.as_ref().map(|call| std::mem::take(&mut *call.progress.lock()));
-        let Progress { mut usage, findings, executed_sql, cancelled_with, .. } = progress.unwrap_or_default();
+        let Progress { mut usage, findings, executed_sql, cancelled_with, stages, .. } = progress.unwrap_or_default();
+        self.facts.stages = stages;
         let record = &mut self.record;
         record.run_ms = self.charge.take().map(|charge| charge.update(&self.cordon.0.meter, usage.fuel));
         (usage.elapsed_ms, usage.run_ms) =
-            (self.started.elapsed().as_micros() as f64 / 1e3, record.run_ms.unwrap_or(0.0));
+            (self.facts.began.elapsed().as_micros() as f64 / 1e3, record.run_ms.unwrap_or(0.0));
         (record.elapsed_ms, record.fuel, record.executed_sql) = (Some(usage.elapsed_ms), usage.fuel, executed_sql);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
         (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
@@ -166,8 +182,12 @@ impl Recorder {
         let record = std::mem::take(&mut self.record);
         let AuditRecord { audit_id, tool, org, datasource, outcome, limit, elapsed_ms, .. } = &record;
         tracing::info!(audit_id, tool, org, datasource, outcome, limit, elapsed_ms, "tool.end");
+        let deployment = self.cordon.deployment();
         if record.surface != Surface::Admin.name() {
-            self.cordon.0.metrics.count(&record);
+            self.cordon.0.metrics.count(&record, &self.facts, &deployment);
+        }
+        if let Some(observe) = &self.cordon.0.inputs.observer {
+            observe(&record, &self.facts, &deployment);
         }
         self.cordon.0.audit_writer.record(record)
     }

@@ -12,8 +12,8 @@ use super::watch::Charge;
 use super::work::Work;
 use super::{Cordon, Request, pipeline};
 use crate::admission::{Slot, SlotRequest};
-use crate::call::{BEHIND_OWN_CALLS, Call, Fault};
-use crate::caller::Caller;
+use crate::call::{BEHIND_OWN_CALLS, Call, Fault, Stage};
+use crate::caller::{Caller, Surface};
 use crate::envelope::{Envelope, Refusal, RefusalKind, Usage};
 use crate::limits::{Deadline, Origin, Stop};
 
@@ -29,7 +29,7 @@ impl Cordon {
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let sql = request.body.sql().map(|sql| &*sql.text);
         let recorder = Recorder::start(self, &request.caller, request.body.tool(), request.datasource.as_deref(), sql);
-        let audit_id = recorder.audit_id().to_owned();
+        let audit_id = recorder.record().audit_id.clone();
         let (reply, answer) = oneshot::channel();
         self.0.tasks.spawn(pipeline::call(self.clone(), request, recorder, cancel, reply));
         let lost = || Envelope { refusal: Some(Refusal::internal()), ..Envelope::bare(audit_id, Usage::default()) };
@@ -44,7 +44,7 @@ impl Cordon {
         cancel: CancellationToken,
     ) -> Result<Context, Fault> {
         let grant = self.grant(caller).await?;
-        recorder.note_role(grant.role());
+        recorder.note_grant(&grant);
         let pinned = match pinned.as_deref().filter(|pinned| pinned.is_complete) {
             Some(pinned) => pinned,
             None => &self.pin_for(&grant).await,
@@ -52,7 +52,7 @@ impl Cordon {
         let datasource = grant.datasource(datasource.as_deref());
         let found = datasource.as_deref().ok().map(Arc::as_ref);
         let limits = grant.limits_on(pinned, found).lowered_by(lower, Origin::Flag);
-        recorder.note_limits(&limits, found.map(|found| &*found.name));
+        recorder.note_limits(&limits, found);
         let size = work.sql().map_or(Ok(()), |sql| sql.check_size().inspect(|()| recorder.note_params(&sql.params)));
         let datasource = datasource?;
         size?;
@@ -74,17 +74,18 @@ impl Cordon {
         let call = Arc::new(Call { session, ..Call::new(caller, limits, stop, self.0.resources.clone()) });
         recorder.note_call(&call);
         let sql = work.sql().map(|sql| sql.text.clone());
-        let live = self.0.live_calls.add(recorder.audit_id(), &call, datasource.name.clone(), sql);
+        let live = self.0.live_calls.add(recorder.record(), &call, datasource.name.clone(), sql);
         let scopes = datasource.scopes_with(grant.scopes_on(&datasource.name));
         Ok(Context { grant, datasource, scopes, call, live, charge: Default::default(), prepared: Default::default() })
     }
 
     /// Waits for one of the organisation's slots, and for the audit trail if that is required. A call that gets
-    /// this far is charged.
+    /// this far is charged, unless it is an admin's or `doctor`'s.
     pub(super) async fn admit<W: Work>(&self, context: &Context, recorder: &mut Recorder) -> Result<Slot, Fault> {
         let (Context { grant, call, .. }, meter) = (context, &self.0.meter);
         let org = &call.caller.org;
-        if !W::IS_DIAGNOSTIC {
+        let is_charged = !W::IS_DIAGNOSTIC && call.caller.surface != Surface::Admin;
+        if is_charged {
             call.wait_for(meter.check(org, grant.rate(), grant.quota()), METERING).await??;
         }
         let request = SlotRequest {
@@ -93,12 +94,12 @@ impl Cordon {
             max_concurrent: call.limits.max_concurrent(),
             max_queued: grant.deployment.capacity.max_queued,
         };
-        let slot = call.wait_for(self.0.admission.admit(request), BEHIND_OWN_CALLS).await??;
+        let slot = call.timed(Stage::Queue, call.wait_for(self.0.admission.admit(request), BEHIND_OWN_CALLS)).await??;
         context.live.set(State::Running);
         call.wait_for(recorder.record_start(), AUDITING).await??;
         // The calls before it may have been stopped by a suspension that this one has yet to notice.
         call.wait_for(self.check_again(context), METERING).await??;
-        if !W::IS_DIAGNOSTIC {
+        if is_charged {
             call.wait_for(meter.charge_call(org, grant.quota()), METERING).await??;
             recorder.note_charge(context.charge.get_or_init(|| Charge::begin(call).into()));
         }

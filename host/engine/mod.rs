@@ -44,7 +44,7 @@ pub(crate) use location::{Files, Location, OwnDatabase};
 pub(crate) use plan::{Loop, Plan};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
-pub(crate) use remote::ConnectionLimit;
+pub(crate) use remote::{ConnectionLimit, count_connections};
 pub(crate) use server::Server;
 pub(crate) use session::Session;
 pub(crate) use sqlite::share_with_native_sqlite;

@@ -44,14 +44,14 @@ pub(crate) async fn serve(listener: TcpListener, routes: Router, cordon: &Cordon
                     None => tokio::time::sleep(PAUSE_WHILE_FULL).await,
                 }
             };
-            let (routes, registry, handle) =
-                (TowerToHyperService::new(routes.clone()), registry.clone(), entry.clone());
+            let (routes, registry, handle, host) =
+                (TowerToHyperService::new(routes.clone()), registry.clone(), entry.clone(), cordon.clone());
             let service = service_fn(move |mut request: Request<Incoming>| {
                 request.extensions_mut().insert(handle.clone());
-                let registry = registry.clone();
+                let (registry, host) = (registry.clone(), host.clone());
                 routes.call(request).map_ok(move |mut response| {
                     // A connection that is never idle for long must give up its place too.
-                    if registry.is_full() {
+                    if registry.is_full() || host.is_draining() {
                         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
                     }
                     response

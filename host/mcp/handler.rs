@@ -16,7 +16,7 @@ use super::Server;
 use super::http::Cancellable;
 use super::reply::Reply;
 use super::tools::Definition;
-use crate::caller::Caller;
+use crate::caller::{Caller, TraceParent};
 use crate::{Listing, Refusal, RefusalKind};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
@@ -66,7 +66,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (cordon, caller) = (&self.server.cordon, self.caller(&context)?);
+        let (cordon, caller) =
+            (&self.server.cordon, &Caller { trace: trace_parent(&context), ..self.caller(&context)?.clone() });
         let arguments = request.arguments.unwrap_or_default();
         let grant = match cordon.grant(caller).await {
             Ok(grant) => grant,
@@ -103,6 +104,16 @@ impl Handler {
         let caller = self.stdio_caller.as_ref().or_else(over_http);
         caller.ok_or_else(|| ErrorData::invalid_request("the caller is not identified", None))
     }
+}
+
+/// The message's own comes before that of the HTTP request, which can carry several messages.
+fn trace_parent(context: &RequestContext<RoleServer>) -> Option<Arc<TraceParent>> {
+    let read = |get: &dyn Fn(&str) -> Option<String>| {
+        Some(TraceParent { parent: get("traceparent")?, state: get("tracestate") })
+    };
+    let in_meta = |name: &str| Some(context.meta.get(name)?.as_str()?.to_owned());
+    let in_header = |name: &str| Some(context.extensions.get::<Parts>()?.headers.get(name)?.to_str().ok()?.to_owned());
+    read(&in_meta).or_else(|| read(&in_header)).map(Arc::new)
 }
 
 fn server_info() -> Implementation {

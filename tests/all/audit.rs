@@ -101,8 +101,9 @@ fn when_the_store_fails_rows_go_to_a_file_with_one_warning_and_queries_go_on() {
     fs::remove_file(site.path("trail.db")).unwrap();
     server.ask("tools/call", execute("SELECT 1", "shop"));
     site.logged("the audit store takes rows again", 1);
+    site.logged("moved rows from the fallback file", 1);
     assert_eq!(site.log().iter().filter(|event| event["level"] != "INFO").count(), 1);
-    assert_eq!(site.audit(&[]).len(), 1);
+    assert_eq!(site.audit(&[]).len(), 4);
 }
 
 #[test]

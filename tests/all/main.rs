@@ -23,6 +23,7 @@ mod limits;
 mod live_writer;
 mod mcp;
 mod oidc;
+mod operating;
 mod params;
 mod reading;
 mod released;

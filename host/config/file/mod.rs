@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue};
 use super::access::Period;
 use super::check::without_value;
 use super::interpolate::Expander;
-use super::{Admin, Config, ConfigError, Datasource, Http, Oidc, StoreSettings, Tool};
+use super::{Admin, Config, ConfigError, Datasource, Http, Oidc, StoreSettings, Telemetry, Tool};
 use crate::admission::Capacity;
 use crate::audit::Audit;
 use crate::dialect::Dialect;
@@ -61,6 +61,8 @@ struct Document {
     oidc: Option<Spanned<Oidc>>,
     #[serde(default)]
     http: Http,
+    #[serde(default)]
+    telemetry: Telemetry,
 }
 
 #[derive(Deserialize)]
@@ -173,6 +175,7 @@ impl Reader<'_> {
             org_limits: document.org_limits.and_then(|section| self.org_limits(&section.url)),
             oidc: document.oidc.map(|section| self.oidc(section)),
             http: document.http,
+            telemetry: document.telemetry,
             ..Config::default()
         };
         self.add_tenants(&mut config, [document.orgs, document.plans, document.roles]);

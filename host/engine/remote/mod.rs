@@ -27,12 +27,12 @@ pub(super) use catalog::{CatalogQueries, CatalogRows, SearchPath};
 pub(super) use driver::feed_replies;
 pub(super) use driver::{CAN_WRITE, Driver, Task, concern_about_writes, probe_for_writes};
 pub(super) use metered::{Meter, Metered};
-pub(crate) use pool::ConnectionLimit;
+pub(crate) use pool::{ConnectionLimit, count_connections};
 use pool::{Lease, Pool};
 
 use super::session::catalog_key;
 use super::{Engine, Function, Server, Statement};
-use crate::call::{Call, Fault};
+use crate::call::{Call, Fault, Stage};
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows, Value};
 use crate::schema::{Catalog, TableInfo};
@@ -63,8 +63,8 @@ impl<D: Driver> Remote<D> {
     }
 
     async fn execute(&self, call: &Call, task: &Task<'_>) -> Result<Rows, Fault> {
-        let lease = self.pool.lease(call).await?;
-        let mut connection = call.wait_for(self.open(call, &lease), CONNECTING).await??;
+        let lease = call.timed(Stage::Pool, self.pool.lease(call)).await?;
+        let mut connection = call.timed(Stage::Connect, call.wait_for(self.open(call, &lease), CONNECTING)).await??;
         call.stop.check().map_err(|stopped| call.stopped(stopped))?;
         let outcome = call.stop.or(self.driver.run(&mut connection, task)).await;
         let outcome = outcome.unwrap_or_else(|stopped| Err(call.stopped(stopped)));

@@ -69,6 +69,15 @@ pub(super) struct Lease {
     _permits: [Permit; 2],
 }
 
+/// Those in use and those that are idle, on all servers.
+pub(crate) fn count_connections() -> [u64; 2] {
+    let servers: Vec<_> = SERVERS.lock().values().filter_map(Weak::upgrade).collect();
+    servers.iter().fold([0, 0], |[in_use, idle], server| {
+        let state = server.state.lock();
+        [in_use + state.leases, idle + state.idle.len() as u64]
+    })
+}
+
 impl ConnectionLimit {
     pub(crate) fn unbounded() -> Arc<Self> {
         Arc::new(Self { max: UNBOUNDED.into(), leases: 0.into(), in_use: FairSemaphore::new(UNBOUNDED) })

@@ -61,11 +61,19 @@ pub(super) async fn serve(server: Server, listener: TcpListener) -> io::Result<(
         .route(&format!("{METADATA_PATH}/mcp"), get(resource_metadata))
         .layer(middleware::from_fn_with_state(cordon.clone(), origin::check))
         .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
         .with_state(site);
 
     tracing::info!("serving MCP at http://{address}/mcp");
     connections::serve(listener, routes, &cordon).await;
     Ok(())
+}
+
+async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    match site.cordon.readiness() {
+        Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
+        Err(state) => (StatusCode::SERVICE_UNAVAILABLE, format!("{state}\n")),
+    }
 }
 
 /// For the operator alone: the figures show how busy other tenants are.

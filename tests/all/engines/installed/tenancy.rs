@@ -145,3 +145,11 @@ fn soak_usage_equals_the_audit_trails_sums() {
         assert!(tenant % 3 != 1 || calls <= 2 * 20, "each host passes a quota by at most that quota");
     }
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn sums_follow_a_shared_trail() {
+    let server = Server::start(Kind::Postgres);
+    let site = crate::operating::site("", &format!("[audit]\nurl = {:?}", server.url()));
+    crate::operating::calls::sums_follow_the_trail(&crate::support::admin::Operated::start(&site));
+}
