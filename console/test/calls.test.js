@@ -79,7 +79,7 @@ pageTest("Usage charts the calls, sets them against the quota, and leads into th
   await open("/usage");
   await region(page, "Most costly organisations").getByRole("link", { name: "charted" }).click();
   await see(page.getByRole("meter", { name: "Calls" }), "4 of 5,000");
-  await see(region(page, "Share of the quota, estimated from the trail"), /^Calls0.1%$/);
+  await see(region(page, "Share of the quota"), /^Calls0.1%$/);
   await see(region(page, "Calls"), /^Answered3$/);
   await see(region(page, "Refusals by kind"), /^permission1$/);
   assert.equal(await page.locator("canvas").count(), 5);

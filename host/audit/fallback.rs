@@ -3,7 +3,7 @@
 //! Several processes can share the file, so each change holds its lock. So can several stores, so a line names its own.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -142,8 +142,11 @@ impl Fallback {
 
 fn append(path: &Path, lines: &str) -> io::Result<()> {
     os::create_private_parent(path)?;
-    let mut file = os::private_file().append(true).create(true).open(path)?;
+    let mut file = os::private_file().read(true).append(true).create(true).open(path)?;
     // Where files cannot be locked, nothing is restored either.
     _ = file.lock();
-    file.write_all(lines.as_bytes())
+    // A full disk can have left half a line, which must not spoil the next.
+    let mut last = [b'\n'];
+    _ = file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last));
+    file.write_all([if last == [b'\n'] { "" } else { "\n" }, lines].concat().as_bytes())
 }

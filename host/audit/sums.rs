@@ -15,7 +15,7 @@ pub(crate) enum Grouping {
 
 const SUMS: &str = "'calls', count(*), 'refused', sum(CASE WHEN outcome IN ('ok', 'started') THEN 0 ELSE 1 END),
     'elapsed_ms', coalesce(sum(elapsed_ms), 0), 'longest_ms', coalesce(max(elapsed_ms), 0),
-    'run_ms', coalesce(sum(run_ms), 0), 'fuel', coalesce(sum(fuel), 0)";
+    'charged', count(run_ms), 'run_ms', coalesce(sum(run_ms), 0), 'fuel', coalesce(sum(fuel), 0)";
 
 impl Grouping {
     /// A query that gives each group as JSON, with its parameters. What admins did is left out.

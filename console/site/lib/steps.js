@@ -37,7 +37,7 @@ export function periodNow(per) {
 /** @param {SeriesRow} row */
 export const isRefused = (row) => row.outcome !== "ok" && row.outcome !== "started";
 
-/** @type {(rows: SeriesRow[], key: "calls" | "elapsed_ms" | "run_ms" | "fuel") => number} */
+/** @type {(rows: SeriesRow[], key: "calls" | "charged" | "elapsed_ms" | "run_ms" | "fuel") => number} */
 export const sum = (rows, key) => rows.reduce((total, row) => total + (row[key] ?? 0), 0);
 
 /** @param {SeriesRow[]} rows */

@@ -84,7 +84,7 @@
  * @property {Quota | null} quota
  */
 
-/** @typedef {Amounts & {time: string, outcome: string, elapsed_ms: number, longest_ms: number}} SeriesRow */
+/** @typedef {Amounts & {time: string, outcome: string, charged: number, elapsed_ms: number, longest_ms: number}} SeriesRow */
 /** @typedef {{step_seconds: number, series: SeriesRow[]}} Series */
 /** @typedef {Amounts & {org: string, sql: string | null, refused: number, longest_ms: number, audit_id: string}} Cost */
 

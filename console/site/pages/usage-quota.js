@@ -33,13 +33,13 @@ function History({ org, quota }) {
   };
   /** @param {Step[]} steps */
   const show = (steps) => html`
-    <${Chart} title="Share of the quota, estimated from the trail" shape="lines" starts=${steps.map((step) => step.start)}
+    <${Chart} title="Share of the quota" shape="lines" starts=${steps.map((step) => step.start)}
       lines=${shares(steps, quota)} format=${(/** @type {number | null} */ share) => percent(share ?? 0, 100)} />`;
   return html`<${Loaded} load=${useLoad(load, [org, quota])} show=${show} />`;
 }
 
 /**
- * Running totals in percent. The sums do not say which calls were charged, so this counts the outcomes that have run time.
+ * Running totals in percent.
  * @param {Step[]} steps
  * @param {Quota} quota
  */
@@ -48,7 +48,7 @@ function shares(steps, quota) {
     const limit = quota[key];
     if (!limit) return [];
     let total = 0;
-    const values = steps.map(({ rows }) => ((total += sum(rows.filter((row) => row.run_ms > 0), key)) / limit) * 100);
+    const values = steps.map(({ rows }) => ((total += sum(rows, key === "calls" ? "charged" : key)) / limit) * 100);
     return [{ label, colour: COLOURS[key], values, overall: values.at(-1) }];
   });
 }

@@ -53,6 +53,11 @@ impl<S> Running<S> {
         let spent = std::mem::replace(&mut self.fuel_left, fuel_left).saturating_sub(fuel_left);
         *self.call.progress.lock().usage.fuel.get_or_insert(0) += spent;
     }
+
+    fn report_memory(&self, limiter: &Limiter) {
+        let usage = &mut self.call.progress.lock().usage;
+        usage.memory_bytes = usage.memory_bytes.max(Some(limiter.memory_bytes()));
+    }
 }
 
 impl<S> Imports<S> {
@@ -70,8 +75,7 @@ impl<S> Imports<S> {
         self.scratch = Scratch::new(0);
         let mut running = self.running.take().context("the guest was not running")?;
         running.report_fuel(fuel_left);
-        let usage = &mut running.call.progress.lock().usage;
-        usage.memory_bytes = usage.memory_bytes.max(Some(self.limiter.memory_bytes()));
+        running.report_memory(&self.limiter);
         Ok((running.snapshot, self.limiter.host_memory.take()))
     }
 
@@ -86,7 +90,9 @@ impl<S: Send + 'static> Limited for Imports<S> {
     }
 
     fn on_tick(&mut self, fuel_left: u64) -> Result<(), Stopped> {
-        self.running.as_mut().map_or(Ok(()), |running| running.take_turn(fuel_left))
+        let Some(running) = &mut self.running else { return Ok(()) };
+        running.report_memory(&self.limiter);
+        running.take_turn(fuel_left)
     }
 }
 

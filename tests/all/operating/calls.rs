@@ -13,11 +13,13 @@ fn ps_lists_a_runaway_and_kill_stops_it() {
     let with_token = |token: &str, arguments: &[&str]| {
         Run::of(command(arguments).args(["--admin", &host.admin]).env("SQLCORDON_ADMIN_TOKEN", token))
     };
+    assert_eq!(host.outcome("acme"), "ok");
     let running = host.mcp.begin("acme", execute(&format!("{RUNAWAY} -- \u{1b}[2J"), "app"));
     let listed = || with_token("root", &["ps", "--format=json"]).json();
     eventually("it has used fuel", || listed()[0]["fuel"].as_u64() > Some(0));
     let call = &listed()[0];
     assert_eq!(json!([call["org"], call["state"], call["timeout_ms"]]), json!(["acme", "running", 600_000.0]));
+    eventually("its memory shows", || listed()[0]["memory_bytes"].as_u64() > Some(0));
     let (id, table) = (call["audit_id"].as_str().unwrap(), with_token("root", &["ps"]).stdout);
     assert!(table.contains(id) && !table.contains('\u{1b}'), "{table}");
     assert_eq!(with_token("root", &["ps", "--org=zenith", "--format=json"]).json(), json!([]));

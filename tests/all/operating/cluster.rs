@@ -84,7 +84,7 @@ fn rows_of_the_fallback_file_go_back_into_their_own_store() {
     let (trail, fallback) = (site.path("trail"), site.path("trail.jsonl"));
     fs::create_dir(&trail).unwrap();
     let others = "{\"audit_id\": \"1\", \"store\": \"another\"}\n{\"audit_id\": \"cut o\n";
-    fs::write(&fallback, others).unwrap();
+    fs::write(&fallback, others.trim_end()).unwrap();
     let host = Operated::start(&site);
     assert_eq!(host.outcome("acme"), "audit_unavailable");
     eventually("its start and its end are in the file", || host.metrics().contains("audit_fallback_rows_total 2"));
