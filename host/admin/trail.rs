@@ -17,7 +17,6 @@ use crate::caller::MOST_TAGS;
 const HOUR: u64 = 3600;
 const LONGEST_STEP: u64 = 366 * 24 * HOUR;
 const MOST_STEPS: u64 = 1000;
-/// How far back sums go by default.
 const A_DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// Parameters, with the columns that must equal them.
@@ -51,12 +50,11 @@ pub(super) async fn usage(State(cordon): State<Cordon>, mut parameters: Paramete
 }
 
 pub(super) async fn series(State(cordon): State<Cordon>, mut parameters: Parameters) -> Result<Json<Value>, Error> {
-    let (mut filter, now) = (filter(&mut parameters)?, Timestamp::now());
+    let mut filter = filter(&mut parameters)?;
     let step =
         parameters.parse("step", humantime::parse_duration)?.map_or(HOUR, |step| step.as_secs().min(LONGEST_STEP));
     parameters.finish("limit")?;
-    let since = *filter.since.get_or_insert(now - A_DAY);
-    let span = filter.until.unwrap_or(now).duration_since(since).as_secs().max(0).unsigned_abs();
+    let span = limit_to_a_day_by_default(&mut filter).as_secs().max(0).unsigned_abs();
     if step == 0 || span / step > MOST_STEPS {
         return Err(Error::invalid(
             "step",
@@ -74,7 +72,7 @@ pub(super) async fn series(State(cordon): State<Cordon>, mut parameters: Paramet
 
 pub(super) async fn costliest(State(cordon): State<Cordon>, mut parameters: Parameters) -> Result<Json<Value>, Error> {
     let mut filter = filter(&mut parameters)?;
-    filter.since.get_or_insert(Timestamp::now() - A_DAY);
+    limit_to_a_day_by_default(&mut filter);
     let by = match parameters.text("by").as_deref() {
         None | Some("sql") => Grouping::Statement,
         Some("org") => Grouping::Org,
@@ -82,6 +80,12 @@ pub(super) async fn costliest(State(cordon): State<Cordon>, mut parameters: Para
     };
     let (size, trail) = (parameters.finish("limit")?, open(&cordon).await?);
     Ok(Json(json!({"costliest": read(move || trail.sums(&filter, by, size)).await?})))
+}
+
+/// Gives the time that the filter then covers.
+fn limit_to_a_day_by_default(filter: &mut Filter) -> SignedDuration {
+    let until = filter.until.unwrap_or_else(Timestamp::now);
+    until.duration_since(*filter.since.get_or_insert(until - A_DAY))
 }
 
 fn filter(parameters: &mut Parameters) -> Result<Filter, Error> {

@@ -35,12 +35,18 @@ const SPELLING: Spelling = Spelling {
 pub(super) struct SharedTrail {
     link: Arc<PostgresLink>,
     name: String,
+    id: String,
     retention: Option<Duration>,
 }
 
 impl SharedTrail {
     pub(super) fn new(server: &Server, retention: Option<Duration>) -> Result<Self, String> {
-        Ok(Self { link: PostgresLink::new(server, include_str!("postgres.sql"))?, name: server.to_string(), retention })
+        Ok(Self {
+            link: PostgresLink::new(server, include_str!("postgres.sql"))?,
+            name: server.to_string(),
+            id: server.id(),
+            retention,
+        })
     }
 
     fn select<T: DeserializeOwned>(&self, sql: String, parameters: Vec<String>) -> Result<Vec<T>, BoxError> {
@@ -70,6 +76,10 @@ impl AuditSink for SharedTrail {
 impl Store for SharedTrail {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn id(&self) -> String {
+        self.id.clone()
     }
 
     fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError> {

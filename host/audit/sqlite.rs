@@ -86,6 +86,13 @@ impl Store for TrailFile {
         self.path.clone().unwrap_or_default().display().to_string()
     }
 
+    fn id(&self) -> String {
+        let path = self.path.as_deref().and_then(|path| std::path::absolute(path).ok()).unwrap_or_default();
+        // The file, and even its folder, may not exist yet.
+        let resolve = |folder: &Path| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?));
+        path.ancestors().skip(1).find_map(resolve).unwrap_or_default().display().to_string()
+    }
+
     fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError> {
         let (matches, parameters) = filter.to_sql(&SPELLING);
         let sql =

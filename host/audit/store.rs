@@ -15,6 +15,9 @@ pub(crate) trait Store: AuditSink {
     /// Where it is, without any secret.
     fn name(&self) -> String;
 
+    /// Tells it from every other store, whichever process asks.
+    fn id(&self) -> String;
+
     /// The newest `most` matching rows, oldest first.
     fn list(&self, filter: &Filter, most: u32) -> Result<Vec<AuditRecord>, BoxError>;
 

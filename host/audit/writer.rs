@@ -58,7 +58,7 @@ impl AuditWriter {
             Some(sink) => (sink, None),
             None => settings.store().map(|store| (store.clone() as _, Some(store))).map_err(io::Error::other)?,
         };
-        let fallback = Fallback::new(settings.fallback_paths(), store.as_ref().map(|store| store.name()));
+        let fallback = Fallback::new(settings.fallback_paths(), store.as_ref().map(|store| store.id()));
         let shared = Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), fallback });
         let theirs = shared.clone();
         let writer = thread::Builder::new()

@@ -59,10 +59,8 @@ impl Default for Metrics {
     }
 }
 
-/// The encoder writes a value as it is.
 fn labels(pairs: &[(&'static str, Option<&str>)]) -> Labels {
-    let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    pairs.iter().map(|(name, value)| (*name, escape(value.unwrap_or_default()))).collect()
+    pairs.iter().map(|(name, value)| (*name, value.unwrap_or_default().to_owned())).collect()
 }
 
 impl Metrics {

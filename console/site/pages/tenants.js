@@ -48,7 +48,7 @@ function List({ query: { search, after }, host }) {
   /** @param {{orgs: ListedOrg[], next: string | null}} answer */
   const show = ({ orgs, next }) => {
     if (!orgs.length && (search || after)) return html`<${Empty} title="No organisation matches">Try a shorter part of its name.<//>`;
-    if (!orgs.length) return html`<${Empty} title="No organisations yet">Create one, and then issue a token for its agent.<//>`;
+    if (!orgs.length) return html`<${Empty} title="No organisations yet">Each agent or customer gets one, with tokens of its own.<//>`;
     return html`
       <${Table} rows=${orgs} columns=${COLUMNS} id=${target} target=${target} />
       <${Pager} key=${search} name="after" cursor=${after} next=${next} labels=${["First", "Previous", "Next"]}>

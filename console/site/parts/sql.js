@@ -13,8 +13,12 @@ const TOKEN = new RegExp(`(--[^\\n]*|'[^']*'|"[^"]*"|\`[^\`]*\`|\\b(?:${KEYWORDS
 const MAX_COLOURED = 20_000;
 const MAX_IN_LINE = 300;
 
-/** @param {string} sql */
-function colour(sql) {
+// These would let a tenant hide or reorder what the operator reads.
+const INVISIBLE = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}]/gu;
+
+/** @param {string} text */
+function colour(text) {
+  const sql = text.replace(INVISIBLE, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
   const parts = sql.slice(0, MAX_COLOURED).split(TOKEN);
   return [...parts.map((part, index) => (index % 2 ? html`<span class=${kindOf(part)}>${part}</span>` : part)), sql.slice(MAX_COLOURED)];
 }

@@ -13,6 +13,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::dialect::Dialect;
@@ -113,6 +114,13 @@ impl Server {
     pub(in crate::engine) fn addresses(&self) -> String {
         let address = |host: &Host| format!("{}:{:?}", host.name, host.port.or(self.default_port()));
         self.hosts.iter().map(address).chain(self.text("socket").map(str::to_owned)).collect::<Vec<_>>().join(",")
+    }
+
+    /// Equal for strings under which a table's bare name means the same table. It holds no secret.
+    pub(crate) fn id(&self) -> String {
+        let search_path = ["user", "schema", "options"].map(|name| self.text(name));
+        let digest = Sha256::digest(format!("{} {search_path:?}", self.addresses()));
+        format!("{self} #{}", hex::encode(&digest[..8]))
     }
 
     pub(in crate::engine) fn database(&self) -> Option<&str> {

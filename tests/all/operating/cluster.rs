@@ -97,3 +97,18 @@ fn rows_of_the_fallback_file_go_back_into_their_own_store() {
     assert_eq!(outcomes, json!(["ok", "audit_unavailable"]));
     assert_eq!(fs::read_to_string(fallback).unwrap(), others);
 }
+
+#[test]
+fn a_store_is_known_by_where_it_is_and_not_by_how_that_was_typed() {
+    let shared = Site::new("");
+    let [one, other] =
+        [(); 2].map(|()| site("", &format!("[audit]\nurl = 'trail'\nfallback = {:?}", shared.path("rows"))));
+    let query_inside = |site: &Site| {
+        Run::of(site.command(&["query", "app", "SELECT 1", "--config=sqlcordon.toml"]).current_dir(&site.0)).code
+    };
+    fs::create_dir(one.path("trail")).unwrap();
+    assert_eq!([&one, &other].map(query_inside), [Some(0); 2]);
+    fs::remove_dir(one.path("trail")).unwrap();
+    one.run(&["query", "app", "SELECT 2"]);
+    assert_eq!([one, other].map(|site| site.audit(&[]).len()), [2, 1]);
+}
