@@ -213,6 +213,11 @@ impl Fault {
         Self { raw: Some(raw.into().into()), ..refusal.into() }
     }
 
+    /// Whether the engine's own words start with this code.
+    pub(crate) fn has_code(&self, code: &str) -> bool {
+        self.raw.as_ref().is_some_and(|raw| raw.starts_with(code))
+    }
+
     pub(crate) fn outdated() -> Self {
         Self { is_outdated: true, ..Refusal::misjudged().into() }
     }

@@ -161,7 +161,7 @@ impl Driver for Clickhouse {
         // It lists the queries that it found, so an empty answer shows that ours is gone.
         match self.ask(*host, &format!("KILL QUERY WHERE query_id = '{query_id}' ASYNC")).await {
             Ok(found) => found.is_empty(),
-            Err(fault) if fault.raw.as_ref().is_some_and(|raw| raw.starts_with(NOTHING_TO_KILL)) => true,
+            Err(fault) if fault.has_code(NOTHING_TO_KILL) => true,
             // Where the account may not kill, there is only the closed request.
             Err(fault) => fault.refusal.kind == RefusalKind::Permission && (*cancels_on_close || *was_sending),
         }

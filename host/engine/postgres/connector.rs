@@ -74,10 +74,8 @@ impl Connector {
             (_, Mode::Prefer) => (SslMode::Prefer, (!self.options.verifies).then_some(SslMode::Disable)),
             (_, Mode::Require(_)) => (SslMode::Require, None),
         };
-        let may_mend = |fault: &Fault| {
-            fault.refusal.fix.is_some_and(|fix| fix.step == Step::Tls)
-                || fault.raw.as_ref().is_some_and(|raw| raw.starts_with("28000"))
-        };
+        let may_mend =
+            |fault: &Fault| fault.refusal.fix.is_some_and(|fix| fix.step == Step::Tls) || fault.has_code("28000");
         match (self.log_in(target, first).await, second) {
             (Err(fault), Some(second)) if may_mend(&fault) => self.log_in(target, second).await.map_err(|later| {
                 let step = |fault: &Fault| fault.refusal.fix.map(|fix| fix.step);

@@ -117,7 +117,7 @@ impl Driver for Postgres {
         }
         let may_be_raw = session.connection.is_sql_ascii && task.params.is_empty();
         match session.run(task, false).await {
-            Err(fault) if may_be_raw && fault.raw.as_ref().is_some_and(|raw| raw.starts_with(NOT_UTF8)) => {
+            Err(fault) if may_be_raw && fault.has_code(NOT_UTF8) => {
                 session.connection.client.batch_execute("ROLLBACK").await.map_err(|error| classify(&error, ""))?;
                 self.begin(session, task.deadline).await?;
                 session.run(task, true).await
