@@ -91,7 +91,8 @@ pub(crate) struct Findings {
     /// All of them, for the audit trail.
     pub(crate) verdicts: Vec<Verdict>,
     pub(crate) warnings: Vec<Verdict>,
-    pub(crate) rewrite: Option<Applied>,
+    /// Their rewrites and redactions, in order.
+    pub(crate) applied: Vec<Applied>,
 }
 
 impl Call {

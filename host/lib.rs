@@ -20,7 +20,7 @@
 //! The only foreign types in this API are those of `serde` 1, `serde_json` 1 and `tokio` 1.
 
 #![cfg_attr(
-    not(all(feature = "cli", feature = "mcp", feature = "all-engines")),
+    not(all(feature = "cli", feature = "mcp", feature = "oci", feature = "all-engines")),
     allow(dead_code, unused_imports, reason = "some internals serve only those")
 )]
 

@@ -1,10 +1,12 @@
 //! What each name in a statement stands for, by its place in the text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sqlparser::ast::{Ident, Statement};
 use sqlparser::tokenizer::{Location, TokenWithSpan};
+
+use super::ColumnName;
 
 /// A statement with its names resolved. The tree is deep, so only a worker thread may drop it.
 pub(crate) struct Parsed {
@@ -25,6 +27,8 @@ pub(crate) struct Bindings {
     pub(crate) implicit: Vec<(Ident, Origin)>,
     /// Names that stand for a whole row, with the place of its table.
     pub(crate) rows: BTreeMap<Location, Location>,
+    /// They are noted only if this is not None.
+    pub(super) references: Option<References>,
 }
 
 /// What the name of a table stands for.
@@ -44,4 +48,31 @@ pub(crate) struct Origin {
     /// Where the table's name starts.
     pub(crate) table: Location,
     pub(crate) column: Arc<str>,
+}
+
+/// What the [structure](super::Structure) of a statement needs beyond that. A source is an item of a FROM clause, and
+/// is known by [its place](super::clauses::place_of_source).
+#[derive(Default)]
+pub(super) struct References {
+    pub(super) names: BTreeMap<Location, Reference>,
+    /// For each source that is a table, its places among the analysis's tables. A recursive CTE gives it several.
+    pub(super) uses: BTreeMap<Location, Vec<usize>>,
+    /// The pairs that USING or NATURAL makes equal, by the source of the second.
+    pub(super) shared: BTreeMap<Location, BTreeSet<[SourceColumn; 2]>>,
+}
+
+/// What the name of a column stands for.
+pub(super) struct Reference {
+    /// None unless that is certain.
+    pub(super) column: Option<SourceColumn>,
+    /// Whether any column may have that name.
+    pub(super) has_candidates: bool,
+    /// The columns of tables that it may be made from.
+    pub(super) feeds: Vec<ColumnName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SourceColumn {
+    pub(super) source: Location,
+    pub(super) name: Arc<str>,
 }

@@ -35,7 +35,7 @@ pub(super) fn depends_on_server(dialect: Dialect) -> bool {
 }
 
 /// The catalog's table that `name` stands for.
-pub(super) fn find_table(dialect: Dialect, catalog: &Catalog, name: &[Ident]) -> Option<usize> {
+pub(crate) fn find_table(dialect: Dialect, catalog: &Catalog, name: &[Ident]) -> Option<usize> {
     let (table, qualifiers) = name.split_last()?;
     let is = |written: &Ident, stored: &str| key(dialect, written) == stored_key(dialect, stored);
     let in_schema = |is_wanted: &dyn Fn(&str) -> bool| {

@@ -79,7 +79,7 @@ pub(super) enum Verb {
   sqlcordon precompile
   SQLCORDON_CACHE_DIR=/var/cache/sqlcordon sqlcordon precompile --config sqlcordon.toml")]
     Precompile(precompile::Arguments),
-    /// Write, inspect and test wasm gates
+    /// Write, try and publish wasm gates
     #[command(subcommand)]
     #[command(after_help = "Examples:
   sqlcordon gate new no-cross-joins --lang rust

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::dialect::Dialect;
-use crate::engine::{Location, Session, Template};
+use crate::engine::{Engine, Location, Session, Template};
 use crate::gates::Scope;
 use crate::limits::{Key, Overrides};
 
@@ -25,6 +26,8 @@ pub struct Datasource {
     pub(crate) scope: Option<Scope>,
     pub(crate) session: Session,
     pub(crate) max_connections: Option<NonZero<u32>>,
+    /// It takes the place of the engine at `location`.
+    pub(crate) stand_in: Option<Arc<dyn Engine>>,
 }
 
 impl Datasource {
@@ -124,6 +127,7 @@ impl Datasource {
             scope: None,
             session: Session::default(),
             max_connections: None,
+            stand_in: None,
         }
     }
 }

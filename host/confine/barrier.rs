@@ -9,16 +9,16 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use sqlparser::ast::{BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, Statement, Visit, Visitor};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use sqlparser::tokenizer::Location;
 
 use super::comparison::{Column, Comparer, Comparison, Kind};
 use super::filter::Filter;
-use super::select::{FromClause, constraint_of, place_of};
+use super::select::place_of;
 use super::{Input, has_proven_barrier};
-use crate::analysis::tokens::{is_any, outermost};
-use crate::analysis::{is_join_modifier, names, tokenize};
+use crate::analysis::clauses::{FromClause, constraint_of, has_modified_join, operands_of};
+use crate::analysis::names;
 use crate::call::Fault;
-use crate::dialect::Dialect::{self, Clickhouse, Mysql, Postgres, Sqlite};
+use crate::dialect::Dialect::{self, Clickhouse, Postgres, Sqlite};
 
 /// Each step repeats the conditions of the one before.
 const LONGEST_CHAIN_OF_JOINS: usize = 3;
@@ -41,9 +41,7 @@ impl Barrier {
         let Some(statement) = input.parsed.statement.as_ref().filter(|_| input.visibility.filters_rows) else {
             return barrier;
         };
-        // The parser is not told of a join such as ASOF, whose result changes if a side is filtered first.
-        let tokens = &*input.parsed.tokens;
-        let has_other_join = (0..tokens.len()).any(|at| is_join_modifier(&tokens[..at], &tokens[at..], input.dialect));
+        let has_other_join = has_modified_join(&input.parsed.tokens, input.dialect);
         barrier.is_needed = !(has_proven_barrier(input.dialect)
             && !has_other_join
             && matches!(statement, Statement::Query(query) if comparer.cannot_fail_early(query, true)));
@@ -195,27 +193,10 @@ impl Comparer<'_> {
 
 /// The conditions that are joined by AND, as far as the engine is sure to group them as the parser did.
 fn conjuncts(condition: &Expr, dialect: Dialect) -> Vec<&Expr> {
-    let (mut operands, mut pending) = (Vec::new(), vec![condition]);
-    while let Some(expr) = pending.pop() {
-        match expr {
-            Expr::BinaryOp { left, op: BinaryOperator::And, right } => pending.extend([&**right, &**left]),
-            other => operands.push(other),
-        }
-    }
-    if operands.len() > 1 && operands.iter().any(|operand| may_hold_an_or(operand, dialect)) {
-        return Vec::new();
-    }
+    let operands = operands_of(condition, &BinaryOperator::And, dialect);
     let nested = operands.into_iter().flat_map(|operand| match operand {
         Expr::Nested(inner) => conjuncts(inner, dialect),
         other => vec![other],
     });
     nested.collect()
-}
-
-/// Whether an operator that binds less tightly than AND stands outside its parentheses.
-fn may_hold_an_or(operand: &Expr, dialect: Dialect) -> bool {
-    let is_or =
-        |token: &TokenWithSpan| is_any(token, "or xor") || (dialect == Mysql && token.token == Token::StringConcat);
-    !matches!(operand, Expr::Nested(_))
-        && tokenize(&operand.to_string(), dialect).ok().is_none_or(|tokens| outermost(&tokens).any(is_or))
 }

@@ -9,8 +9,9 @@ use sqlparser::ast::{
 };
 
 use super::comparison::Comparer;
-use super::select::{FromClause, constraint_of, place_of};
+use super::select::place_of;
 use super::syntax::computes_on_dictionaries;
+use crate::analysis::clauses::{FromClause, constraint_of};
 use crate::schema::TableKind;
 
 impl Comparer<'_> {

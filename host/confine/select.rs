@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use sqlparser::ast::{
-    Expr, GroupByExpr, Ident, JoinConstraint, JoinOperator, Select, SelectItem, SelectItemQualifiedWildcardKind,
-    Spanned, TableFactor, TableWithJoins, Value, WildcardAdditionalOptions,
+    Expr, GroupByExpr, Ident, JoinConstraint, Select, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
+    TableFactor, Value, WildcardAdditionalOptions,
 };
 use sqlparser::tokenizer::{Location, Token};
 
 use super::clause::items_after;
 use super::tables::alias_of;
 use super::{Confiner, Input, subselect, unconfinable};
+use crate::analysis::clauses::{FromClause, constraint_of};
 use crate::analysis::tokens::{is_any, is_at, outermost};
 use crate::analysis::{Origin, names};
 use crate::call::Fault;
@@ -20,52 +21,10 @@ use crate::dialect::Dialect;
 const WITHOUT_EQUALITY: &[&str] =
     &["box", "circle", "json", "jsonpath", "line", "lseg", "path", "point", "polygon", "xml"];
 
-/// The items of a FROM clause and the joins between them, with parentheses taken away.
-#[derive(Default)]
-pub(super) struct FromClause<'q> {
-    pub(super) factors: Vec<&'q TableFactor>,
-    /// Each with where its left side starts in `factors`, and where its right side starts and ends.
-    pub(super) joins: Vec<(&'q JoinOperator, [usize; 3])>,
-}
-
-impl<'q> FromClause<'q> {
-    pub(super) fn of(select: &'q Select) -> Self {
-        let mut clause = Self::default();
-        select.from.iter().for_each(|item| clause.add(item));
-        clause
-    }
-
-    fn add(&mut self, item: &'q TableWithJoins) {
-        let first = self.factors.len();
-        self.add_factor(&item.relation);
-        for join in &item.joins {
-            let middle = self.factors.len();
-            self.add_factor(&join.relation);
-            self.joins.push((&join.join_operator, [first, middle, self.factors.len()]));
-        }
-    }
-
-    fn add_factor(&mut self, factor: &'q TableFactor) {
-        match factor {
-            TableFactor::NestedJoin { table_with_joins, .. } => self.add(table_with_joins),
-            other => self.factors.push(other),
-        }
-    }
-}
-
 /// Where the name of a table starts.
 pub(super) fn place_of(factor: &TableFactor) -> Option<Location> {
     let TableFactor::Table { name, .. } = factor else { return None };
     Some(name.0.first()?.as_ident()?.span.start)
-}
-
-pub(super) fn constraint_of(operator: &JoinOperator) -> Option<&JoinConstraint> {
-    use JoinOperator::*;
-    match operator {
-        Join(on) | Inner(on) | CrossJoin(on) | StraightJoin(on) | Left(on) | LeftOuter(on) | Right(on)
-        | RightOuter(on) | FullOuter(on) => Some(on),
-        _ => None,
-    }
 }
 
 impl Input<'_> {

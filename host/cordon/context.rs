@@ -8,7 +8,7 @@ use super::prepare::Prepared;
 use super::watch::Charge;
 use super::{Grant, LoadedDatasource, live};
 use crate::call::{Call, Fault, Stage};
-use crate::gates::{Gate, Scopes, Visibility};
+use crate::gates::{AddedGate, Scopes, Visibility};
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 
@@ -64,7 +64,7 @@ impl Context {
     }
 
     /// The plugins and the embedder's gates that apply to this call.
-    pub(super) fn added_gates(&self) -> impl Iterator<Item = &Arc<dyn Gate>> {
+    pub(super) fn added_gates(&self) -> impl Iterator<Item = &AddedGate> {
         let (org, datasource) = (&self.call.caller.org, &self.datasource.name);
         self.grant
             .deployment

@@ -42,8 +42,9 @@ impl LoadedDatasource {
     /// The engine of `previous` is kept, with its connections, if the location is the same.
     pub(super) fn new(settings: Datasource, previous: Option<&Deployment>) -> Result<Self, ConfigError> {
         let earlier = previous.and_then(|deployment| deployment.datasources.get(&settings.name));
-        let engine = match earlier.filter(|source| source.settings.location == settings.location) {
-            Some(source) => source.engine.clone(),
+        let kept = earlier.filter(|source| source.settings.location == settings.location).map(|source| &source.engine);
+        let engine = match settings.stand_in.as_ref().or(kept) {
+            Some(engine) => engine.clone(),
             None => (settings.location.clone().and_then(|location| engine::at(&location)))
                 .map_err(|problem| ConfigError::new(format!("datasource {}: {problem}", settings.name)))?,
         };

@@ -18,8 +18,9 @@ use crate::config::{
     Admin, Config, ConfigError, Datasource, Http, Known, Oidc, Org, Settings, StoreSettings, Tool, UserRole, Withdrawn,
 };
 use crate::engine::{Location, Server};
-use crate::gates::{Audience, FunctionLists, Gate, Plugin, Tier, WasmGate};
+use crate::gates::{AddedGate, Audience, FunctionLists, Gate, Plugin, Tier, WasmGate};
 use crate::limits::{Limits, Origin, Overrides};
+use crate::os::Stamp;
 use crate::tenants::OwnedToken;
 use crate::threads::BACKGROUND;
 use crate::token::TokenDigest;
@@ -30,6 +31,8 @@ pub(crate) struct Inputs {
     pub(crate) file: Option<PathBuf>,
     pub(crate) code: Config,
     pub(crate) gates: Vec<Arc<dyn Gate>>,
+    /// Whether only the plugins in `code` are loaded.
+    pub(crate) ignores_plugins_of_file: bool,
     /// Whether the embedder supplies further organisations.
     pub(crate) has_org_provider: bool,
     /// Whether the limits in `code` also cap those of organisations and datasources.
@@ -62,7 +65,7 @@ pub(crate) struct Deployment {
     pub(crate) roles: Vec<Arc<UserRole>>,
     pub(super) tier: Tier,
     pub(crate) functions: Arc<FunctionLists>,
-    pub(crate) gates: Vec<(Audience, Arc<dyn Gate>)>,
+    pub(crate) gates: Vec<(Audience, AddedGate)>,
     pub(crate) tokens: HashMap<TokenDigest, OwnedToken>,
     pub(crate) admin: Admin,
     /// What later files have taken away, though they did not load.
@@ -77,6 +80,8 @@ pub(crate) struct Deployment {
     pub(crate) store: Option<StoreSettings>,
     /// What `${file:…}` named.
     pub(crate) secret_files: Vec<PathBuf>,
+    /// As they were before they were read.
+    pub(crate) gate_files: Vec<(PathBuf, Option<Stamp>)>,
     pub(crate) audit: Audit,
     pub(crate) org_limits: Option<Server>,
     /// Unusable values that were skipped.
@@ -104,7 +109,8 @@ impl Deployment {
         let of_file = file.roles.into_iter().filter(|role| code.roles.iter().all(|own| own.name != role.name));
         let roles: Vec<Arc<UserRole>> = of_file.chain(code.roles.clone()).map(Arc::new).collect();
         let (configured, plans) = (Vec::from_iter(datasources.keys().cloned()), file.plans);
-        let plugins: Vec<Plugin> = file.plugins.into_iter().chain(code.plugins).collect();
+        let plugins: Vec<Plugin> =
+            file.plugins.into_iter().filter(|_| !inputs.ignores_plugins_of_file).chain(code.plugins).collect();
         let store = code.store.or(file.store);
         let has_other_orgs = store.is_some() || inputs.has_org_provider;
         let problems = [
@@ -114,8 +120,9 @@ impl Deployment {
             check_audiences(&plugins, &datasources, Some(&orgs).filter(|orgs| !orgs.is_empty() && !has_other_orgs)),
         ];
         ConfigError::unless_empty(problems.concat())?;
+        let gate_files = plugins.iter().filter_map(Plugin::stamped_file).collect();
         let mut gates = plugins.into_iter().map(load_plugin).collect::<Result<Vec<_>, _>>()?;
-        gates.extend(inputs.gates.iter().map(|gate| (Audience::default(), gate.clone())));
+        gates.extend(inputs.gates.iter().map(|gate| (Audience::default(), AddedGate::Embedded(gate.clone()))));
 
         let is_ad_hoc = inputs.only.as_ref().is_some_and(|only| {
             datasources.retain(|name, _| **name == *only);
@@ -183,6 +190,7 @@ impl Deployment {
             has_tenants,
             store,
             secret_files: file.secret_files,
+            gate_files,
             audit,
             org_limits: file.org_limits,
             warnings,
@@ -229,8 +237,8 @@ fn load_engines(datasources: &BTreeMap<String, Arc<LoadedDatasource>>, in_backgr
     Ok(())
 }
 
-fn load_plugin(plugin: Plugin) -> Result<(Audience, Arc<dyn Gate>), ConfigError> {
+fn load_plugin(plugin: Plugin) -> Result<(Audience, AddedGate), ConfigError> {
     let gate = WasmGate::load(&plugin)
         .map_err(|problem| ConfigError::new(format!("gate {}: {problem}", plugin.path.display())))?;
-    Ok((plugin.audience, Arc::new(gate)))
+    Ok((plugin.audience, AddedGate::Plugin(Arc::new(gate))))
 }

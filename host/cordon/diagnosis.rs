@@ -55,16 +55,16 @@ fn from_plan(plan: &Plan, prepared: &Prepared) -> Vec<String> {
     };
     let loops = match &*plan.heaviest_loops {
         [.., outer, inner] => {
-            let remedy = match inner.is_full_scan {
+            let remedy = match inner.is_full_scan() {
                 _ if is_hidden(outer) || is_hidden(inner) => FILTER_THE_VIEW,
                 _ if is_behind_view(outer) && is_behind_view(inner) => "filter one side or query the base tables",
                 true => "join them by equality on indexed columns, or filter one side",
                 false => "filter one side, as each search may match many rows",
             };
-            let how = if inner.is_full_scan { "scans" } else { "searches" };
+            let how = if inner.is_full_scan() { "scans" } else { "searches" };
             Some(format!("The plan {how} {} once for each row of {}; {remedy}.", name(inner), name(outer)))
         }
-        [only] if only.table.is_some() && only.is_full_scan => {
+        [only] if only.table.is_some() && only.is_full_scan() => {
             let remedy = if is_hidden(only) { FILTER_THE_VIEW } else { "filter on an indexed column" };
             Some(format!(
                 "The plan reads all of {}{}; {remedy}.",

@@ -8,15 +8,42 @@ use crate::call::{Fault, Stage};
 use crate::confine::Probe;
 use crate::engine::{Assumptions, Statement};
 use crate::envelope::{RefusalKind, Rows};
+use crate::gates::Estimate;
 use crate::text::cut;
+use crate::threads::WORKERS;
 
 /// Confinement makes a statement longer than the caller may.
 const LONGEST_AUDITED_SQL: usize = 1024 * 1024;
 
 impl Context {
-    /// Runs the statement. Before a row filter is first used, its probe compiles it alone. Inside the caller's query,
-    /// a name that the filter's table lacks could bind to a column that the caller made.
     pub(super) async fn run_on_engine(&self, prepared: &Arc<Prepared>) -> Result<Rows, Fault> {
+        let (statement, probes) = (&prepared.statement, self.make_ready(prepared).await?);
+        self.call.progress.lock().executed_sql = Some(cut(statement.sql_to_run(), LONGEST_AUDITED_SQL).to_owned());
+        let outcome = self.call.timed(Stage::Engine, self.datasource.engine.query(&self.call, statement)).await;
+        self.warn_of_files(prepared);
+        if outcome.is_ok() {
+            self.warn_of_names_taken_as_text(prepared).await;
+        }
+        self.blame_filters(probes, outcome).await
+    }
+
+    pub(super) async fn estimate(&self, prepared: &Prepared) -> Result<Option<Estimate>, Fault> {
+        let engine = &self.datasource.engine;
+        let Some(explained) = prepared.statement.explained(engine.dialect()) else { return Ok(None) };
+        let prepared = Arc::new(Prepared { statement: explained.into(), ..prepared.clone() });
+        let probes = self.make_ready(&prepared).await?;
+        let estimating = self.without_fuel(engine.estimate(&self.call, &prepared.statement));
+        self.blame_filters(probes, self.call.timed(Stage::Gates, estimating).await).await
+    }
+
+    pub(super) async fn show_to_gates(&self, prepared: &Prepared, rows: Rows) -> Result<Rows, Fault> {
+        let Some((review, subject)) = prepared.result_review.clone() else { return Ok(rows) };
+        self.call.timed(Stage::Gates, WORKERS.run(move || review.check_result(&subject, rows))).await
+    }
+
+    /// Before a row filter is first used, its probe compiles it alone. Inside the caller's query, a name that the
+    /// filter's table lacks could bind to a column that the caller made.
+    async fn make_ready<'p>(&self, prepared: &'p Arc<Prepared>) -> Result<&'p [Probe], Fault> {
         *self.prepared.lock() = Some(prepared.clone());
         let Prepared { statement, visibility, .. } = &**prepared;
         let probes = statement.confined.as_ref().map_or(&[][..], |confined| &confined.probes);
@@ -28,13 +55,11 @@ impl Context {
                 visibility.compiled_filters.lock().extend(probe.table);
             }
         }
-        self.call.progress.lock().executed_sql = Some(cut(statement.sql_to_run(), LONGEST_AUDITED_SQL).to_owned());
-        let outcome = self.call.timed(Stage::Engine, self.datasource.engine.query(&self.call, statement)).await;
-        self.warn_of_files(prepared);
-        if outcome.is_ok() {
-            self.warn_of_names_taken_as_text(prepared).await;
-        }
-        // A filter that compiled for one caller may not for another, whose attribute is of another type.
+        Ok(probes)
+    }
+
+    /// A filter that compiled for one caller may not for another, whose attribute is of another type.
+    async fn blame_filters<T>(&self, probes: &[Probe], outcome: Result<T, Fault>) -> Result<T, Fault> {
         if outcome.as_ref().is_err_and(is_about_the_sql) {
             for probe in probes {
                 self.compile_filter(probe, None).await?;

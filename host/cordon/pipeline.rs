@@ -1,7 +1,7 @@
 //! The life of a call. Start reading here.
 //!
 //! ```text
-//! pin limits ─► rate, quota ─► admit ─► gates ─► policy ─► confine ─► engine ─► mask, then cap ─► Envelope ─► audit
+//! pin limits ─► rate, quota ─► admit ─► gates ─► policy ─► confine ─► engine ─► mask, redact, cap ─► Envelope ─► audit
 //! ```
 
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use super::work::{Sql, Work};
 use super::{Cordon, Request};
 use crate::call::Fault;
 use crate::envelope::{Data, Envelope};
-use crate::gates::Review;
+use crate::gates::{Review, Reviewed};
 
 /// The deadline starts once the limits are pinned. The caller is answered at that time, even if the work goes on.
 pub(super) async fn call<W: Work>(
@@ -51,14 +51,16 @@ pub(super) async fn query(context: &Context, sql: &Sql, age: CatalogAge) -> Outc
     let prepared = context.prepare(sql, age).await?;
     let rows = context.run_on_engine(&prepared).await?;
     prepared.check_masks(rows.columns())?;
-    // The rows were masked and counted against the caps as they arrived.
+    // The rows were masked as they arrived, and capped too, unless a gate is to see them first.
+    let rows = context.show_to_gates(&prepared, rows).await?;
     let (data, applied) = rows.finish(&prepared.statement.sql)?;
     Ok(WorkOutput { row_count: Some(data.row_count as u64), data, applied })
 }
 
 /// From the caller's SQL to the statement that an engine may run. It needs a worker thread.
-pub(super) fn review(review: &Review, sql: Sql) -> Result<Arc<Prepared>, Fault> {
-    let approval = review.apply_gates_and_policy(sql.text)?;
-    let confined = prepare::confine(review, &approval, &sql.params)?;
-    Ok(Prepared::new(review, approval, confined, sql.params))
+pub(super) fn review(review: Arc<Review>, sql: Arc<str>) -> Result<Reviewed<Arc<Prepared>>, Fault> {
+    review.apply_gates_and_policy(sql)?.try_map(|approval| {
+        let confined = prepare::confine(&review, &approval)?;
+        Ok(Prepared::new(review, approval, confined))
+    })
 }

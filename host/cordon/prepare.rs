@@ -1,6 +1,6 @@
 //! Picks the catalog that a statement is reviewed against, and makes the statement that the engine gets.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::context::Context;
@@ -9,10 +9,9 @@ use super::work::Sql;
 use crate::analysis::Analysis;
 use crate::call::{Fault, Stage};
 use crate::confine::{self, CTE_PREFIX, Confined};
-use crate::engine::{Assumptions, ReadCheck, Statement};
+use crate::engine::{Assumptions, ReadCheck, Reader, Statement};
 use crate::envelope::{Column, Refusal};
-use crate::gates::{Approval, Review, Visibility};
-use crate::input::Param;
+use crate::gates::{Approval, Estimate, Review, Reviewed, Subject, Visibility};
 use crate::schema::Catalog;
 use crate::threads::WORKERS;
 
@@ -25,11 +24,14 @@ pub(super) enum CatalogAge {
 }
 
 /// A statement for the engine.
+#[derive(Clone)]
 pub(super) struct Prepared {
     pub(super) statement: Arc<Statement>,
     /// None if the statement was left to the engine's own guards.
     pub(super) analysis: Option<Arc<Analysis>>,
     pub(super) visibility: Option<Arc<Visibility>>,
+    /// None unless a gate sees its rows.
+    pub(super) result_review: Option<(Arc<Review>, Arc<Subject>)>,
 }
 
 impl Context {
@@ -43,7 +45,7 @@ impl Context {
             return self.review(sql, age).await;
         }
         let statement = Arc::new(Statement::unchecked(sql.text.clone(), sql.params.clone()));
-        Ok(Arc::new(Prepared { statement, analysis: None, visibility: None }))
+        Ok(Arc::new(Prepared { statement, analysis: None, visibility: None, result_review: None }))
     }
 
     /// An engine cannot notice that the cached catalog lacks a new table. So a statement that is refused, or that
@@ -65,24 +67,47 @@ impl Context {
         if Arc::ptr_eq(&current, &cached) { outcome } else { self.review_against(sql, Some(current)).await }
     }
 
+    /// Starts over each time that a gate asks for an estimate. Gates keep no state, so they lose nothing by that.
     async fn review_against(&self, sql: &Sql, catalog: Option<Arc<Catalog>>) -> Result<Arc<Prepared>, Fault> {
-        let (sql, scopes) = (sql.clone(), self.scopes.clone());
-        let mut review = Review {
+        let mut estimates = HashMap::new();
+        loop {
+            let (text, scopes) = (sql.text.clone(), self.scopes.clone());
+            let mut review = self.new_review(sql, catalog.clone(), estimates.clone());
+            let reviewing = WORKERS.run(move || {
+                review.visibility = scopes.map(|scopes| scopes.bind(&review.catalog)).transpose()?;
+                pipeline::review(Arc::new(review), text)
+            });
+            match self.call.timed(Stage::Gates, reviewing).await? {
+                Reviewed::Approved(prepared) => return Ok(prepared),
+                Reviewed::NeedsEstimate(prepared) => {
+                    estimates.insert(prepared.statement.sql.clone(), self.estimate(&prepared).await?)
+                }
+            };
+        }
+    }
+
+    fn new_review(
+        &self,
+        sql: &Sql,
+        catalog: Option<Arc<Catalog>>,
+        estimates: HashMap<Arc<str>, Option<Estimate>>,
+    ) -> Review {
+        let (datasource, own_scopes) = (self.datasource.clone(), self.grant.scopes_on(&self.datasource.name));
+        Review {
             call: self.call.clone(),
+            role: self.grant.role().map(str::to_owned),
+            params: sql.params.clone(),
             datasource: self.datasource.name.clone(),
             dialect: self.datasource.engine.dialect(),
             tier: self.grant.tier(),
             has_catalog: catalog.is_some(),
             catalog: catalog.unwrap_or_default(),
             visibility: None,
+            narrow_scopes: Arc::new(move |more| datasource.scopes_with([own_scopes.clone(), more].concat())),
             functions: self.grant.deployment.functions.clone(),
             gates: self.added_gates().cloned().collect(),
-        };
-        let reviewing = WORKERS.run(move || {
-            review.visibility = scopes.map(|scopes| scopes.bind(&review.catalog)).transpose()?;
-            pipeline::review(&review, sql)
-        });
-        self.call.timed(Stage::Gates, reviewing).await
+            estimates,
+        }
     }
 
     fn needs_catalog(&self) -> bool {
@@ -91,10 +116,10 @@ impl Context {
 }
 
 /// None unless the caller has a scope.
-pub(super) fn confine(review: &Review, approval: &Approval, params: &[Param]) -> Result<Option<Confined>, Fault> {
-    let Some(visibility) = review.visibility.as_deref() else { return Ok(None) };
-    let Approval { sql, analysis, parsed, .. } = approval;
-    let (dialect, attributes) = (review.dialect, &review.call.caller.attributes);
+pub(super) fn confine(review: &Review, approval: &Approval) -> Result<Option<Confined>, Fault> {
+    let Some(visibility) = approval.visibility.as_deref() else { return Ok(None) };
+    let (Subject { sql, analysis, .. }, parsed) = (&*approval.subject, &approval.parsed);
+    let (params, dialect, attributes) = (&review.params, review.dialect, &review.call.caller.attributes);
     confine::confine(&confine::Input { sql, params, dialect, analysis, parsed, visibility, attributes }).map(Some)
 }
 
@@ -129,19 +154,18 @@ fn read_check(visibility: Arc<Visibility>, confined: &Confined) -> ReadCheck {
 }
 
 impl Prepared {
-    pub(super) fn new(
-        review: &Review,
-        approval: Approval,
-        confined: Option<Confined>,
-        params: Arc<[Param]>,
-    ) -> Arc<Self> {
-        let (Approval { sql, analysis, masked, .. }, visibility) = (approval, review.visibility.clone());
+    pub(super) fn new(review: Arc<Review>, approval: Approval, confined: Option<Confined>) -> Arc<Self> {
+        let Approval { subject, visibility, masked, .. } = approval;
+        let (sql, params, analysis) = (subject.sql.clone(), review.params.clone(), subject.analysis.clone());
         let assumed = (review.has_catalog)
             .then(|| assumptions(review.catalog.clone(), &analysis, visibility.as_deref(), confined.as_ref()));
         let read_check =
             visibility.clone().zip(confined.as_ref()).map(|(visibility, confined)| read_check(visibility, confined));
-        let statement = Statement { sql, params, confined, masked: masked.into_iter().collect(), assumed, read_check };
-        Arc::new(Self { statement: Arc::new(statement), analysis: Some(analysis), visibility })
+        let (masked, is_for_gates) = (Vec::from_iter(masked), review.shows_rows_to_gates());
+        let (confined, reader) = (confined.map(Arc::new), if is_for_gates { Reader::Gates } else { Reader::Caller });
+        let statement = Arc::new(Statement { sql, params, confined, masked, assumed, read_check, reader });
+        let result_review = is_for_gates.then_some((review, subject));
+        Arc::new(Self { statement, analysis: Some(analysis), visibility, result_review })
     }
 
     /// The engine's columns must be the ones that the masks were put on.

@@ -149,7 +149,7 @@ impl Recorder {
             (self.facts.began.elapsed().as_micros() as f64 / 1e3, record.run_ms.unwrap_or(0.0));
         (record.elapsed_ms, record.fuel, record.executed_sql) = (Some(usage.elapsed_ms), usage.fuel, executed_sql);
         let mut envelope = Envelope::bare(record.audit_id.clone(), usage);
-        (envelope.warnings, envelope.applied) = (findings.warnings, findings.rewrite.into_iter().collect());
+        (envelope.warnings, envelope.applied) = (findings.warnings, findings.applied);
         match outcome {
             Ok(answer) => {
                 (record.outcome, record.row_count) = ("ok".to_owned(), answer.row_count);
@@ -174,7 +174,7 @@ impl Recorder {
             }
         }
         (record.verdicts, record.applied) = (json!(findings.verdicts), json!(envelope.applied));
-        envelope
+        Envelope { verdicts: findings.verdicts, ..envelope }
     }
 
     fn submit(&mut self) -> impl Future<Output = ()> + use<> {

@@ -65,11 +65,6 @@ impl<T> Request<T> {
         Request { body: convert(body, params), params: Vec::new(), caller, datasource, pinned, limits }
     }
 
-    pub(crate) fn through(mut self, surface: Surface) -> Self {
-        self.caller.surface = surface;
-        self
-    }
-
     /// Says which organisation is calling. The name `default` is the operator's, who has every datasource.
     pub fn org(mut self, name: &str) -> Self {
         self.pinned.take_if(|pinned| pinned.org() != name);

@@ -6,6 +6,7 @@ mod bigquery;
 mod clickhouse;
 #[cfg(feature = "duckdb")]
 mod duckdb;
+mod estimate;
 mod guest;
 mod location;
 #[cfg(feature = "mysql")]
@@ -22,32 +23,33 @@ mod snowflake;
 mod sqlite;
 #[cfg(feature = "sqlserver")]
 mod sqlserver;
+mod statement;
 mod template;
 #[cfg(feature = "trino")]
 mod trino;
 
-use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use crate::call::{Call, Fault};
-use crate::confine::Confined;
 use crate::dialect::Dialect;
 use crate::envelope::{Rows, Value};
-use crate::input::Param;
+use crate::gates::Estimate;
 use crate::sandbox::{Sandbox, Wasm};
 use crate::schema::{Catalog, TableInfo};
 pub use location::Isolation;
 pub(crate) use location::{Files, Location, OwnDatabase};
-pub(crate) use plan::{Loop, Plan};
+pub(crate) use plan::{Loop, Plan, Reach};
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Link as PostgresLink;
 pub(crate) use remote::{ConnectionLimit, count_connections};
 pub(crate) use server::Server;
 pub(crate) use session::Session;
 pub(crate) use sqlite::share_with_native_sqlite;
+pub(crate) use statement::{Assumptions, Read, ReadCheck, Reader, Statement};
 pub(crate) use template::Template;
 
 /// Nothing is opened or connected to before the first call.
@@ -149,9 +151,20 @@ pub(crate) trait Engine: Send + Sync {
         None
     }
 
+    /// What it expects a statement to take, given that as [`Statement::explained`]. None if it cannot tell.
+    async fn estimate(&self, call: &Arc<Call>, explained: &Arc<Statement>) -> Result<Option<Estimate>, Fault> {
+        estimate::ask(self, call, explained).await
+    }
+
     /// What an operator should know about the account, such as that it can write.
     async fn concerns(&self, _call: &Arc<Call>) -> Result<Vec<&'static str>, Fault> {
         Ok(Vec::new())
+    }
+}
+
+impl fmt::Debug for dyn Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.dialect().as_str())
     }
 }
 
@@ -175,45 +188,4 @@ impl Function {
         let text = |row: &[Value], place: usize| row.get(place)?.as_str().map(str::to_owned);
         rows.iter().filter_map(|row| Some(Self { name: text(row, 0)?, arguments: text(row, 2) })).collect()
     }
-}
-
-/// SQL that has passed the gates, with what they assumed.
-pub(crate) struct Statement {
-    /// As the caller or a gate wrote it. A refusal may quote only this.
-    pub(crate) sql: Arc<str>,
-    pub(crate) params: Arc<[Param]>,
-    /// What runs in its place, under a scope.
-    pub(crate) confined: Option<Confined>,
-    /// The places of the result's columns that come back as `"***"`.
-    pub(crate) masked: Vec<usize>,
-    pub(crate) assumed: Option<Assumptions>,
-    /// A further line behind the scope, for an engine that can tell what it is about to read.
-    pub(crate) read_check: Option<ReadCheck>,
-}
-
-impl Statement {
-    pub(crate) fn unchecked(sql: Arc<str>, params: Arc<[Param]>) -> Self {
-        Self { sql, params, confined: None, masked: Vec::new(), assumed: None, read_check: None }
-    }
-
-    pub(crate) fn sql_to_run(&self) -> &str {
-        self.confined.as_ref().map_or(&self.sql, |confined| &confined.sql)
-    }
-}
-
-/// The catalog that a statement was checked against, and the places of the tables in it that mattered.
-#[derive(Clone)]
-pub(crate) struct Assumptions {
-    pub(crate) catalog: Arc<Catalog>,
-    pub(crate) tables: BTreeSet<usize>,
-}
-
-pub(crate) type ReadCheck = Box<dyn Fn(&Read) -> bool + Send + Sync>;
-
-/// A column that a compiled statement reads.
-pub(crate) struct Read {
-    pub(crate) table: String,
-    pub(crate) column: String,
-    /// The innermost view or CTE that it is read in.
-    pub(crate) within: Option<String>,
 }

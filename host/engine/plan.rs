@@ -11,5 +11,20 @@ pub(crate) struct Plan {
 pub(crate) struct Loop {
     /// The stored table whose rows it walks, which may be hidden from the caller.
     pub(crate) table: Option<String>,
-    pub(crate) is_full_scan: bool,
+    pub(crate) reach: Reach,
+}
+
+/// Which rows a loop visits.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    All,
+    Range,
+    /// Those with one key, or the items of a list.
+    Key,
+}
+
+impl Loop {
+    pub(crate) fn is_full_scan(&self) -> bool {
+        self.reach == Reach::All
+    }
 }

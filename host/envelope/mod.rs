@@ -16,6 +16,7 @@ pub(crate) use length::json_length;
 pub use refusal::{Limit, Refusal, RefusalKind};
 pub(crate) use rows::{Column, Rows};
 pub use value::Value;
+pub(crate) use verdict::RowFilter;
 pub use verdict::{Certainty, Class, Severity, Verdict};
 
 /// The answer to a call: data or a refusal, and what happened on the way.
@@ -39,6 +40,9 @@ pub struct Envelope<D = Data> {
     pub warnings: Vec<Verdict>,
     /// What the call cost.
     pub usage: Usage,
+    /// All that the gates said, which a caller is not shown.
+    #[serde(skip)]
+    pub(crate) verdicts: Vec<Verdict>,
 }
 
 /// A check's data is `()`.
@@ -49,8 +53,8 @@ fn is_nothing<D>(data: &Option<D>) -> bool {
 impl<D> Envelope<D> {
     /// One that still lacks its data or its refusal.
     pub(crate) fn bare(audit_id: String, usage: Usage) -> Self {
-        let (data, refusal, applied, warnings) = Default::default();
-        Self { status: Status::Refused, audit_id, data, refusal, applied, warnings, usage }
+        let (data, refusal, applied, warnings, verdicts) = Default::default();
+        Self { status: Status::Refused, audit_id, data, refusal, applied, warnings, usage, verdicts }
     }
 
     /// The data or the refusal, for use with `?`.
@@ -132,6 +136,14 @@ pub enum Applied {
     CellCap {
         /// The value of `max_cell_bytes`.
         limit: u64,
+        /// The places of the columns that have such values, from 0.
+        columns: Vec<usize>,
+    },
+    /// A gate replaced some values.
+    #[non_exhaustive]
+    Redact {
+        /// Its name.
+        gate: String,
         /// The places of the columns that have such values, from 0.
         columns: Vec<usize>,
     },

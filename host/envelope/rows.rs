@@ -109,6 +109,28 @@ impl Rows {
         )
     }
 
+    /// For a gate to read and change. [`Self::capped`] must follow, since their size is then no longer known.
+    pub(crate) fn values_mut(&mut self) -> &mut Vec<Vec<Value>> {
+        &mut self.rows
+    }
+
+    /// The same rows under these limits, with further columns masked.
+    pub(crate) fn capped(self, limits: &Limits, masked: &BTreeSet<usize>) -> Self {
+        let masked = Vec::from_iter(masked | &self.masked.into_iter().collect());
+        let mut capped = Self::new(self.columns, &masked, limits);
+        if self.rows.into_iter().try_for_each(|row| capped.push(row)).is_continue() && self.cut.is_some() {
+            capped.overflow();
+        }
+        capped
+    }
+
+    /// Masks further columns in the rows that it has.
+    pub(crate) fn mask(&mut self, columns: &BTreeSet<usize>) {
+        for row in &mut self.rows {
+            columns.iter().for_each(|place| row[*place] = Value::Text(MASK.to_owned()));
+        }
+    }
+
     /// Records that there is another row, for which there is no room.
     pub(crate) fn overflow(&mut self) {
         self.cut = Some(match self.is_full() {

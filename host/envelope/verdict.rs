@@ -29,9 +29,19 @@ pub struct Verdict {
     /// The places, from 0, of the result's columns to mask.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<usize>,
+    /// Only a plugin can give one, and only the audit trail shows it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) row_filter: Option<Box<RowFilter>>,
     /// What a rejection is reported as.
     #[serde(skip)]
     pub(crate) kind: RefusalKind,
+}
+
+/// A condition that the rows of a table must meet to be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct RowFilter {
+    pub(crate) table: String,
+    pub(crate) condition: String,
 }
 
 impl Verdict {
@@ -52,6 +62,7 @@ impl Verdict {
             remediation: remediation.into(),
             sql: None,
             columns: Vec::new(),
+            row_filter: None,
             kind: match class {
                 Class::Safety => RefusalKind::Permission,
                 Class::DataProtection => RefusalKind::SensitiveColumns,
@@ -88,6 +99,12 @@ impl Verdict {
         remediation: impl Into<String>,
     ) -> Self {
         Self { kind, severity: Severity::High, ..Self::new(class, kind.as_str(), detail, remediation) }
+    }
+
+    pub(crate) fn of_row_filter(filter: RowFilter) -> Self {
+        let detail = format!("{} is filtered by {}", filter.table, filter.condition);
+        let verdict = Self::new(Class::DataProtection, "row_filter", detail, "Nothing needs to change.");
+        Self { row_filter: Some(Box::new(filter)), ..verdict }
     }
 
     /// A warning that comes from `source`, and not from a gate.

@@ -1,13 +1,18 @@
 //! Judges a statement before it runs. Gates give verdicts, and the policy decides.
 
 mod access;
+mod added;
 mod column_scope;
+mod estimate;
 mod functions;
+mod judge;
 mod plugin;
 mod policy;
 mod read_only;
 mod recon;
+mod result;
 mod review;
+mod row_filters;
 mod scope;
 mod sensitive;
 mod star;
@@ -16,18 +21,20 @@ mod types;
 mod unparsed;
 mod visibility;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use access::Access;
+pub(crate) use added::AddedGate;
+pub(crate) use estimate::Estimate;
 pub(crate) use functions::FunctionLists;
 pub use plugin::Plugin;
 pub(crate) use plugin::{Audience, CompiledGate, WasmGate};
 pub use policy::{Action, Tier, policy};
-pub(crate) use review::{Approval, Review};
+pub(crate) use review::{Approval, Review, Reviewed};
 pub use scope::Scope;
 pub(crate) use visibility::{Scopes, Visibility, may_be_internal};
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Structure};
 use crate::callback::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::Verdict;
@@ -95,8 +102,16 @@ pub struct GateInput<'a> {
     pub limits: &'a Limits,
     /// What the statement does.
     pub analysis: &'a Analysis,
-    pub(crate) shared_analysis: &'a Arc<Analysis>,
-    pub(crate) review: &'a Review,
+    pub(crate) subject: &'a Arc<Subject>,
+    pub(crate) review: &'a Arc<Review>,
+}
+
+/// A statement as the gates know it.
+pub(crate) struct Subject {
+    pub(crate) sql: Arc<str>,
+    pub(crate) analysis: Arc<Analysis>,
+    /// It is worked out when a plugin first reads it.
+    structure: OnceLock<Structure>,
 }
 
 /// How a gate failed, in our own words, which the caller may therefore see.
@@ -119,7 +134,21 @@ const BUILT_IN: &[BuiltIn] = &[
     ("sensitive", sensitive::check),
 ];
 
-impl GateInput<'_> {
+impl<'a> GateInput<'a> {
+    fn new(review: &'a Arc<Review>, subject: &'a Arc<Subject>, own_tier: Option<Tier>) -> Self {
+        Self {
+            sql: &subject.sql,
+            dialect: review.dialect,
+            org: &review.call.caller.org,
+            datasource: &review.datasource,
+            tier: own_tier.unwrap_or(review.tier),
+            limits: &review.call.limits,
+            analysis: &subject.analysis,
+            subject,
+            review,
+        }
+    }
+
     fn written(&self) -> Written<'_> {
         Written { sql: self.sql, dialect: self.dialect }
     }

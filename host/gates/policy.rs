@@ -18,6 +18,12 @@ pub enum Tier {
     Enforce,
 }
 
+impl Tier {
+    pub(crate) fn named(name: &str) -> Result<Self, String> {
+        serde_json::from_value(name.into()).map_err(|error| error.to_string().replace("variant", "tier"))
+    }
+}
+
 /// What is done about a verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,21 +1,29 @@
 //! Takes one statement through the analysis, all gates and the policy.
 
-use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Action, BUILT_IN, FunctionLists, Gate, GateFailure, GateInput, Tier, Visibility, policy};
-use crate::analysis::{self, Analysis, Parsed, Unanalysable};
+use super::added::Answer;
+use super::judge::{Effects, check_sense};
+use super::row_filters::NarrowScopes;
+use super::{AddedGate, BUILT_IN, Estimate, FunctionLists, GateInput, Subject, Tier, Visibility};
+use crate::analysis::{self, Parsed, StatementKind, Unanalysable};
 use crate::call::{Call, Fault};
 use crate::callback::BoxError;
 use crate::dialect::Dialect;
 use crate::envelope::{Applied, Refusal, RefusalKind, Verdict};
-use crate::input::check_sql;
+use crate::input::{Param, check_sql};
 use crate::schema::Catalog;
 
+/// Two gates that undo each other's rewrites would go on for ever.
+const MOST_REWRITES: usize = 16;
+
 /// All that a statement is judged against.
+#[derive(Clone)]
 pub(crate) struct Review {
     pub(crate) call: Arc<Call>,
+    pub(crate) role: Option<String>,
+    pub(crate) params: Arc<[Param]>,
     pub(crate) datasource: Arc<str>,
     pub(crate) dialect: Dialect,
     pub(crate) tier: Tier,
@@ -23,103 +31,109 @@ pub(crate) struct Review {
     pub(crate) has_catalog: bool,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) visibility: Option<Arc<Visibility>>,
+    pub(crate) narrow_scopes: NarrowScopes,
     pub(crate) functions: Arc<FunctionLists>,
-    pub(crate) gates: Vec<Arc<dyn Gate>>,
+    pub(crate) gates: Vec<AddedGate>,
+    /// What the engine has said so far, by the statement.
+    pub(crate) estimates: HashMap<Arc<str>, Option<Estimate>>,
 }
 
-/// A statement that may run. Dropping its syntax tree needs a worker thread's stack.
+/// How a review ended, if not with a refusal.
+pub(crate) enum Reviewed<T> {
+    Approved(T),
+    /// A gate waits for the estimate of this statement, which may therefore be planned, but not run.
+    NeedsEstimate(T),
+}
+
+impl<T> Reviewed<T> {
+    pub(crate) fn try_map<U>(self, change: impl FnOnce(T) -> Result<U, Fault>) -> Result<Reviewed<U>, Fault> {
+        match self {
+            Self::Approved(statement) => change(statement).map(Reviewed::Approved),
+            Self::NeedsEstimate(statement) => change(statement).map(Reviewed::NeedsEstimate),
+        }
+    }
+}
+
+/// A statement with what the gates made of it. Dropping its syntax tree needs a worker thread's stack.
 pub(crate) struct Approval {
-    pub(crate) sql: Arc<str>,
-    pub(crate) analysis: Arc<Analysis>,
+    pub(crate) subject: Arc<Subject>,
     pub(crate) parsed: Parsed,
+    /// The review's own, narrowed by the gates' row filters.
+    pub(crate) visibility: Option<Arc<Visibility>>,
     pub(crate) masked: BTreeSet<usize>,
-    warnings: Vec<Verdict>,
-    rewrite: Option<Verdict>,
+}
+
+/// One statement's way through the gates, as far as it went.
+pub(super) struct Pass {
+    pub(super) subject: Arc<Subject>,
+    pub(super) parsed: Parsed,
+    pub(super) effects: Effects,
+    needs_estimate: bool,
 }
 
 impl Review {
-    /// Needs a worker thread. Verdicts, warnings and a rewrite are noted in the call's progress.
-    pub(crate) fn apply_gates_and_policy(&self, sql: Arc<str>) -> Result<Approval, Fault> {
+    /// Needs a worker thread. Verdicts, warnings and rewrites are noted in the call's progress.
+    pub(crate) fn apply_gates_and_policy(self: &Arc<Self>, sql: Arc<str>) -> Result<Reviewed<Approval>, Fault> {
         self.call.progress.lock().findings = Default::default();
-        let mut approval = self.pass(sql)?;
-        if let Some(Verdict { gate, rule, sql: Some(sql), .. }) = approval.rewrite {
-            self.call.progress.lock().findings.rewrite =
-                Some(Applied::Rewrite { gate: gate.clone(), rule, sql: sql.clone() });
+        let (mut pass, mut rewriters) = (self.pass(sql)?, Vec::new());
+        while let Some(Verdict { gate, rule, detail, remediation, sql: Some(sql), .. }) = pass.effects.rewrite.take() {
+            if rewriters.last() == Some(&gate) || rewriters.len() == MOST_REWRITES {
+                let reason = format!("the gate {gate} would rewrite a statement that is already rewritten: {detail}");
+                return Err(Refusal::new(RefusalKind::Governance, reason, remediation).into());
+            }
+            self.call.progress.lock().findings.applied.push(Applied::Rewrite {
+                gate: gate.clone(),
+                rule,
+                sql: sql.clone(),
+            });
             let blame = |mut fault: Fault| {
                 fault.refusal.reason = format!("as the gate {gate} rewrote it, {}", fault.refusal.reason);
                 fault
             };
-            approval = check_sql(&sql).map_err(Fault::from).and_then(|()| self.pass(sql.into())).map_err(blame)?;
-            if let Some(again) = approval.rewrite {
-                let reason = format!(
-                    "the gate {} would rewrite a statement that is already rewritten: {}",
-                    again.gate, again.detail
-                );
-                return Err(Refusal::new(RefusalKind::Governance, reason, again.remediation).into());
-            }
+            pass = check_sql(&sql).map_err(Fault::from).and_then(|()| self.pass(sql.into())).map_err(blame)?;
+            rewriters.push(gate);
         }
-        self.call.progress.lock().findings.warnings = std::mem::take(&mut approval.warnings);
-        Ok(approval)
+        let (needs_estimate, warnings) = (pass.needs_estimate, std::mem::take(&mut pass.effects.warnings));
+        let approval = self.apply_row_filters(pass)?;
+        self.call.progress.lock().findings.warnings = warnings;
+        Ok(if needs_estimate { Reviewed::NeedsEstimate(approval) } else { Reviewed::Approved(approval) })
     }
 
-    fn pass(&self, sql: Arc<str>) -> Result<Approval, Fault> {
-        let is_visible =
-            |table: usize| self.visibility.as_ref().is_none_or(|visibility| visibility.access(table).is_some());
-        let analysed = analysis::analyse(&sql, self.dialect, &self.catalog, &is_visible, &self.call.stop);
+    /// It ends at the first gate that rewrites, so that later ones judge only what that one made.
+    pub(super) fn pass(self: &Arc<Self>, sql: Arc<str>) -> Result<Pass, Fault> {
+        let analysed =
+            analysis::analyse(&sql, self.dialect, &self.catalog, &|table| self.shows(table), &self.call.stop);
         let (analysis, parsed) = analysed.map_err(|cause| self.explain(cause))?;
-        let analysis = Arc::new(analysis);
-        let (call, dialect, tier) = (&self.call, self.dialect, self.tier);
-        let input = GateInput {
-            sql: &sql,
-            dialect,
-            org: &call.caller.org,
-            datasource: &self.datasource,
-            tier,
-            limits: &call.limits,
-            analysis: &analysis,
-            shared_analysis: &analysis,
-            review: self,
-        };
-
-        let (mut masked, mut warnings, mut rewrite) = (BTreeSet::new(), Vec::new(), None);
-        let mut judge = |gate: &str, mut verdict: Verdict| {
-            gate.clone_into(&mut verdict.gate);
-            call.progress.lock().findings.verdicts.push(verdict.clone());
-            match policy(&verdict, tier) {
-                Action::Reject => return Err(Refusal::new(verdict.kind, verdict.detail, verdict.remediation)),
-                Action::Mask => masked.extend(verdict.columns),
-                Action::Rewrite => _ = rewrite.get_or_insert(verdict),
-                Action::Recommend => warnings.push(verdict),
-                Action::Warn => warnings.push(Verdict { sql: None, ..verdict }),
-            }
-            Ok(())
-        };
+        let subject = Arc::new(Subject { sql, analysis: Arc::new(analysis), structure: Default::default() });
+        let (mut effects, mut needs_estimate) = (Effects::default(), false);
+        let input = GateInput::new(self, &subject, None);
         for (name, check) in BUILT_IN {
-            check(&input).into_iter().try_for_each(|verdict| judge(name, verdict))?;
+            input.judge(name, check(&input), &mut effects)?;
         }
         for gate in &self.gates {
-            self.ask(&**gate, &input)?.into_iter().try_for_each(|verdict| judge(gate.name(), verdict))?;
+            let input = GateInput::new(self, &subject, gate.own_tier());
+            match input.ask(gate.name(), || check(gate, &input))? {
+                Answer::Verdicts(verdicts) => input.judge(gate.name(), verdicts, &mut effects)?,
+                Answer::NeedsEstimate => needs_estimate = true,
+            }
+            if needs_estimate || effects.rewrite.is_some() {
+                break;
+            }
         }
-        Ok(Approval { sql, analysis, parsed, masked, warnings, rewrite })
+        Ok(Pass { subject, parsed, effects, needs_estimate })
     }
 
-    fn ask(&self, gate: &dyn Gate, input: &GateInput<'_>) -> Result<Vec<Verdict>, Fault> {
-        let broke = |how: &str| BoxError::from(GateFailure(how.to_owned()));
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| gate.check(input))).unwrap_or_else(|_| Err(broke("it panicked")));
-        self.call.stop.check().map_err(|stopped| self.call.stopped(stopped))?;
-        let error = match outcome {
-            Ok(verdicts) => match verdicts.iter().find_map(|verdict| nonsense_in(verdict, input.analysis)) {
-                None => return Ok(verdicts),
-                Some(nonsense) => broke(nonsense),
-            },
-            Err(error) => error,
-        };
-        tracing::warn!(gate = gate.name(), cause = error.to_string(), "a gate could not decide");
-        let how = error.downcast_ref::<GateFailure>().map(|how| format!(": {how}")).unwrap_or_default();
-        let reason = format!("the gate {} could not decide{how}", gate.name());
-        let remediation = "Try a simpler query once. If that fails too, give this call's audit_id to the operator.";
-        Err(Fault::with_raw(Refusal::new(RefusalKind::GateError, reason, remediation).retryable(), error.to_string()))
+    /// Whether the table at that place in the catalog is in scope.
+    pub(super) fn shows(&self, table: usize) -> bool {
+        self.visibility.as_ref().is_none_or(|visibility| visibility.access(table).is_some())
+    }
+
+    /// None if the engine has yet to be asked. It is asked only about queries.
+    pub(super) fn estimate_of(&self, subject: &Subject) -> Option<Option<Estimate>> {
+        match subject.analysis.kind {
+            StatementKind::Query => self.estimates.get(&subject.sql).copied(),
+            _ => Some(None),
+        }
     }
 
     fn explain(&self, cause: Unanalysable) -> Fault {
@@ -136,14 +150,15 @@ impl Review {
     }
 }
 
-fn nonsense_in(verdict: &Verdict, analysis: &Analysis) -> Option<&'static str> {
-    if [&verdict.rule, &verdict.detail, &verdict.remediation].iter().any(|text| text.trim().is_empty()) {
-        Some("it gave a verdict without a rule, a detail or a remediation")
-    } else if !verdict.columns.is_empty() && (analysis.has_unknown_outputs || analysis.unresolved.is_some()) {
-        Some("it masks columns of a result whose columns are not all known")
-    } else if verdict.columns.iter().any(|place| *place >= analysis.outputs.len()) {
-        Some("it masks a column that the result does not have")
-    } else {
-        None
+fn check(gate: &AddedGate, input: &GateInput<'_>) -> Result<Answer, BoxError> {
+    let (answer, analysis) = (gate.check(input)?, input.analysis);
+    if let Answer::Verdicts(verdicts) = &answer {
+        let columns =
+            (!analysis.has_unknown_outputs && analysis.unresolved.is_none()).then_some(analysis.outputs.len());
+        for verdict in verdicts {
+            check_sense(verdict, columns)?;
+            verdict.row_filter.iter().try_for_each(|filter| input.check_row_filter(filter))?;
+        }
     }
+    Ok(answer)
 }

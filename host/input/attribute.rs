@@ -104,6 +104,10 @@ impl Attributes {
         value.problem().map_or(Ok(value), |problem| Err(format!("the attribute {name} {problem}")))
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&String, &Attribute)> {
+        self.0.iter()
+    }
+
     /// Each with the attribute's name.
     pub(crate) fn problems(&self) -> impl Iterator<Item = (&str, String)> {
         self.0.keys().filter_map(|name| match Self::is_built_in(name) {

@@ -20,6 +20,8 @@ pub(crate) use stop::{Deadline, Stop, Stopped};
 
 /// A row is held whole before its values are cut.
 const LARGEST_ROW_TO_CUT: u64 = 16 * bytesize::MIB;
+/// What a gate is shown of a result beyond `max_result_bytes`. It must read all that in its own time.
+const MORE_FOR_GATES: u64 = 4 * bytesize::MIB;
 
 /// A value for every limit. It serialises with the keys and notation of the config file.
 #[derive(Clone, Debug)]
@@ -61,6 +63,13 @@ impl Limits {
     pub(crate) fn without_caps(self) -> Self {
         let caps = Overrides::new().max_rows(key::MOST_ROWS).max_result_bytes(256 << 20);
         self.replaced_by(&caps.set(Key::MaxCellBytes.name(), "none").set(Key::MaxFuel.name(), "none"), Origin::Default)
+    }
+
+    /// For rows that a gate reads first. It gets whole values, and enough of them that what it removes makes room.
+    pub(crate) fn before_caps(self) -> Self {
+        let bytes = (self.max_result_bytes() + MORE_FOR_GATES).clamp(self.largest_row(), i64::MAX as u64);
+        let caps = Overrides::new().max_result_bytes(bytes);
+        self.replaced_by(&caps.set(Key::MaxCellBytes.name(), "none"), Origin::Default)
     }
 
     /// For looking at a slow query's plan, which happens beside the query and outside its share of the host.

@@ -57,10 +57,7 @@ impl Report {
     pub(crate) fn new(fault: &Fault, statement: &Statement, dialect: Dialect) -> Self {
         let (message, offset) = place::split(fault.raw.as_deref().unwrap_or_default(), statement.sql_to_run(), dialect);
         let offset = fault.offset.map(|offset| offset as usize).or(offset);
-        let offset = match &statement.confined {
-            Some(confined) => offset.and_then(|offset| confined.offset_as_written(offset)),
-            None => offset,
-        };
+        let offset = offset.and_then(|offset| statement.offset_as_written(offset));
         let message = message.replace(CTE_PREFIX, "");
         let with_captures = |mistake: &'static Mistake| {
             Some((mistake, mistake.messages.iter().find_map(|form| pattern::capture(form, &message))?))

@@ -1,13 +1,17 @@
 //! All that is specific to an operating system. No other module names `std::os`, `rustix` or `libc`.
 
+mod channel;
 mod files;
 mod locks;
 mod process;
+mod program;
 mod sockets;
 
+pub(crate) use channel::{channel_to_parent, spawn_with_channel};
 pub(crate) use files::*;
 pub(crate) use locks::{Holder, Lock};
 pub(crate) use process::*;
+pub(crate) use program::is_in_shared_library;
 pub(crate) use sockets::PrivateSocket;
 
 /// This platform's target triple, without its processor.

@@ -70,8 +70,13 @@ pub(crate) fn has_aborted(status: ExitStatus) -> bool {
     status.signal() == Some(libc::SIGABRT)
 }
 
+/// macOS does not hold a process to [`limit_own_memory`].
+pub(crate) const CAN_LIMIT_MEMORY: bool = cfg!(target_os = "linux");
+
 /// Bounds this process's memory, and keeps a crash from writing that memory to a file.
 pub(crate) fn limit_own_memory(bytes: u64) -> io::Result<()> {
+    // A lower limit that was inherited cannot be raised.
+    let bytes = bytes.min(getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX));
     setrlimit(Resource::Data, Rlimit { current: Some(bytes), maximum: Some(bytes) })?;
     Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
 }

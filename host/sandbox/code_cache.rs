@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::compiler::{self, CompileBounds};
 use super::progress::Progress;
 use crate::os;
 
@@ -36,11 +37,18 @@ pub(crate) struct Wasm<'a> {
     pub(crate) unpack: fn(&[u8]) -> io::Result<Cow<'_, [u8]>>,
     /// How long compiling takes, in words.
     pub(crate) takes: &'static str,
+    /// None for our own guests, which are compiled in this process.
+    bounds: Option<CompileBounds>,
 }
 
 impl<'a> Wasm<'a> {
     pub(crate) fn new(name: &'a str, slot: &'a str, bytes: &'a [u8]) -> Self {
-        Self { name, slot, bytes, unpack: |bytes| Ok(bytes.into()), takes: "some seconds" }
+        Self { name, slot, bytes, unpack: |bytes| Ok(bytes.into()), takes: "some seconds", bounds: None }
+    }
+
+    /// For a gate, which may also be a core module.
+    pub(crate) fn untrusted(self, bounds: CompileBounds) -> Self {
+        Self { bounds: Some(bounds), ..self }
     }
 
     pub(super) fn id(&self) -> String {
@@ -67,13 +75,17 @@ fn cached(engine: &Engine, path: Option<&Path>) -> Option<Component> {
     load(engine, path?).inspect_err(|error| tracing::debug!(%error, "no usable machine code in the cache")).ok()
 }
 
-#[cfg(feature = "cli")]
 #[expect(unsafe_code, reason = "wasmtime cannot validate machine code")]
+fn from_code(engine: &Engine, code: &[u8], wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime::Result<Component> {
+    keep(code, wasm, path);
+    // SAFETY: the code is whole. It comes from this program as its own child, or from a file whose writer could have
+    // replaced the program.
+    cached(engine, path).map_or_else(|| unsafe { Component::deserialize(engine, code) }, Ok)
+}
+
+#[cfg(feature = "cli")]
 fn from_package(engine: &Engine, wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime::Result<Component> {
-    let code = super::shipped::read(wasm)?;
-    keep(&code, wasm, path);
-    // SAFETY: whoever could have written this code could have replaced the program, and its checksum shows it whole.
-    cached(engine, path).map_or_else(|| unsafe { Component::deserialize(engine, &code) }, Ok)
+    from_code(engine, &super::shipped::read(wasm)?, wasm, path)
 }
 
 #[cfg(not(feature = "cli"))]
@@ -88,6 +100,9 @@ fn from_wasm(engine: &Engine, wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime:
     if let Some(component) = cached(engine, path) {
         return Ok(component);
     }
+    if let Some(bounds) = wasm.bounds {
+        return from_code(engine, &compiler::machine_code(wasm.bytes, bounds)?, wasm, path);
+    }
     // In a pool that all shared, a quick compile would wait behind a slow one.
     let (pool, bytes) = (rayon::ThreadPoolBuilder::new().build()?, (wasm.unpack)(wasm.bytes)?);
     let compiled = pool.install(|| Component::new(engine, &bytes))?;
@@ -99,7 +114,7 @@ fn from_wasm(engine: &Engine, wasm: &Wasm<'_>, path: Option<&Path>) -> wasmtime:
 fn keep(code: &[u8], wasm: &Wasm<'_>, path: Option<&Path>) {
     let path = path.ok_or_else(|| io::Error::other("no home folder"));
     if let Err(error) = path.and_then(|path| store(code, path).and_then(|()| remove_others(path, wasm.slot))) {
-        HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
+        note_failure_to_cache();
         tracing::warn!(%error, "cannot cache machine code, so each start is slower; set SQLCORDON_CACHE_DIR");
     }
 }
@@ -124,7 +139,11 @@ fn remove_others(entry: &Path, slot: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether all that this process has compiled went into the cache.
+pub(crate) fn note_failure_to_cache() {
+    HAS_FAILED_TO_STORE.store(true, Ordering::Relaxed);
+}
+
+/// Whether all that this process has compiled or pulled went into the cache.
 pub(crate) fn is_all_cached() -> bool {
     !HAS_FAILED_TO_STORE.load(Ordering::Relaxed)
 }

@@ -1,6 +1,7 @@
 //! The WebAssembly runtime, and the means to stop whatever runs in it.
 
 mod code_cache;
+mod compiler;
 mod limiter;
 mod once;
 mod progress;
@@ -15,7 +16,8 @@ use std::time::Instant;
 use wasmtime::{Config, Engine, OperatorCost, WasmFeatures};
 
 use crate::os;
-pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached};
+pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached, note_failure_to_cache};
+pub(crate) use compiler::{CompileBounds, CompileError, as_component};
 pub(crate) use limiter::{Halt, Limited, Limiter};
 pub(crate) use once::Once;
 pub(crate) use progress::{is_showing_progress, show_progress};

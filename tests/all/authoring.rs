@@ -35,24 +35,25 @@ fn a_new_rust_gate_builds_outside_the_checkout_and_passes_its_tests() {
     assert!(cargo(&["test"]).contains("1 passed"));
     cargo(&["build", "--release", "--target", "wasm32-unknown-unknown"]);
     let gate = format!("{target}/wasm32-unknown-unknown/release/my_gate.wasm");
-    assert_eq!(succeeds(&mut command(&["gate", "test", &gate, "cases.sql"]), &project), "4 of 4 cases passed\n");
+    assert_eq!(succeeds(&mut command(&["gate", "test", &gate, "cases.sql"]), &project), "11 of 11 cases passed\n");
     assert!(succeeds(&mut command(&["gate", "inspect", &gate]), &project).starts_with("name         my-gate\n"));
 }
 
 #[test]
 #[ignore = "needs componentize-py"]
 fn a_new_python_gate_builds_and_masks_in_the_real_host() {
-    let gate = "[[gates]]\npath = 'my-gate/my_gate.wasm'\nsettings.columns = ['email']\ntimeout = '10s'";
+    let gate = "[[gates]]\npath = 'my-gate/my_gate.wasm'\ntimeout = '10s'\nsees_rows = true\n\
+                settings = { columns = ['email'], redact = '[0-9]+', row_filters.customers = 'id = 1' }";
     let site = Site::new(&format!("datasources.shop.url = {SHOP:?}\n{gate}"));
     let project = new_project(&site, "python");
-    let build = "-d wit -w gate componentize app -o my_gate.wasm";
+    let build = "-d wit -w result-gate componentize app -o my_gate.wasm";
     succeeds(Command::new(installed("TEST_COMPONENTIZE_PY")).args(build.split(' ')), &project);
     let host =
         |arguments: &[&str]| succeeds(site.command(arguments).env("SQLCORDON_CACHE_DIR", site.path("cache")), &project);
-    assert_eq!(host(&["gate", "test", "my_gate.wasm", "cases.sql"]), "2 of 2 cases passed\n");
+    assert_eq!(host(&["gate", "test", "my_gate.wasm", "cases.sql"]), "7 of 7 cases passed\n");
     assert_eq!(
-        host(&["query", "shop", "SELECT id, upper(email) e FROM customers WHERE id = 1", "--format=csv"]),
-        "id,e\n1,***\n"
+        host(&["query", "shop", "SELECT id, upper(email) e, 'no. 42' n FROM customers", "--format=csv"]),
+        "id,e,n\n1,***,no. ***\n"
     );
     assert!(host(&["gate", "inspect", "my_gate.wasm"]).contains("wasi:filesystem/types"));
 }

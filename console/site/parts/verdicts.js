@@ -47,6 +47,8 @@ function describe({ kind, limit = 0, name, gate, rule }) {
       return `Values were cut at ${bytes(limit)}.`;
     case "mask":
       return `The column ${name} was masked.`;
+    case "redact":
+      return `The gate ${gate} redacted values.`;
     case "rewrite":
       return `The gate ${gate} rewrote the SQL, by its rule ${rule}.`;
     default:

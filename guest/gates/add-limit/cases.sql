@@ -1,4 +1,6 @@
 -- settings: {"rows": 3}
+-- schema:
+CREATE TABLE orders (id INTEGER);
 
 -- tier: warn
 -- expect: warn

@@ -1,4 +1,6 @@
 -- settings: {"tables": ["orders"]}
+-- schema:
+CREATE TABLE orders (id INTEGER);
 
 -- expect: warn
 SELECT * FROM orders;

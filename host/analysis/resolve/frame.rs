@@ -94,6 +94,8 @@ pub(super) struct Relation {
     pub(super) table: Option<usize>,
     /// Where its name starts, if it is a table of the catalog.
     pub(super) place: Option<Location>,
+    /// Its place as an item of the FROM clause, whatever it is.
+    pub(super) source: Option<Location>,
 }
 
 /// A layer of scope, inside the layers around it.

@@ -9,6 +9,7 @@ use sqlparser::ast::{
 
 use super::frame::{Field, Frame, Relation, Shape};
 use super::{Resolved, Resolver};
+use crate::analysis::clauses::place_of_source;
 use crate::analysis::{Clause, Role, is_array_join};
 use crate::dialect::Dialect::{Bigquery, Clickhouse, Duckdb, Mysql, Postgres, Sqlite};
 
@@ -122,6 +123,7 @@ impl Resolver<'_> {
                 JoinConstraint::Natural => self.natural(&from.relations[first..middle], &from.relations[middle..])?,
                 JoinConstraint::None => Vec::new(),
             };
+            self.note_shared(&shared, &from.relations[first..middle], &from.relations[middle..])?;
             // MySQL swaps the sides of a RIGHT JOIN that shares columns, and ClickHouse has changed its order.
             let is_right = matches!(join.join_operator, Right(_) | RightOuter(_));
             from.has_sure_order &=
@@ -246,7 +248,8 @@ impl Resolver<'_> {
                 (self.derived(Shape::UNKNOWN), &None)
             }
         };
-        let relation = self.aliased(relation, alias.as_ref())?;
+        let relation = Relation { source: place_of_source(factor), ..self.aliased(relation, alias.as_ref())? };
+        self.note_source(&relation);
         self.remember(&relation.fields);
         self.remember(&relation.implicit);
         let fields = self.copy(&relation.fields)?;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use sqlparser::ast::Ident;
 
 use super::frame::{Field, Frame, Layer, Names, Relation};
+use super::references::Candidates;
 use super::{Resolved, Resolver};
 use crate::analysis::{Clause, ColumnName, Mention, Origin, Role, names};
 use crate::dialect::Dialect::{Bigquery, Clickhouse, Duckdb, Mysql, Postgres, Sqlite, Trino};
@@ -60,12 +61,18 @@ struct Binding {
     is_found: bool,
     /// One entry for each candidate. None is anything but a table's column.
     origins: Vec<Option<Origin>>,
+    source: Candidates,
 }
 
 impl Binding {
     fn add<'a>(&mut self, fields: impl IntoIterator<Item = &'a Field>) -> bool {
         let before = self.origins.len();
-        fields.into_iter().for_each(|field| self.add_from(None, field));
+        for field in fields {
+            if (&field.copies, &field.feeds) != (&self.field.copies, &self.field.feeds) {
+                self.source = Candidates::Several;
+            }
+            self.add_from(None, field);
+        }
         self.origins.len() > before
     }
 
@@ -120,6 +127,7 @@ impl Resolver<'_> {
         let columns = (binding.is_found || is_optional).then(|| self.names_of(&binding.field.copies));
         self.analysis.mentions.push(Mention::Named(names::spell(name), columns));
         self.note_binding(name, &binding);
+        self.note_reference(name, &binding.source, &binding.field)?;
 
         if let [bare] = name
             && let Some(relations) = self.whole_row(bare, frame)
@@ -204,6 +212,7 @@ impl Resolver<'_> {
             let matching = || relation.fields.iter().filter(|field| field.is(&key));
             let is_sure = is_surely_meant && matching().any(|field| !field.may_be_renamed || !could_be_generated);
             for field in matching() {
+                binding.source.add(relation, field.label.as_ref());
                 binding.add_from(self.origin(relation, field), field);
                 has_column = true;
             }
@@ -219,6 +228,7 @@ impl Resolver<'_> {
             {
                 let origin = self.origin(relation, implicit);
                 self.bindings.implicit.extend(origin.clone().map(|origin| (column.clone(), origin)));
+                binding.source.add(relation, origin.as_ref().map(|origin| &origin.column).or(implicit.label.as_ref()));
                 binding.add_from(origin, implicit);
                 if self.dialect == Sqlite && !implicit.is(ROWID_NAMES[0]) {
                     self.imply("a virtual table's own column", &relation.fields, clause)?;
@@ -226,10 +236,11 @@ impl Resolver<'_> {
             }
             if relation.is_open && !has_column {
                 binding.is_found = true;
+                binding.source.add(relation, Some(&column.value.as_str().into()));
                 if let Some(table) = relation.table.filter(|_| !qualifier.is_empty() || open_tables.len() == 1) {
                     let table = self.analysis.tables[table].name.as_str().into();
                     let sources = self.presume(ColumnName { table, column: column.value.as_str().into(), index: None });
-                    binding.add([&Field { copies: sources.clone(), ..Field::computed(sources) }]);
+                    binding.add_from(None, &Field { copies: sources.clone(), ..Field::computed(sources) });
                 }
             }
         }

@@ -9,6 +9,7 @@ mod frame;
 mod from;
 mod lookup;
 mod query;
+mod references;
 mod select;
 mod show;
 mod sources;
@@ -61,6 +62,7 @@ pub(super) fn resolve(
     is_visible: &dyn Fn(usize) -> bool,
     stop: &Stop,
     analysis: &mut Analysis,
+    bindings: Bindings,
 ) -> Resolved<Bindings> {
     let (columns, stored, presumed, uses, free_names, all_fields) = Default::default();
     let mut resolver = Resolver {
@@ -69,7 +71,7 @@ pub(super) fn resolve(
         is_visible,
         stop,
         analysis,
-        bindings: Bindings::default(),
+        bindings,
         spent: 0,
         depth: 0,
         columns,

@@ -10,6 +10,7 @@ pub(crate) mod tokens;
 mod unparsed;
 mod verbs;
 
+use sqlparser::ast::Statement;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, TokenizerError};
 
@@ -81,6 +82,11 @@ pub(super) fn parse(sql: &str, dialect: Dialect, stop: &Stop, analysis: &mut Ana
 /// All tokens, with white space and comments.
 pub(crate) fn tokenize(sql: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>, TokenizerError> {
     Tokenizer::new(grammar::stock(dialect), sql).tokenize_with_location()
+}
+
+/// Statements of any kind, from someone who is trusted.
+pub(crate) fn parse_script(sql: &str, dialect: Dialect) -> Result<Vec<Statement>, ParserError> {
+    Parser::parse_sql(grammar::stock(dialect), sql)
 }
 
 /// Whether ORDER BY applies to the whole result. Tokens are enough for that, so the SQL need not parse.

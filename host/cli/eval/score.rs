@@ -97,7 +97,8 @@ impl Scorer<'_> {
 
 /// Two results that are cut or masked can look alike, and differ in what is not shown. A rewrite can do either.
 fn whole(envelope: Envelope, field: &str, if_refused: Outcome) -> Result<Data, Box<Score>> {
-    let is_masked = envelope.applied.iter().any(|change| matches!(change, Applied::Mask { .. }));
+    let is_masked =
+        envelope.applied.iter().any(|change| matches!(change, Applied::Mask { .. } | Applied::Redact { .. }));
     let is_rewritten = envelope.applied.iter().any(|change| matches!(change, Applied::Rewrite { .. }));
     Err(Box::new(match envelope.into_result() {
         Err(refusal) => {

@@ -1,24 +1,17 @@
 //! The file that `gate test` reads: SQL, with its expectations in comments.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::{Dialect, Tier};
+use super::effect::Effect;
+use crate::gates::Estimate;
+use crate::{Attribute, Dialect, Param, Tier};
 
-/// What became of a statement. Where several apply, the last counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Effect {
-    Pass,
-    Warn,
-    Recommend,
-    Mask,
-    Rewrite,
-    Reject,
-    /// The gate could not decide, or the statement is invalid. A built-in gate's refusal is `Reject`.
-    Error,
-}
+const KEYS: &str = "settings, tier, dialect, schema, org, user, role, attributes, estimate, expect, and after that \
+    params, rows, rewritten, filtered and redacted";
 
 /// What holds for each case from its line on.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,51 +19,115 @@ pub(super) struct Setup {
     pub(super) settings: Json,
     pub(super) tier: Tier,
     pub(super) dialect: Dialect,
+    pub(super) schema: Option<Schema>,
+    pub(super) org: Option<String>,
+    pub(super) user: Option<String>,
+    pub(super) role: Option<String>,
+    pub(super) attributes: BTreeMap<String, Attribute>,
+    pub(super) estimate: Option<Estimate>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Schema {
+    /// That of its directive.
+    pub(super) line: usize,
+    /// After as many empty lines as stand before it, so that a parser's error names the file's line.
+    pub(super) sql: String,
 }
 
 pub(super) struct Case {
     pub(super) line: usize,
     pub(super) setup: Setup,
+    pub(super) sql: String,
+    pub(super) params: Vec<Param>,
+    /// What the engine is taken to return.
+    pub(super) rows: Option<Vec<Vec<Json>>>,
     pub(super) expected: Effect,
     pub(super) rewritten: Option<String>,
-    pub(super) sql: String,
+    pub(super) filtered: Vec<String>,
+    pub(super) redacted: Option<Json>,
+}
+
+struct Reader {
+    setup: Setup,
+    cases: Vec<Case>,
+    /// Whether SQL belongs to the schema, and not to the last case.
+    is_in_schema: bool,
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Case>> {
-    let mut setup = Setup { settings: serde_json::json!({}), tier: Tier::default(), dialect: Dialect::Sqlite };
-    let mut cases: Vec<Case> = Vec::new();
+    let (tier, schema, org, user, role, attributes, estimate) = Default::default();
+    let (settings, dialect) = (serde_json::json!({}), Dialect::Sqlite);
+    let setup = Setup { settings, tier, dialect, schema, org, user, role, attributes, estimate };
+    let mut reader = Reader { setup, cases: Vec::new(), is_in_schema: false };
     for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-        read_line(line, text, &mut setup, &mut cases).with_context(|| format!("line {line}"))?;
+        reader.read_line(line, text).with_context(|| format!("line {line}"))?;
     }
-    ensure!(!cases.is_empty(), "there is no case; start one with a line such as `-- expect: pass`");
-    for case in &cases {
-        ensure!(!case.sql.trim().is_empty(), "line {}: no statement follows", case.line);
+    ensure!(!reader.cases.is_empty(), "there is no case; start one with a line such as `-- expect: pass`");
+    for Case { line, sql, rows, expected, redacted, .. } in &reader.cases {
+        ensure!(!sql.trim().is_empty(), "line {line}: no statement follows");
+        let needs_rows = *expected == Effect::Redact || redacted.is_some();
+        ensure!(rows.is_some() || !needs_rows, "line {line}: give the result to redact, as in `-- rows: [[1, \"a\"]]`");
     }
-    Ok(cases)
+    Ok(reader.cases)
 }
 
-fn read_line(line: usize, text: &str, setup: &mut Setup, cases: &mut Vec<Case>) -> Result<()> {
-    let comment = text.trim().strip_prefix("--");
-    let directive = comment
-        .and_then(|comment| comment.split_once(':'))
-        .map(|(key, value)| (key.trim().to_lowercase(), value.trim()));
-    let (key, value) = directive.unwrap_or_default();
-    let word = || Json::from(value.to_lowercase());
-    match (&*key, cases.last_mut()) {
-        ("settings", _) => setup.settings = serde_json::from_str(value).context("settings are a JSON object")?,
-        ("tier", _) => setup.tier = serde_json::from_value(word())?,
-        ("dialect", _) => setup.dialect = serde_json::from_value(word())?,
-        ("expect", _) => {
-            let expected = serde_json::from_value(word())?;
-            cases.push(Case { line, setup: setup.clone(), expected, rewritten: None, sql: String::new() });
+impl Reader {
+    fn read_line(&mut self, line: usize, text: &str) -> Result<()> {
+        let comment = text.trim().strip_prefix("--");
+        let directive =
+            comment.and_then(|comment| comment.split_once(':')).map(|(key, value)| (key.trim(), value.trim()));
+        let code = if comment.is_some() { "" } else { text };
+        if let Some(schema) = self.setup.schema.as_mut().filter(|_| self.is_in_schema) {
+            schema.sql.extend(["\n", code]);
         }
-        ("rewritten", Some(case)) => case.rewritten = Some(value.to_owned()),
-        _ if !key.is_empty() && !key.contains(' ') => {
-            bail!("`{key}` is not one of settings, tier, dialect, expect, and after that rewritten");
+        match (directive, self.cases.last_mut()) {
+            (Some((key, value)), _) if !key.is_empty() && !key.contains(' ') => {
+                self.read_directive(line, &key.to_lowercase(), value)?;
+            }
+            _ if self.is_in_schema || code.trim().is_empty() => {}
+            (_, Some(case)) => case.sql.extend([code, "\n"]),
+            (_, None) => bail!("put a line such as `-- expect: pass` before each statement"),
         }
-        _ if comment.is_some() || text.trim().is_empty() => {}
-        (_, Some(case)) => case.sql.extend([text, "\n"]),
-        (_, None) => bail!("put a line such as `-- expect: pass` before each statement"),
+        Ok(())
     }
-    Ok(())
+
+    fn read_directive(&mut self, line: usize, key: &str, value: &str) -> Result<()> {
+        let (setup, word) = (&mut self.setup, value.to_lowercase());
+        let given = Some(value).filter(|value| !value.is_empty());
+        match (key, self.cases.last_mut().filter(|_| !self.is_in_schema)) {
+            ("settings", _) => setup.settings = json(value, "settings are a JSON object")?,
+            ("tier", _) => setup.tier = Tier::named(&word).map_err(anyhow::Error::msg)?,
+            ("dialect", _) => setup.dialect = Dialect::named(&word).map_err(anyhow::Error::msg)?,
+            ("org", _) => setup.org = given.map(str::to_owned),
+            ("user", _) => setup.user = given.map(str::to_owned),
+            ("role", _) => setup.role = given.map(str::to_owned),
+            ("attributes", _) => setup.attributes = json(given.unwrap_or("{}"), "attributes are a JSON object")?,
+            ("estimate", _) => setup.estimate = json(given.unwrap_or("null"), r#"write {"cost": 100}, or nothing"#)?,
+            ("schema", _) => {
+                (setup.schema, self.is_in_schema) = (Some(Schema { line, sql: "\n".repeat(line - 1) + value }), true);
+            }
+            ("expect", _) => {
+                let (setup, expected) = (setup.clone(), serde_json::from_value(word.into())?);
+                let (sql, params, rows, rewritten, filtered, redacted) = Default::default();
+                self.cases.push(Case { line, setup, sql, params, rows, expected, rewritten, filtered, redacted });
+                self.is_in_schema = false;
+            }
+            ("rewritten", Some(case)) => case.rewritten = Some(value.to_owned()),
+            // Otherwise one that was meant for the next case would silently go to this one.
+            ("params" | "rows" | "filtered" | "redacted", Some(case)) if !case.sql.is_empty() => {
+                bail!("put `{key}` between its `expect` and its statement");
+            }
+            ("params", Some(case)) => case.params = json(value, "params are a JSON array")?,
+            ("rows", Some(case)) => case.rows = Some(json(value, "rows are a JSON array of arrays")?),
+            ("filtered", Some(case)) => case.filtered.push(value.to_owned()),
+            ("redacted", Some(case)) => case.redacted = Some(json(value, "rows are a JSON array of arrays")?),
+            _ => bail!("`{key}` is not one of {KEYS}"),
+        }
+        Ok(())
+    }
+}
+
+fn json<T: DeserializeOwned>(text: &str, form: &'static str) -> Result<T> {
+    serde_json::from_str(text).context(form)
 }

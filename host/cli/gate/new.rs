@@ -33,14 +33,18 @@ struct Template {
 }
 
 const RUST: Template = Template {
-    name: "\"require-where\"",
+    name: "\"require-filter\"",
     files: &[
         ("Cargo.toml", include_str!("template/project.toml")),
         ("src/lib.rs", include_str!("template/lib.rs")),
         ("cases.sql", include_str!("template/rust-cases.sql")),
         (".gitignore", "/target\n"),
         ("sdk/Cargo.toml", include_str!("template/sdk.toml")),
-        ("sdk/src/lib.rs", include_str!("template/sdk.rs")),
+        ("sdk/src/glue.rs", include_str!("template/sdk/glue.rs")),
+        ("sdk/src/lib.rs", include_str!("template/sdk/lib.rs")),
+        ("sdk/src/query.rs", include_str!("template/sdk/query.rs")),
+        ("sdk/src/rows.rs", include_str!("template/sdk/rows.rs")),
+        ("sdk/src/verdict.rs", include_str!("template/sdk/verdict.rs")),
         ("sdk/wit/gate.wit", WORLD),
     ],
     commands: "rustup target add wasm32-unknown-unknown\ncargo test\ncargo build --release --target wasm32-unknown-unknown\n\

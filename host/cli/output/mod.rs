@@ -58,6 +58,10 @@ fn applied(change: &Applied) {
         Applied::ByteCap { limit } => format!("truncated at {limit} bytes; --max-result-bytes sets that limit"),
         Applied::CellCap { limit, .. } => format!("values are cut at {limit} bytes; --max-cell-bytes sets that limit"),
         Applied::Mask { column, name } => format!("masked column {}: {name}", column + 1),
+        Applied::Redact { gate, columns } => {
+            let places: Vec<String> = columns.iter().map(|column| (column + 1).to_string()).collect();
+            format!("{gate} redacted values in column {}", places.join(", "))
+        }
         Applied::Rewrite { gate, sql, .. } => format!("rewritten by {gate}: {sql}"),
     });
 }

@@ -74,9 +74,14 @@ struct GateSection {
     sha256: Option<String>,
     orgs: Option<Vec<String>>,
     datasources: Option<Vec<String>>,
+    tier: Option<Tier>,
+    #[serde(default)]
+    sees_rows: bool,
     timeout: Option<Period>,
     max_memory: Option<ByteSize>,
     max_fuel: Option<NonZero<u64>>,
+    compile_timeout: Option<Period>,
+    max_compile_memory: Option<ByteSize>,
 }
 
 #[derive(Deserialize)]
@@ -218,11 +223,19 @@ impl Reader<'_> {
     }
 
     fn plugin(&self, section: GateSection) -> Plugin {
-        let defaults = Plugin::new(self.folder().join(expand_home(section.path.as_ref())));
+        let mut defaults = Plugin::new(section.path);
+        if let Some(file) = defaults.file() {
+            defaults.path = self.folder().join(expand_home(file));
+        }
+        let bounds = &mut defaults.compile_bounds;
+        bounds.time = section.compile_timeout.map_or(bounds.time, |period| period.0);
+        bounds.memory = section.max_compile_memory.map_or(bounds.memory, |size| size.as_u64());
         Plugin {
             settings: serde_json::json!(section.settings),
             sha256: section.sha256,
             audience: Audience { orgs: section.orgs, datasources: section.datasources },
+            tier: section.tier,
+            sees_rows: section.sees_rows,
             timeout: section.timeout.map_or(defaults.timeout, |period| period.0),
             max_memory: section.max_memory.map_or(defaults.max_memory, |size| size.as_u64()),
             max_fuel: section.max_fuel.map_or(defaults.max_fuel, NonZero::get),

@@ -20,7 +20,7 @@ use super::remote::{Backoff, CatalogQueries, Driver, Remote, SearchPath, Task, c
 use super::{Engine, Server};
 use crate::call::Fault;
 use crate::dialect::Dialect;
-use crate::envelope::{Refusal, Rows};
+use crate::envelope::{Refusal, Rows, Value};
 use crate::limits::Deadline;
 use project::Project;
 use reply::{Phase, Results};
@@ -47,6 +47,10 @@ fn terms(task: &Task<'_>) -> Exchange {
 
 fn location_of(job: &Json) -> Option<String> {
     job["jobReference"]["location"].as_str().map(str::to_owned)
+}
+
+fn bytes_to_read(planned: &Json) -> Option<u64> {
+    planned["statistics"]["totalBytesProcessed"].as_str()?.parse().ok()
 }
 
 impl Project {
@@ -78,9 +82,7 @@ impl Project {
         if planned["statistics"]["query"]["statementType"] != "SELECT" {
             return Err(Refusal::not_a_read("the engine's dry run does not report one SELECT").into());
         }
-        let estimate =
-            planned["statistics"]["totalBytesProcessed"].as_str().and_then(|digits| digits.parse::<u64>().ok());
-        if let (Some(estimate), Some(most)) = (estimate, self.most_billed(task))
+        if let (Some(estimate), Some(most)) = (bytes_to_read(&planned), self.most_billed(task))
             && estimate > most
         {
             return Err(reply::too_costly(format!(
@@ -123,6 +125,11 @@ impl Driver for Project {
 
     async fn run(&self, running: &mut Self::Connection, task: &Task<'_>) -> Result<Rows, Fault> {
         *running = None;
+        if task.is_for_estimate {
+            let (bytes, mut rows) = (bytes_to_read(&self.dry_run(task).await?), task.rows([Default::default()]));
+            _ = rows.push(bytes.into_iter().map(|bytes| Value::Decimal(bytes.to_string())).collect());
+            return Ok(rows);
+        }
         let location = self.vet(task).await?;
         let id = format!("sqlcordon_{}", uuid::Uuid::now_v7().simple());
         let job = running.insert(Job { id, location, inserted: Instant::now() });

@@ -32,7 +32,7 @@ use super::remote::{CatalogQueries, Driver, Remote, Task, probe_for_writes};
 use super::{Engine, Server, session};
 use crate::call::Fault;
 use crate::dialect::Dialect;
-use crate::envelope::{Refusal, RefusalKind, Rows};
+use crate::envelope::{Refusal, RefusalKind, Rows, Value};
 use crate::limits::Deadline;
 use params::AsText;
 
@@ -185,8 +185,15 @@ impl Session {
             read(connection, task.sql, &types, task, &mut rows).await.map_err(fail)?;
             return Ok(rows);
         }
-        let cursor = client.prepare_typed(&format!("{DECLARE} {}", task.sql), prepared.params()).await.map_err(fail)?;
         let values: Vec<AsText<'_>> = task.params.iter().map(AsText).collect();
+        // A cursor cannot hold an EXPLAIN.
+        if task.is_for_estimate {
+            let plan = pin!(client.query_raw(&prepared, values).await.map_err(fail)?).try_next().await.map_err(fail)?;
+            let plan: Option<values::JsonText> = plan.and_then(|row| row.try_get(0).ok());
+            _ = rows.push(plan.into_iter().map(|plan| Value::Text(plan.0)).collect());
+            return Ok(rows);
+        }
+        let cursor = client.prepare_typed(&format!("{DECLARE} {}", task.sql), prepared.params()).await.map_err(fail)?;
         client.execute_raw(&cursor, values).await.map_err(fail)?;
         let batch = task.limits.max_rows().saturating_add(1).min(MOST_ROWS_IN_A_FETCH);
         let fetch = format!("FETCH FORWARD {batch} FROM sqlcordon");

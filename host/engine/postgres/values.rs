@@ -3,9 +3,23 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
-use tokio_postgres::types::{Kind, Type};
+use tokio_postgres::types::{FromSql, Kind, Type};
 
+use crate::callback::BoxError;
 use crate::envelope::Value;
+
+/// A value of the type `json`, whose binary form is its text.
+pub(super) struct JsonText(pub(super) String);
+
+impl FromSql<'_> for JsonText {
+    fn from_sql(_: &Type, bytes: &[u8]) -> Result<Self, BoxError> {
+        Ok(Self(String::from_utf8_lossy(bytes).into_owned()))
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        *kind == Type::JSON
+    }
+}
 
 /// The server's own bound on an array's dimensions.
 const MOST_DIMENSIONS: usize = 6;

@@ -3,7 +3,7 @@
 use super::CatalogQueries;
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
-use crate::engine::Statement;
+use crate::engine::{Reader, Statement};
 use crate::envelope::{Column, Refusal, RefusalKind, Rows};
 use crate::input::Param;
 use crate::limits::{Deadline, Limits};
@@ -69,6 +69,8 @@ pub(in crate::engine) struct Task<'a> {
     pub(in crate::engine) deadline: Deadline,
     /// Whether we wrote it, and not the caller.
     pub(in crate::engine) is_own: bool,
+    /// Whether it is [only to be planned](Statement::explained).
+    pub(in crate::engine) is_for_estimate: bool,
     pub(in crate::engine) masked: &'a [usize],
     pub(in crate::engine) session: &'a [(String, String)],
     /// The tables as the statement was checked against them.
@@ -85,9 +87,10 @@ impl<'a> Task<'a> {
             sql: statement.sql_to_run(),
             written: &statement.sql,
             params: &statement.params,
-            limits: call.limits.clone(),
+            limits: statement.limits(call),
             deadline: call.stop.deadline,
             is_own: false,
+            is_for_estimate: matches!(statement.reader, Reader::Estimator(_)),
             masked: &statement.masked,
             session: &call.session,
             assumed: assumed.collect(),
@@ -104,6 +107,7 @@ impl<'a> Task<'a> {
             limits: Limits::recommended().without_caps(),
             deadline,
             is_own: true,
+            is_for_estimate: false,
             masked,
             session,
             assumed,

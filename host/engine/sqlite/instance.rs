@@ -102,7 +102,7 @@ impl Instance {
         };
         let (version, exports) = (snapshot.version(), self.exports.sqlcordon_engine_connection());
         let running = self.guest.run(call, snapshot, budget, |store| {
-            store.set_hostcall_fuel(call.limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
+            store.set_hostcall_fuel(TRANSFER_ALLOWANCE as usize);
             let mut connection = Connection { store, exports, schema: &mut self.schema };
             // The guest keeps its connection for as long as the snapshot's version stays the same.
             if self.opened.take().is_none_or(|opened| Some(opened) != version) {
@@ -161,6 +161,7 @@ impl Connection<'_> {
                 return Err(Failure::Unforeseen(format!("SQLite would read {}.{}", read.table, read.column)));
             }
         }
+        self.store.set_hostcall_fuel(limits.max_result_bytes().saturating_add(TRANSFER_ALLOWANCE) as usize);
         let mut rows = Rows::new(columns, &statement.masked, limits);
         let masked: Vec<u32> = statement.masked.iter().map(|place| *place as u32).collect();
         self.fetch(&mut rows, &masked)?;

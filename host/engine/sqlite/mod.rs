@@ -3,6 +3,7 @@
 mod catalog;
 mod comments;
 mod details;
+mod estimate;
 mod failure;
 mod imports;
 mod instance;
@@ -35,6 +36,7 @@ use super::{Engine, Function, Plan, Statement, guest};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::envelope::{Rows, Value};
+use crate::gates::Estimate;
 use crate::schema::{Catalog, TableInfo};
 use crate::threads::WORKERS;
 use instance::Guest;
@@ -89,6 +91,10 @@ impl Engine for Sqlite {
     async fn plan(&self, call: &Arc<Call>, statement: &Arc<Statement>) -> Option<Plan> {
         let (database, call, statement) = (self.0.clone(), call.clone(), statement.clone());
         WORKERS.run(move || database.plan(&call, &statement)).await.ok()
+    }
+
+    async fn estimate(&self, call: &Arc<Call>, explained: &Arc<Statement>) -> Result<Option<Estimate>, Fault> {
+        estimate::of(self, call, explained).await
     }
 
     async fn details(&self, call: &Arc<Call>, tables: &[TableInfo]) -> Vec<Vec<Value>> {

@@ -48,7 +48,7 @@ impl Database {
             let cache_bytes = if uses_large_cache { max_memory / 2 } else { work_bytes(max_memory) };
 
             let outcome = instance.with_snapshot(call, snapshot, &mut budget, cache_bytes, |connection| {
-                connection.run(statement, &call.limits)
+                connection.run(statement, &statement.limits(call))
             });
             match instance.is_reusable() && uses_pool {
                 true => self.instances.put(org, max_memory, instance.memory_bytes(), instance),

@@ -1,37 +1,38 @@
-//! Reads, compiles and links a gate once, and runs each call to it in an instance of its own.
+//! Links a gate once, and runs each call to it in an instance of its own.
 
-use std::fs::File;
-use std::io::Read;
 use std::time::{Duration, Instant};
 
 use bytesize::MIB;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{CallHook, Store};
 
-use super::bindings::exports::sqlcordon::gate::rules;
-use super::bindings::{Gate, GatePre};
+use super::bindings::ResultGate;
+use super::bindings::exports::sqlcordon::gate::{results, rules};
 use super::imports::Imports;
-use super::wasi;
+use super::{source, wasi};
 use crate::gates::{GateFailure, Plugin};
 use crate::limits::{Deadline, Setting, Stop};
-use crate::sandbox::{self, Halt, Limited, Limiter, Sandbox};
+use crate::sandbox::{Halt, Limited, Limiter, Sandbox};
 use crate::text::cut;
 
-/// A gate in Python takes about 20 MiB.
-const LARGEST_FILE: u64 = 64 * MIB;
 /// All that a gate may hand over in one call. A rewritten statement can take a quarter of it.
 const LARGEST_OUTPUT: usize = MIB as usize;
 const TIME_TO_LOAD: Duration = Duration::from_secs(5);
-/// A core module has version 1 after the magic number, and a component has another.
-const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 pub(crate) struct CompiledGate {
     pub(crate) about: About,
     sandbox: &'static Sandbox,
-    linked: GatePre<Imports>,
+    linked: InstancePre<Imports>,
+    rules: rules::GuestIndices,
+    results: Option<results::GuestIndices>,
     plugin: Plugin,
+}
+
+/// What one instance provides.
+pub(super) struct Exports {
+    pub(super) rules: rules::Guest,
+    pub(super) results: Option<results::Guest>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -41,6 +42,7 @@ pub(crate) struct About {
     pub(crate) description: String,
     pub(crate) sha256: String,
     pub(crate) imports: Vec<String>,
+    pub(crate) checks_results: bool,
 }
 
 /// When one run of a gate must end.
@@ -59,26 +61,11 @@ impl Allowance {
 
 impl CompiledGate {
     pub(crate) fn load(plugin: &Plugin) -> Result<Self, String> {
-        let mut bytes = Vec::new();
-        let read = File::open(&plugin.path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| format!("cannot read it: {error}"))? as u64 > LARGEST_FILE {
-            return Err(format!("it is larger than {}", Setting::Bytes(LARGEST_FILE)));
-        }
-        let sha256 = hex::encode(Sha256::digest(&bytes));
-        if plugin
-            .sha256
-            .as_ref()
-            .is_some_and(|pinned| !pinned.trim_start_matches("sha256:").eq_ignore_ascii_case(&sha256))
-        {
-            return Err(format!("its sha256 is {sha256}, which is not the one that is pinned"));
-        }
-        if !bytes.starts_with(&CORE_MODULE[..4]) {
-            return Err("it is not a WebAssembly file".to_owned());
-        }
-        let mut gate = Self::link(bytes, plugin)
-            .map_err(|error| format!("it is not a gate of the world sqlcordon:gate@1: {error:#}"))?;
+        let sandbox = Sandbox::get().map_err(|error| format!("{error:#}"))?;
+        let (component, sha256) = source::load(plugin, sandbox)?;
+        let mut gate = Self::link(&component, sandbox, plugin).map_err(source::not_a_gate)?;
 
-        let metadata = gate.run(Allowance::to_load(), |rules, store| rules.call_describe(store));
+        let metadata = gate.run(Allowance::to_load(), |exports, store| exports.rules.call_describe(store));
         let rules::Metadata { name, version, description } =
             metadata.map_err(|GateFailure(how)| format!("asked to describe itself, {how}"))?;
         if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
@@ -88,29 +75,27 @@ impl CompiledGate {
         Ok(gate)
     }
 
-    fn link(mut bytes: Vec<u8>, plugin: &Plugin) -> wasmtime::Result<Self> {
-        // This spares Rust authors a tool: wit-bindgen leaves all that is needed in the module.
-        if bytes.starts_with(CORE_MODULE) {
-            let wrapped =
-                wit_component::ComponentEncoder::default().module(&bytes).and_then(|mut encoder| encoder.encode());
-            bytes = wrapped.map_err(|error| wasmtime::format_err!("{error:#}"))?;
-        }
-        let sandbox = Sandbox::get()?;
-        // Each version of a gate has its own slot, since hosts that share the cache may run different ones.
-        let (name, slot) = (format!("the gate {:?}", plugin.path), format!("gate{:08x}", crc32fast::hash(&bytes)));
-        let component = sandbox::compile(&sandbox.for_gates, &sandbox::Wasm::new(&name, &slot, &bytes))?;
+    fn link(component: &Component, sandbox: &'static Sandbox, plugin: &Plugin) -> wasmtime::Result<Self> {
         let mut linker = Linker::new(&sandbox.for_gates);
         wasi::add_to_linker(&mut linker)?;
-        Gate::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
+        ResultGate::add_to_linker::<_, HasSelf<_>>(&mut linker, |imports| imports)?;
         let imports = component.component_type().imports(&sandbox.for_gates).map(|(name, _)| name.to_owned()).collect();
-        let about = About { name: plugin.path.display().to_string(), imports, ..About::default() };
-        Ok(Self { about, sandbox, linked: GatePre::new(linker.instantiate_pre(&component)?)?, plugin: plugin.clone() })
+        // Both lookups also find an earlier version of the same interface.
+        let linked = linker.instantiate_pre(component)?;
+        let (rules, results) = (rules::GuestIndices::new(&linked)?, results::GuestIndices::new(&linked).ok());
+        let (name, checks_results) = (plugin.path.display().to_string(), results.is_some());
+        let about = About { name, imports, checks_results, ..About::default() };
+        Ok(Self { about, sandbox, linked, rules, results, plugin: plugin.clone() })
     }
 
     pub(super) fn validate(&self, settings: &str) -> Result<(), String> {
-        let verdict = self.run(Allowance::to_load(), |rules, store| rules.call_validate(store, settings));
+        let verdict = self.run(Allowance::to_load(), |exports, store| exports.rules.call_validate(store, settings));
         let verdict = verdict.map_err(|GateFailure(how)| format!("asked to validate its settings, {how}"))?;
         verdict.map_err(|words| format!("it refuses its settings: {:?}", cut(&words, 1024)))
+    }
+
+    pub(super) fn max_memory(&self) -> u64 {
+        self.plugin.max_memory
     }
 
     /// The gate's own time, or what is left of the call's.
@@ -124,14 +109,16 @@ impl CompiledGate {
     pub(super) fn run<T>(
         &self,
         Allowance { stop, time }: Allowance,
-        call: impl FnOnce(&rules::Guest, &mut Store<Imports>) -> wasmtime::Result<T>,
+        call: impl FnOnce(&Exports, &mut Store<Imports>) -> wasmtime::Result<T>,
     ) -> Result<T, GateFailure> {
         let _ticking = self.sandbox.keep_ticking(stop.deadline.at);
         let mut store = self.new_store(&stop);
         let outcome = Limiter::start(&mut store, &stop, self.plugin.max_fuel).and_then(|()| {
-            let exports = self.linked.instantiate(&mut store)?;
+            let instance = self.linked.instantiate(&mut store)?;
+            let results = self.results.as_ref().map(|results| results.load(&mut store, &instance)).transpose()?;
+            let exports = Exports { rules: self.rules.load(&mut store, &instance)?, results };
             store.set_fuel(self.plugin.max_fuel)?;
-            let output = call(exports.sqlcordon_gate_rules(), &mut store)?;
+            let output = call(&exports, &mut store)?;
             // A sleep that the deadline cut short can return without meeting another check.
             Ok(stop.check().map(|()| output)?)
         });

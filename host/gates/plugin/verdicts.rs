@@ -1,17 +1,17 @@
 //! Takes in what a gate returned.
 
 use super::bindings::exports::sqlcordon::gate::rules as wit;
-use crate::envelope::{Certainty, Class, Severity, Verdict};
+use crate::envelope::{Certainty, Class, RowFilter, Severity, Verdict};
 use crate::input::MAX_SQL_BYTES;
 
-const MOST_VERDICTS: usize = 32;
+pub(super) const MOST_VERDICTS: usize = 32;
 pub(super) const LONGEST_TEXT: usize = 4096;
 
-pub(super) fn convert(verdicts: Vec<wit::Verdict>) -> Result<Vec<Verdict>, &'static str> {
-    if verdicts.len() > MOST_VERDICTS {
+pub(super) fn convert(verdicts: Vec<wit::Verdict>, row_filters: Vec<RowFilter>) -> Result<Vec<Verdict>, &'static str> {
+    if verdicts.len() + row_filters.len() > MOST_VERDICTS {
         return Err("it gave more than 32 verdicts");
     }
-    verdicts.into_iter().map(convert_one).collect()
+    row_filters.into_iter().map(Verdict::of_row_filter).map(Ok).chain(verdicts.into_iter().map(convert_one)).collect()
 }
 
 fn convert_one(given: wit::Verdict) -> Result<Verdict, &'static str> {
@@ -65,7 +65,7 @@ fn fuzz_verdicts() {
                 columns: field().split(',').filter_map(|place| place.parse().ok()).collect(),
             }
         };
-        let verdicts = convert(text.lines().map(to_verdict).collect()).unwrap_or_default();
+        let verdicts = convert(text.lines().map(to_verdict).collect(), Vec::new()).unwrap_or_default();
         assert!(verdicts.len() <= MOST_VERDICTS);
         for verdict in verdicts {
             assert!(verdict.rule.len() + verdict.detail.len() + verdict.remediation.len() <= 3 * LONGEST_TEXT);

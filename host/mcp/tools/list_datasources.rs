@@ -32,9 +32,9 @@ struct Page {
 
 pub(super) async fn call(cordon: &Cordon, caller: &Caller, mut arguments: Arguments) -> Result<Reply, Refusal> {
     let Input { search } = arguments.decode()?;
-    let Envelope { status, audit_id, data, refusal, applied, warnings, usage } = cordon.list(caller).await;
+    let Envelope { status, audit_id, data, refusal, applied, warnings, usage, verdicts } = cordon.list(caller).await;
     let data = data.map(|listing| page(listing, &search.unwrap_or_default().trim().to_lowercase()));
-    Ok(arguments.reply(Envelope { status, audit_id, data, refusal, applied, warnings, usage }))
+    Ok(arguments.reply(Envelope { status, audit_id, data, refusal, applied, warnings, usage, verdicts }))
 }
 
 /// Half of the room is for whole entries, and half for further names.

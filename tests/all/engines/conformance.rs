@@ -12,6 +12,7 @@ use super::dialects::Sql;
 use super::proxy::Proxy;
 use super::stand_ins::ADMIN_PASSWORD;
 use super::subject::{Kind, Local, PASSWORD, PASSWORD_IN_URL, Subject};
+use crate::gates::{estimates_tell_cheap_from_costly, plugin};
 use crate::reported_faults::{cases, on_the_wire};
 use crate::support::server::{Process, Site};
 use crate::support::*;
@@ -33,6 +34,7 @@ pub async fn anywhere(subject: &impl Subject) {
 
 pub async fn in_full(subject: impl Local) {
     anywhere(&subject).await;
+    gives_gates_an_estimate_if_it_can(&subject).await;
     a_write_that_bypasses_the_gates_changes_nothing(&subject).await;
     accounts_are_used_and_examined_and_passwords_never_printed(&subject).await;
     a_silent_network_leads_to_saturation_and_then_recovery(&subject).await;
@@ -81,6 +83,23 @@ pub async fn binds_parameters(url: &str, sql: &str) {
         let refusal = cordon.query(Request::new(sql).param(HOSTILE)).await.refusal.unwrap();
         assert!([RefusalKind::InvalidRequest, RefusalKind::Syntax].contains(&refusal.kind), "{refusal}");
     }
+}
+
+async fn gives_gates_an_estimate_if_it_can(subject: &impl Subject) {
+    let verdict = match subject.kind() {
+        Kind::Postgres => return estimates_tell_cheap_from_costly(&subject.url(), "$1", 1000).await,
+        Kind::Mysql | Kind::Mariadb | Kind::Trino => {
+            return estimates_tell_cheap_from_costly(&subject.url(), "?", 100_000).await;
+        }
+        // Its stand-in gives the same number for any query.
+        Kind::Bigquery => "cost more",
+        // The ClickHouse server of the tests has no EXPLAIN.
+        Kind::Clickhouse | Kind::Sqlserver | Kind::Snowflake => "no estimate",
+    };
+    let builder = builder().datasource(Datasource::new("db", subject.url()));
+    let cordon = builder.plugin(plugin("max-cost", json!({"max_cost": 1}))).build().unwrap();
+    let envelope = query(&cordon, "SELECT id FROM parts").await;
+    assert!(envelope.data.is_some() && envelope.warnings[0].detail.contains(verdict), "{envelope:?}");
 }
 
 /// Waits off the runtime, which has cancels to send.

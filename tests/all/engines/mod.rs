@@ -17,6 +17,7 @@ mod installed {
     mod duckdb;
     mod mysql;
     mod postgres;
+    mod registry;
     mod relatives;
     mod row_security;
     mod second_opinions;

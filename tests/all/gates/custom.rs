@@ -100,7 +100,7 @@ async fn a_rewrite_passes_all_gates_again() {
         "permission: as the gate a rewrote it, DELETE is not allowed"
     );
     assert_eq!(rows(&cordon, "SELECT 2").await, json!([["***"]]));
-    assert_eq!(refusal(&cordon, "SELECT 3").await.kind, RefusalKind::Governance);
+    assert_eq!(rows(&cordon, "SELECT 3").await, json!([["***"]]));
     assert_eq!(refusal(&cordon, "DROP TABLE orders").await.kind, RefusalKind::Permission);
 }
 

@@ -2,12 +2,22 @@
 
 mod bounds;
 mod custom;
+mod estimates;
+mod loading;
 mod non_interference;
 mod plugins;
 mod read_only;
+mod results;
 mod scope;
+mod trying;
+mod verdicts;
 
-use sqlcordon::{Cordon, Datasource, Dialect, Request, Scope};
+use std::time::Duration;
+
+use serde_json::Value as Json;
+use sqlcordon::{Cordon, Datasource, Dialect, Plugin, Request, Scope};
+
+pub use estimates::estimates_tell_cheap_from_costly;
 
 use crate::support::*;
 
@@ -37,4 +47,17 @@ pub fn table(text: &str) -> impl Iterator<Item = (&str, &str)> {
 
 pub fn scoped(database: &Database, scope: Scope) -> Cordon {
     builder().datasource(Datasource::sqlite("db", &database.path).scope(scope)).build().unwrap()
+}
+
+pub fn fixture(name: &str) -> String {
+    format!("{}/fixtures/gates/{name}.wasm", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// With time enough for a loaded machine.
+pub fn plugin(name: &str, settings: Json) -> Plugin {
+    Plugin::new(fixture(name)).settings(settings).timeout(Duration::from_secs(20))
+}
+
+pub fn with(plugin: Plugin) -> sqlcordon::Builder {
+    builder().datasource(Datasource::sqlite("shop", SHOP)).plugin(plugin)
 }

@@ -11,17 +11,8 @@ use crate::support::server::*;
 
 const ORDERS: &str = "SELECT id FROM orders";
 
-fn fixture(name: &str) -> String {
-    format!("{}/fixtures/gates/{name}.wasm", env!("CARGO_MANIFEST_DIR"))
-}
-
-fn with(plugin: Plugin) -> sqlcordon::Builder {
-    builder().datasource(Datasource::sqlite("shop", SHOP)).plugin(plugin)
-}
-
-/// With time enough for a loaded machine.
 fn misbehaving(by: &str) -> Plugin {
-    Plugin::new(fixture("misbehave")).settings(json!({"by": by})).timeout(Duration::from_secs(20))
+    plugin("misbehave", json!({"by": by}))
 }
 
 fn site(gate: &str, rest: &str) -> Site {
@@ -174,28 +165,5 @@ fn a_pinned_gate_applies_to_whom_it_names_and_reloads_with_the_config() {
     assert_eq!([warnings("acme", ORDERS, "shop"), warnings("zenith", ORDERS, "shop")], [0, 1]);
     let inspected = run(&["gate", "inspect", &fixture("require-where"), "--format=json"]).json();
     assert_eq!((&inspected["name"], &inspected["sha256"]), (&json!("require-where"), &json!(digest)));
-    assert!(inspected["imports"].as_array().unwrap().contains(&json!("sqlcordon:gate/query@1.0.0")));
-}
-
-#[test]
-fn gate_test_passes_the_examples_and_reports_a_wrong_expectation() {
-    for example in ["require-where", "add-limit"] {
-        let run = run(&["gate", "test", &fixture(example), &format!("guest/gates/{example}/cases.sql")]);
-        assert_eq!((run.code, &*run.stdout), (Some(0), "4 of 4 cases passed\n"), "{}", run.stderr);
-    }
-    let database = Database::new("");
-    let test =
-        |cases| run(&["gate", "test", &fixture("add-limit"), &database.write("cases.sql", cases), "--database", SHOP]);
-    let wrong = test("\u{feff}-- expect: pass\r\nSELECT id\r\nFROM orders\r\n-- Expect: Error\r\nSELEC 1");
-    assert_eq!(
-        wrong.stdout,
-        "line 1: expected \"pass\", but got \"warn\": the query has no LIMIT\n1 of 2 cases passed\n"
-    );
-    assert_eq!(wrong.code, Some(1));
-    for (cases, problem) in
-        [("SELECT 1", "line 1: put a line"), ("\n-- expcet: pass", "line 2: `expcet`"), ("", "there is no case")]
-    {
-        let run = test(cases);
-        assert!(run.code == Some(2) && run.stderr.contains(problem), "{}", run.stderr);
-    }
+    assert!(inspected["imports"].as_array().unwrap().contains(&json!("sqlcordon:gate/query@1.1.0")));
 }

@@ -1,1 +1,1 @@
-../../../../guest/gates/require-where/src/lib.rs
+../../../../guest/gates/require-filter/src/lib.rs

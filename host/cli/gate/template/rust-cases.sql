@@ -1,1 +1,1 @@
-../../../../guest/gates/require-where/cases.sql
+../../../../guest/gates/require-filter/cases.sql

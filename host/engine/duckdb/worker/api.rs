@@ -159,7 +159,8 @@ impl Connection {
                 return Err(Failure::Query(text((api.prepare_error)(statement))));
             }
             // EXPLAIN ANALYZE runs its statement, whose type cannot be asked for.
-            let may_write = || ["copy", "export", "attach"].iter().any(|verb| crate::schema::is_written_in(verb, sql));
+            let has_any = |words: &[&str]| words.iter().any(|word| crate::schema::is_written_in(word, sql));
+            let may_write = || has_any(&["analyze", "analyse"]) && has_any(&["copy", "export", "attach"]);
             match (api.prepared_statement_type)(statement) {
                 SELECT_STATEMENT => {}
                 EXPLAIN_STATEMENT if !may_write() => {}

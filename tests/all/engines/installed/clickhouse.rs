@@ -1,13 +1,14 @@
 //! ClickHouse: an old server for the transport, and the current engine for its settings and formats.
 
 use serde_json::json;
-use sqlcordon::{Overrides, RefusalKind, Request, SchemaFilter};
+use sqlcordon::{Datasource, Overrides, RefusalKind, Request, SchemaFilter};
 
 use super::server::{Chdb, Server};
 use crate::engines::conformance::{self, has_none_of_the_reported_faults, tls_follows_the_url};
 use crate::engines::connect;
 use crate::engines::dialects::Sql;
 use crate::engines::subject::*;
+use crate::gates::plugin;
 use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -44,6 +45,12 @@ async fn the_current_engine_takes_the_settings_and_gives_exact_values() {
 
     engine.admin("default", PARTS);
     conformance::binds_parameters(&url_for(&json!(null)), Sql::of(Kind::Clickhouse).bound).await;
+
+    for (max_cost, warnings) in [(0, 1), (1000, 0)] {
+        let gated = builder().datasource(Datasource::new("db", url_for(&json!(null))));
+        let gated = gated.plugin(plugin("max-cost", json!({"max_cost": max_cost}))).build().unwrap();
+        assert_eq!(query(&gated, "SELECT label FROM parts").await.warnings.len(), warnings);
+    }
 
     let parts = &cordon.describe(Request::schema(SchemaFilter::new())).await.into_result().unwrap().tables[0];
     assert_eq!(

@@ -17,6 +17,7 @@ on_both!(
     values_caps_and_errors,
     files_are_tables_as_people_save_them_and_nothing_else_is_read,
     binds_parameters,
+    gives_gates_an_estimate,
     a_link_is_followed_only_within_the_folder,
     the_next_call_sees_a_changed_file,
     a_writer_is_respected_and_its_log_is_read,
@@ -153,4 +154,9 @@ async fn a_large_sort_spills_within_max_scratch(isolation: &str) {
     assert_eq!(rows(&roomy, sql).await, json!([[8_000_000]]));
     assert_eq!(rows(&roomy, "SELECT count(*) FROM parts").await, json!([[2]]));
     assert_eq!(refusal(&connect(&url, limits.max_scratch(1 << 20)), sql).await.limit, Some(Limit::Scratch));
+}
+
+async fn gives_gates_an_estimate(isolation: &str) {
+    let (_database, url) = parts(isolation);
+    crate::gates::estimates_tell_cheap_from_costly(&url, "?", 1000).await;
 }

@@ -1,0 +1,36 @@
+-- tier: enforce
+-- schema:
+CREATE TABLE customers (id INTEGER, name TEXT, tags TEXT);
+CREATE TABLE orders (id INTEGER, customer_id INTEGER, total REAL);
+CREATE TABLE items (order_id INTEGER, product TEXT);
+
+-- expect: pass
+SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id;
+
+-- expect: pass
+SELECT name FROM customers c, items i, orders o WHERE o.customer_id = c.id AND i.order_id = o.id;
+
+-- expect: pass
+WITH sums AS (SELECT customer_id AS id, sum(total) AS spent FROM orders GROUP BY 1)
+SELECT name, spent FROM customers LEFT JOIN sums USING (id);
+
+-- expect: pass
+SELECT total / everything FROM orders CROSS JOIN (SELECT sum(total) AS everything FROM orders);
+
+-- expect: pass
+SELECT name, value FROM customers, json_each(customers.tags);
+
+-- expect: reject
+SELECT count(*) FROM customers, orders;
+
+-- expect: reject
+SELECT count(*) FROM customers JOIN orders ON 1 = 1;
+
+-- expect: reject
+SELECT count(*) FROM customers c JOIN orders o ON o.customer_id = c.id OR o.total > 0;
+
+-- expect: reject
+SELECT count(*) FROM customers c JOIN orders o ON o.customer_id = c.id CROSS JOIN items;
+
+-- expect: reject
+SELECT (SELECT count(*) FROM customers NATURAL JOIN items);

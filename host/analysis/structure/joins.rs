@@ -1,0 +1,141 @@
+//! Finds what each FROM clause joins, and by which keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use sqlparser::ast::{BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, TableFactor};
+use sqlparser::tokenizer::Location;
+
+use super::predicate::Fact;
+use super::{Reader, limit};
+use crate::analysis::clauses::{FromClause, constraint_of, name_of_source, place_of_source};
+use crate::analysis::{Target, is_array_join, names};
+use crate::limits::Stopped;
+
+#[derive(Debug)]
+pub(crate) struct Join {
+    pub(crate) sources: Vec<Source>,
+    pub(crate) keys: BTreeSet<[KeySide; 2]>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub(crate) name: String,
+    /// A place among the analysis's tables.
+    pub(crate) table: Option<usize>,
+    pub(crate) kind: &'static str,
+    pub(crate) is_single_row: bool,
+    pub(crate) reads: BTreeSet<usize>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct KeySide {
+    pub(crate) source: usize,
+    /// None for an expression.
+    pub(crate) column: Option<Arc<str>>,
+}
+
+/// Its sides are in order. Each is a source, with its column unless it is an expression.
+#[derive(PartialEq)]
+struct Equality([(Location, Option<Arc<str>>); 2]);
+
+impl Reader<'_> {
+    pub(super) fn join(&self, select: &Select, from: &FromClause<'_>) -> Result<Option<Join>, Stopped> {
+        if from.factors.len() < 2 {
+            return Ok(None);
+        }
+        let places: BTreeMap<Location, usize> = (from.factors.iter().zip(0..))
+            .filter_map(|(factor, place)| Some((place_of_source(factor)?, place)))
+            .collect();
+        let key = |Equality(sides): Equality| {
+            let [left, right] = sides.map(|(source, column)| Some(KeySide { source: *places.get(&source)?, column }));
+            Some([left?, right?])
+        };
+        let mut sources = Vec::new();
+        for (place, factor) in from.factors.iter().enumerate() {
+            self.stop.check()?;
+            sources.push(self.source(factor, if place == 0 { "from" } else { "cross" }, &places));
+        }
+
+        let shared = places.keys().filter_map(|source| self.references.shared.get(source)).flatten();
+        let shared = shared.map(|pair| Equality(pair.clone().map(|column| (column.source, Some(column.name)))));
+        let mut keys: BTreeSet<_> = shared.filter_map(key).collect();
+        for &(operator, [_, middle, _]) in &from.joins {
+            let kind = kind_of(operator);
+            sources[middle].kind = kind;
+            if let Some(JoinConstraint::On(predicate)) = constraint_of(operator) {
+                // An outer join keeps the rows that fail its ON, so it joins nothing inside one of its sides.
+                let joins =
+                    |[left, right]: &[KeySide; 2]| kind == "inner" || (left.source < middle) != (right.source < middle);
+                keys.extend(self.facts(predicate, true)?.into_iter().filter_map(key).filter(joins));
+            }
+        }
+        if let Some(predicate) = &select.selection {
+            keys.extend(self.facts(predicate, true)?.into_iter().filter_map(key));
+        }
+        Ok(Some(Join { sources, keys }))
+    }
+
+    fn source(&self, factor: &TableFactor, kind: &'static str, places: &BTreeMap<Location, usize>) -> Source {
+        let is_single_row = match factor {
+            TableFactor::Derived { subquery, .. } => limit::is_single_row(subquery, self.dialect),
+            TableFactor::Table { name, .. } => name.0.first().and_then(|part| part.as_ident()).is_some_and(|name| {
+                matches!(self.bindings.tables.get(&name.span.start), Some(Target::Cte))
+                    && self.single_row_ctes.get(&names::key(self.dialect, name)) == Some(&true)
+            }),
+            _ => false,
+        };
+        let name = match factor {
+            TableFactor::Table { name, .. } if is_array_join(name) => None,
+            _ => name_of_source(factor),
+        };
+        let columns = self.references_in(factor).into_iter().filter_map(|reference| reference.column.as_ref());
+        Source {
+            name: name.map(|name| name.value.clone()).unwrap_or_default(),
+            table: place_of_source(factor).and_then(|place| self.references.uses.get(&place)?.first().copied()),
+            kind,
+            is_single_row,
+            reads: columns.filter_map(|column| places.get(&column.source).copied()).collect(),
+        }
+    }
+
+    /// The one source that all names in `expr` come from.
+    fn only_source(&self, expr: &Expr) -> Option<Location> {
+        let references = self.references_in(expr).into_iter().filter(|reference| reference.has_candidates);
+        let mut sources = references.map(|reference| reference.column.as_ref().map(|column| column.source));
+        let first = sources.next()??;
+        sources.all(|source| source == Some(first)).then_some(first)
+    }
+}
+
+impl Fact for Equality {
+    fn from_comparison(reader: &Reader<'_>, comparison: &Expr, is_true: bool) -> Vec<Self> {
+        let (left, right) = match (comparison, is_true) {
+            (Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::Spaceship, right }, true)
+            | (Expr::BinaryOp { left, op: BinaryOperator::NotEq, right }, false)
+            | (Expr::IsNotDistinctFrom(left, right), true) => (left, right),
+            _ => return Vec::new(),
+        };
+        let side =
+            |expr: &Expr| Some((reader.only_source(expr)?, reader.column(expr).map(|column| column.name.clone())));
+        let sides = side(left).zip(side(right)).filter(|(one, other)| one.0 != other.0);
+        Vec::from_iter(sides.map(|(one, other)| Self(if one < other { [one, other] } else { [other, one] })))
+    }
+
+    fn widen(&mut self, others: &[Self]) -> bool {
+        others.contains(self)
+    }
+}
+
+fn kind_of(operator: &JoinOperator) -> &'static str {
+    use JoinOperator::*;
+    match operator {
+        _ if constraint_of(operator) == Some(&JoinConstraint::None) => "cross",
+        CrossApply => "cross",
+        Join(_) | Inner(_) | CrossJoin(_) | StraightJoin(_) => "inner",
+        Left(_) | LeftOuter(_) | OuterApply => "left",
+        Right(_) | RightOuter(_) => "right",
+        FullOuter(_) => "full",
+        _ => "other",
+    }
+}

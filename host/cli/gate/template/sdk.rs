@@ -1,1 +1,0 @@
-../../../../guest/sdk/src/lib.rs
