@@ -27,7 +27,8 @@ issue version_1 localhost
 issue common_name_only localhost basicConstraints=CA:FALSE
 issue other_name elsewhere subjectAltName=DNS:elsewhere
 issue other_authority localhost subjectAltName=DNS:localhost other
-issue expired localhost subjectAltName=DNS:localhost ca -1
+# It expires in the second in which it is made. Newer versions of OpenSSL refuse a negative number of days.
+issue expired localhost subjectAltName=DNS:localhost ca 0; sleep 1
 issue only_for_clients localhost extendedKeyUsage=clientAuth
 issue client certified
 cp tls.key usual.key
