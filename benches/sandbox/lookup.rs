@@ -15,7 +15,9 @@ pub async fn run(database: &Path) {
         let sql = format!("SELECT * FROM customer WHERE c_custkey = {}", 1 + n * 7919 % 15_000);
         let through_host = async { cordon.query(Request::new(&sql)).await.into_result().expect("an answer").row_count };
         ours.push(1e3 * milliseconds(async { assert_eq!(through_host.await, 1) }).await);
-        theirs.push(1e3 * milliseconds(async { assert_eq!(native_rows(&connection, &sql), Ok(1)) }).await);
+        theirs.push(
+            1e3 * milliseconds(async { assert_eq!(native_rows(&connection, &sql).expect("a row").len(), 1) }).await,
+        );
     }
     println!("\nKey look-up, in µs, over {LOOKUPS} keys\n{:<12}{:>8}{:>8}", "", "p50", "p99");
     for (name, samples) in [("sqlcordon", &mut ours), ("native", &mut theirs)] {

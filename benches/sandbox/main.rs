@@ -4,6 +4,7 @@
 
 mod chart;
 mod duckdb;
+mod everyday;
 mod fairness;
 mod gates;
 mod growth;
@@ -41,6 +42,9 @@ async fn main() {
     }
     if runs("gates") {
         gates::run(&database).await;
+    }
+    if runs("everyday") {
+        everyday::run().await;
     }
     if runs("tpch") {
         tpch::run(&database).await;
@@ -84,12 +88,18 @@ fn native(path: &Path) -> Connection {
         .expect("a native connection")
 }
 
-/// Prepares `sql` and copies every value out, as a call through the host does. Returns the number of rows.
-fn native_rows(connection: &Connection, sql: &str) -> rusqlite::Result<usize> {
+/// A kept instance's cache may take half of `max_memory`.
+fn native_with_cache_of(cordon: &Cordon, path: &Path) -> Connection {
+    let (connection, cache_kib) = (native(path), cordon.deployment_limits().max_memory() / 2 / 1024);
+    connection.execute_batch(&format!("PRAGMA cache_size = -{cache_kib}")).expect("a larger cache");
+    connection
+}
+
+/// Prepares `sql` and copies every value out, as a call through the host does.
+fn native_rows(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<Vec<rusqlite::types::Value>>> {
     let mut statement = connection.prepare(sql)?;
     let columns = statement.column_count();
-    let rows = statement.query_map([], |row| (0..columns).map(|column| row.get(column)).collect())?;
-    Ok(rows.collect::<rusqlite::Result<Vec<Vec<rusqlite::types::Value>>>>()?.len())
+    statement.query_map([], |row| (0..columns).map(|column| row.get(column)).collect())?.collect()
 }
 
 async fn milliseconds(work: impl Future) -> f64 {

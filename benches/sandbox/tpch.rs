@@ -4,23 +4,21 @@ use std::path::Path;
 
 use sqlcordon::{Overrides, Request};
 
-use crate::{host, milliseconds, native, native_rows, percentile, tpch_queries, verdict};
+use crate::{host, milliseconds, native, native_rows, native_with_cache_of, percentile, tpch_queries, verdict};
 
 const ROUNDS: usize = 5;
 
 pub async fn run(database: &Path) {
     let limits = Overrides::new().max_rows(1_000_000).max_result_bytes(1 << 30);
     let cordon = host(database, limits.clone());
-    let (plain, cached) = (native(database), native(database));
-    let cache_kib = cordon.deployment_limits().max_memory() / 2 / 1024;
-    cached.execute_batch(&format!("PRAGMA cache_size = -{cache_kib}")).expect("a larger cache");
+    let (plain, cached) = (native(database), native_with_cache_of(&cordon, database));
 
     println!("\nTPC-H scale 0.1, in ms, median of {ROUNDS} interleaved rounds");
     println!("{:<6}{:>10}{:>20}{:>16}{:>16}", "", "native", "native, same cache", "kept instance", "new instance");
     let mut log_sums = [0.0; 4];
     let queries = tpch_queries::for_sqlite(0.1);
     for (index, sql) in queries.iter().enumerate() {
-        let expected = native_rows(&cached, sql).expect("a native answer");
+        let expected = native_rows(&cached, sql).expect("a native answer").len();
         let answer = async |cordon: &sqlcordon::Cordon| {
             assert_eq!(cordon.query(Request::new(sql)).await.into_result().expect("an answer").row_count, expected);
         };
