@@ -14,7 +14,7 @@ use url::Url;
 use super::remote::http::{self, Credentials, Exchange, Origin, Reply};
 use super::remote::tls::Check;
 use super::remote::{CatalogQueries, Driver, Remote, SearchPath, Task, faults, probe_for_writes};
-use super::{Engine, Server};
+use super::{Engine, Server, estimate};
 use crate::call::Fault;
 use crate::dialect::Dialect;
 use crate::envelope::{RefusalKind, Rows};
@@ -84,11 +84,14 @@ impl Trino {
             if task.params.is_empty() {
                 return request.body(sql.to_owned());
             }
-            let prepared = format!("sqlcordon={}", utf8_percent_encode(sql, NON_ALPHANUMERIC));
+            // A prepared EXPLAIN takes no parameters. Spaces stand in for it, so that an error keeps its place.
+            let explain = estimate::prefix(Dialect::Trino).filter(|_| task.is_for_estimate).unwrap_or_default();
+            let inner = " ".repeat(explain.len()) + sql.strip_prefix(explain).unwrap_or(sql);
+            let prepared = format!("sqlcordon={}", utf8_percent_encode(&inner, NON_ALPHANUMERIC));
             let values: Vec<String> = task.params.iter().map(values::encode).collect();
             request
                 .header("X-Trino-Prepared-Statement", prepared)
-                .body(format!("EXECUTE sqlcordon USING {}", values.join(", ")))
+                .body(format!("{explain}EXECUTE sqlcordon USING {}", values.join(", ")))
         };
         self.origin.exchange(terms, post).await
     }
