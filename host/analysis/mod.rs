@@ -16,7 +16,7 @@ pub(crate) use facts::{Mention, Star};
 pub(crate) use scan::may_name_a_file;
 pub(crate) use structure::Structure;
 pub(crate) use syntax::{
-    holds_named_values, is_array_join, is_join_modifier, named_values, orders_its_result, parse_script, tokenize,
+    holds_named_values, is_array_join, is_join_modifier, named_values, orders_its_result, parse_trusted, tokenize,
     tokens,
 };
 

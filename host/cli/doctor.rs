@@ -12,6 +12,7 @@ use super::output::{self, Grid};
 use crate::caller::{Caller, Surface};
 use crate::config::OPERATOR;
 use crate::cordon::LoadedDatasource;
+use crate::gates::WasmGate;
 use crate::{Cordon, Datasource, Isolation, Refusal, Request, Value};
 
 #[derive(Serialize)]
@@ -45,9 +46,11 @@ pub(super) async fn run(options: &Options, database: Option<&OsStr>) -> Result<b
     let mut findings = vec![Finding::new("config", Ok(config))];
     findings.extend(deployment.warnings.iter().map(|warning| Finding::new("limits", Err(warning.clone()))));
 
-    findings.extend(
-        deployment.gates.iter().map(|(_, gate)| Finding::new(format!("gate {}", gate.name()), Ok("loaded".to_owned()))),
-    );
+    for (_, gate) in &deployment.gates {
+        let (status, detail) =
+            gate.plugin().and_then(WasmGate::concern).map_or(("ok", "loaded"), |concern| ("warning", concern));
+        findings.push(Finding { subject: format!("gate {}", gate.name()), status, detail: detail.to_owned() });
+    }
 
     let store = deployment.audit.store().map_err(anyhow::Error::msg)?;
     let outcome = store.write(&[]).map(|()| store.name()).map_err(|error| format!("{}: {error}", store.name()));

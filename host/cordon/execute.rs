@@ -43,7 +43,7 @@ impl Context {
 
     /// Before a row filter is first used, its probe compiles it alone. Inside the caller's query, a name that the
     /// filter's table lacks could bind to a column that the caller made.
-    async fn make_ready<'p>(&self, prepared: &'p Arc<Prepared>) -> Result<&'p [Probe], Fault> {
+    pub(super) async fn make_ready<'p>(&self, prepared: &'p Arc<Prepared>) -> Result<&'p [Probe], Fault> {
         *self.prepared.lock() = Some(prepared.clone());
         let Prepared { statement, visibility, .. } = &**prepared;
         let probes = statement.confined.as_ref().map_or(&[][..], |confined| &confined.probes);

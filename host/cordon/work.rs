@@ -98,7 +98,12 @@ impl Work for Check {
     }
 
     async fn run(&self, context: &Context) -> Outcome<()> {
-        let Prepared { statement, analysis, .. } = &*context.review(&self.0, CatalogAge::Current).await?;
+        let prepared = context.review(&self.0, CatalogAge::Current).await?;
+        // `doctor` tries the operator's row filters, but those of a gate are known only now.
+        if context.call.progress.lock().findings.verdicts.iter().any(|verdict| verdict.row_filter.is_some()) {
+            context.make_ready(&prepared).await?;
+        }
+        let Prepared { statement, analysis, .. } = &*prepared;
         if let Some(problem) = analysis.as_ref().and_then(|analysis| analysis.unparsed.as_ref()) {
             let detail =
                 format!("sqlcordon cannot read this SQL, so only its engine can tell if it is valid: {problem}");

@@ -145,7 +145,22 @@ impl Accesses {
             access.take_if(|access| !apply(access, &table.info.qualified_name(), filters));
         }
         self.uncatalogued.retain(|name, access| apply(access, name, by_name.remove(name).unwrap_or_default()));
+        by_place.iter().for_each(|(child, filters)| self.hide_laxer_parents(*child, filters, catalog));
         Ok(())
+    }
+
+    /// A parent shows the rows of its partitions and children too, and so needs each of their filters.
+    fn hide_laxer_parents(&mut self, child: usize, filters: &[Arc<str>], catalog: &Catalog) {
+        let is_same = |one: &str, other: &str| one.split_whitespace().eq(other.split_whitespace());
+        let has = |access: &Access, filter: &str| {
+            filter.trim().eq_ignore_ascii_case("true") || access.filters.iter().any(|own| is_same(own, filter))
+        };
+        for &parent in &catalog.tables[child].ancestors {
+            if self.tables[parent].take_if(|access| !filters.iter().all(|filter| has(access, filter))).is_some() {
+                let [parent, child] = [parent, child].map(|index| catalog.tables[index].info.qualified_name());
+                self.problems.push(format!("{parent} lacks the row filter of its child {child}, so it cannot be read"));
+            }
+        }
     }
 
     /// A partition or child and its parent hold the same rows, so what one hides, both do. Which partition

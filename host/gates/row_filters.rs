@@ -12,6 +12,7 @@ use crate::callback::BoxError;
 use crate::envelope::RowFilter;
 use crate::input::Attributes;
 use crate::schema::{Catalog, Missing};
+use crate::text::{LONGEST_NAME, cut};
 
 /// Gives the caller's scopes with these added.
 pub(crate) type NarrowScopes = Arc<dyn Fn(Vec<Arc<Scope>>) -> Option<Arc<Scopes>> + Send + Sync>;
@@ -43,7 +44,7 @@ impl GateInput<'_> {
         // A name that the gate took from the statement is the caller's mistake.
         let is_callers = self.analysis.tables.iter().any(|used| used.name == *table && used.index.is_none());
         if !is_callers && tables_meant(table, catalog).is_none() {
-            return Err(failure("its row filter names no table of this datasource"));
+            return Err(failure(&format!("it filters {}, which this datasource lacks", cut(table, LONGEST_NAME))));
         }
         let sql = format!("SELECT 1 WHERE (\n{}\n)", Attributes::fill(condition, |_| Ok(" NULL ".to_owned()))?);
         let analysed = analyse(&sql, self.dialect, &Catalog::default(), &|_| true, &call.stop);

@@ -35,7 +35,7 @@ fn a_new_rust_gate_builds_outside_the_checkout_and_passes_its_tests() {
     assert!(cargo(&["test"]).contains("1 passed"));
     cargo(&["build", "--release", "--target", "wasm32-unknown-unknown"]);
     let gate = format!("{target}/wasm32-unknown-unknown/release/my_gate.wasm");
-    assert_eq!(succeeds(&mut command(&["gate", "test", &gate, "cases.sql"]), &project), "11 of 11 cases passed\n");
+    assert_eq!(succeeds(&mut command(&["gate", "test", &gate, "cases.sql"]), &project), "13 of 13 cases passed\n");
     assert!(succeeds(&mut command(&["gate", "inspect", &gate]), &project).starts_with("name         my-gate\n"));
 }
 

@@ -14,16 +14,16 @@ CREATE TABLE articles (sku TEXT PRIMARY KEY, title TEXT, department TEXT, cost R
 CREATE TABLE invoices (id INTEGER PRIMARY KEY, account INTEGER, issued TEXT, due TEXT, status TEXT, total REAL, coupon TEXT);
 CREATE TABLE lines (invoice INTEGER, sku TEXT, quantity INTEGER, price REAL);
 INSERT INTO accounts
-  SELECT dice.n, upper(substr(f.word, 1, 1)) || substr(f.word, 2) || ' ' || l.word, f.word || '.' || l.word || '@mail' || c % 40 || '.example',
+  SELECT dice.n, upper(substr(f.word, 1, 1)) || substr(f.word, 2) || ' ' || l.word, f.word || '.' || l.word || '@mail' || (c % 40) || '.example',
     '["north","south","east","west","centre","abroad"]' ->> (a % 6), iif(b % 10, 'basic', 'premium'),
-    date('2018-01-01', c % 2900 || ' days'), a % 2000000 / 100.0 - 1000
+    date('2018-01-01', (c % 2900) || ' days'), a % 2000000 / 100.0 - 1000
   FROM dice CROSS JOIN words f ON f.n = a % 500 CROSS JOIN words l ON l.n = b % 4000 WHERE dice.n <= 20000;
 INSERT INTO articles
-  SELECT printf('SKU-%05d', dice.n), word || ' ' || a % 900, 'department ' || c % 24, b % 30000 / 100.0
+  SELECT printf('SKU-%05d', dice.n), word || ' ' || (a % 900), 'department ' || (c % 24), b % 30000 / 100.0
   FROM dice CROSS JOIN words ON words.n = b % 4000 WHERE dice.n <= 3000;
 INSERT INTO invoices
-  SELECT n, 1 + a % 20000, datetime('2022-01-01', n * 1200 + b % 90000 || ' seconds'), date('2022-01-01', n / 72 + 14 + c % 47 || ' days'),
-    '["paid","paid","paid","open","overdue","void"]' ->> (c % 6), b % 250000 / 100.0, iif(a % 9, NULL, 'SAVE' || b % 30)
+  SELECT n, 1 + a % 20000, datetime('2022-01-01', (n * 1200 + b % 90000) || ' seconds'), date('2022-01-01', (n / 72 + 14 + c % 47) || ' days'),
+    '["paid","paid","paid","open","overdue","void"]' ->> (c % 6), b % 250000 / 100.0, iif(a % 9, NULL, 'SAVE' || (b % 30))
   FROM dice WHERE n <= 100000;
 INSERT INTO lines SELECT 1 + n / 2, printf('SKU-%05d', 1 + a % 3000), 1 + b % 9, c % 40000 / 100.0 FROM dice;
 CREATE INDEX invoices_by_account ON invoices (account, issued);
@@ -33,9 +33,9 @@ CREATE INDEX lines_by_invoice ON lines (invoice);
 CREATE TABLE events (at INTEGER, visitor TEXT, kind TEXT, url TEXT, payload TEXT);
 INSERT INTO events
   SELECT 1735689600 + dice.n * 300 + a % 300, printf('%08x', b % 6000 * 715827), '["view","view","click","search","buy"]' ->> (c % 5),
-    'https://shop.example/' || word || '/' || a % 700 || iif(c % 3, '', '?ref=mail&page=' || b % 9),
+    'https://shop.example/' || word || '/' || (a % 700) || iif(c % 3, '', '?ref=mail&page=' || (b % 9)),
     json_object('ms', a % 3000, 'device', json_object('os', '["linux","ios","android","windows"]' ->> (b % 4), 'width', 320 + c % 1600),
-      'amount', c % 90000 / 100.0, 'labels', json_array(word, 'group' || a % 12, 'test' || b % 3), 'ok', json(iif(a % 17, 'true', 'false')))
+      'amount', c % 90000 / 100.0, 'labels', json_array(word, 'group' || (a % 12), 'test' || (b % 3)), 'ok', json(iif(a % 17, 'true', 'false')))
   FROM dice CROSS JOIN words ON words.n = c % 300 WHERE dice.n <= 60000;
 
 -- Prose, in which a few words are common and most are rare.

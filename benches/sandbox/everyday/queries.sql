@@ -54,7 +54,7 @@ SELECT department, count(*) FROM accounts a JOIN invoices i ON i.account = a.id 
 -- join: without an index
 SELECT count(*), sum(salary) FROM posts JOIN staff ON staff.name = posts.title WHERE salary > 50000
 -- join: on a range
-SELECT count(*) FROM articles a JOIN articles b ON b.cost BETWEEN a.cost AND a.cost + 1 WHERE a.department < 'department 11'
+SELECT count(*) FROM articles a JOIN articles b ON b.cost BETWEEN a.cost AND a.cost + 1 WHERE a.department = 'department 7' OR a.department = 'department 8'
 -- join: rows without a match
 SELECT count(*) FROM accounts a WHERE NOT EXISTS (SELECT 1 FROM invoices WHERE account = a.id AND status = 'overdue')
 -- join: correlated

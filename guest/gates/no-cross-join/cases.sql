@@ -34,3 +34,19 @@ SELECT count(*) FROM customers c JOIN orders o ON o.customer_id = c.id CROSS JOI
 
 -- expect: reject
 SELECT (SELECT count(*) FROM customers NATURAL JOIN items);
+
+-- dialect: postgres
+-- expect: pass
+SELECT 1 FROM customers c JOIN (SELECT id FROM orders LIMIT 1) o ON o.id = c.id JOIN items ON order_id = o.id;
+
+-- expect: pass
+SELECT 1 FROM customers c FULL JOIN orders o ON o.id = c.id JOIN items ON order_id = coalesce(o.id, c.id);
+
+-- expect: pass
+SELECT 1 FROM customers c JOIN items ON product = ANY(c.tags) JOIN orders o ON c.id IN (o.id, o.customer_id);
+
+-- expect: pass
+SELECT 1 FROM customers c JOIN generate_series(1, 3) n ON n = c.id;
+
+-- expect: reject
+SELECT 1 FROM customers, (SELECT unnest(array_agg(id)) FROM orders) o;

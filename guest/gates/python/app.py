@@ -58,8 +58,8 @@ class Results:
             return []
         for place, row in enumerate(row for batch in iter(rows.next_batch, []) for row in batch):
             for column, cell in enumerate(row):
-                if isinstance(cell, rows.Value_Text | rows.Value_Json) and re.search(pattern, cell.value):
-                    rows.redact(place, column, re.sub(pattern, "***", cell.value))
+                if isinstance(cell, rows.Value_Text) and re.search(pattern, cell.value):
+                    rows.redact(place, column, rows.Value_Text(re.sub(pattern, "***", cell.value)))
         return []
 
 

@@ -6,6 +6,12 @@ CREATE TABLE tickets (id INTEGER, body TEXT);
 -- redacted: [[1, "Write to ***."], [2, "Paid with *** today"], [3, null]]
 SELECT id, body FROM tickets;
 
+-- JSON stays JSON, also where it is stored as text.
+-- expect: redact
+-- rows: [[{"to": "hi\nann@example.com", "n": 1}], ["[\"bob\\u0040example.com\", 2]"]]
+-- redacted: [[{"to": "hi\n***", "n": 1}], ["[\"***\", 2]"]]
+SELECT body FROM tickets;
+
 -- A number that fails the checksum is no card's.
 -- expect: pass
 -- rows: [["Parcel 4111 1111 1111 1112, 3 @ 4.50"]]

@@ -40,3 +40,12 @@ SELECT * FROM events a JOIN events b USING (user_id) WHERE a.day = '2026-01-01';
 
 -- expect: reject
 SELECT * FROM events_2026;
+
+-- settings: {"tables": {"public.events": ["day"]}}
+-- expect: reject
+SELECT * FROM events_2026;
+
+-- dialect: snowflake
+-- schema: CREATE TABLE events (day date);
+-- expect: reject
+SELECT * FROM IDENTIFIER('events');

@@ -49,7 +49,7 @@ mod verdict;
 pub use bindings::exports::sqlcordon::gate::rules::{Certainty, Severity, Verdict, VerdictClass};
 pub use bindings::sqlcordon::gate::query::{
     Aggregate, Attribute, AttributeValue, CallLimits, ColumnName, ColumnUse, Condition, GroupKey, Grouping, Join,
-    JoinKey, KeySide, Operand, Output, PlanEstimate, Source, TableUse,
+    JoinKey, KeySide, Operand, Output, PlanEstimate, Source, TableName, TableUse,
 };
 pub use bindings::sqlcordon::gate::rows::Value;
 pub use query::Query;
@@ -78,7 +78,7 @@ macro_rules! gate {
         const _: () = {
             $crate::implement_rules!($check);
             #[cfg(target_arch = "wasm32")]
-            rules::__export_sqlcordon_gate_rules_1_1_0_cabi!(Gate with_types_in rules);
+    rules::__export_sqlcordon_gate_rules_1_1_0_cabi!(Gate with_types_in rules);
         };
     };
     ($check:path, $check_result:path) => {
@@ -93,7 +93,7 @@ macro_rules! gate {
 
             _ = $check_result;
             #[cfg(target_arch = "wasm32")]
-            $crate::exporting::export!(Gate with_types_in $crate::exporting);
+    $crate::exporting::export!(Gate with_types_in $crate::exporting);
         };
     };
 }

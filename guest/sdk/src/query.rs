@@ -6,7 +6,7 @@ use std::fmt;
 use crate::bindings::sqlcordon::gate::{query as host, row_filters};
 use crate::{
     Attribute, AttributeValue, CallLimits, ColumnUse, Condition, Grouping, HAS_HOST, Join, Operand, Output,
-    PlanEstimate, TableUse,
+    PlanEstimate, TableName, TableUse,
 };
 
 /// Gives each fact a method that reads it, and one that sets it in a native test.
@@ -82,8 +82,10 @@ facts! {
     groupings, with_groupings: Vec<Grouping> as &[Grouping] = Vec::as_slice;
     /// The most rows that the outermost LIMIT, FETCH or TOP lets through, if it is a plain number.
     limit_value, with_limit_value: Option<u64> as Option<u64> = Clone::clone;
+    /// For each of [`Self::tables`], its schema, unless the catalog lacks it.
+    schemas, with_schemas: Vec<Option<String>> as &[Option<String>] = Vec::as_slice;
     /// For each of [`Self::tables`], those that it is a partition or child of.
-    parents, with_parents: Vec<Vec<String>> as &[Vec<String>] = Vec::as_slice;
+    parents, with_parents: Vec<Vec<TableName>> as &[Vec<TableName>] = Vec::as_slice;
     /// For each bound value: `null`, `boolean`, `integer`, `real`, `text` or `blob`.
     parameter_types, with_parameter_types: Vec<String> as &[String] = Vec::as_slice;
     /// The calling user, if one is named.
@@ -102,11 +104,17 @@ impl Query {
         self.conditions().iter().filter(move |condition| condition.table_use as usize == table_use)
     }
 
-    /// The places in [`Self::tables`] of the table of that name, in any case, and of its partitions.
+    /// The places in [`Self::tables`] of a table and its partitions. `table` is `schema.name`, or a name in any schema.
+    /// Case does not matter.
     pub fn uses_of(&self, table: &str) -> impl Iterator<Item = usize> {
+        let table = table.to_lowercase();
         (0..self.tables().len()).filter(move |place| {
-            let mut names = self.parents().get(*place).into_iter().flatten().chain([&self.tables()[*place].name]);
-            names.any(|name| name.to_lowercase() == table.to_lowercase())
+            let own_schema = self.schemas().get(*place).and_then(Option::as_deref).unwrap_or_default();
+            let parents = self.parents().get(*place).into_iter().flatten().map(|up| (&*up.schema, &up.name));
+            let names = parents.chain([(own_schema, &self.tables()[*place].name)]);
+            names
+                .flat_map(|(schema, name)| [format!("{schema}.{name}"), name.clone()])
+                .any(|name| name.to_lowercase() == table)
         })
     }
 
@@ -150,6 +158,7 @@ impl Query {
             .with_joins([])
             .with_groupings([])
             .with_limit_value(None)
+            .with_schemas([])
             .with_parents([])
             .with_parameter_types([])
             .with_user(None)

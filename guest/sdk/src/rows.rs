@@ -10,10 +10,10 @@ use crate::{HAS_HOST, Value};
 /// let mut rows = Rows::new(["note"], [vec![Value::Text("secret".into())]]);
 /// while let Some(row) = rows.next() {
 ///     if matches!(&row[0], Value::Text(text) if text.contains("secret")) {
-///         rows.redact(0, Some("***"));
+///         rows.redact(0, "***");
 ///     }
 /// }
-/// assert_eq!(rows.redactions(), [(0, 0, Some("***".to_owned()))]);
+/// assert_eq!(rows.redactions(), [(0, 0, Value::from("***"))]);
 /// ```
 #[derive(Debug)]
 pub struct Rows {
@@ -21,7 +21,7 @@ pub struct Rows {
     is_truncated: bool,
     batch: std::vec::IntoIter<Vec<Value>>,
     given: usize,
-    redactions: Vec<(usize, usize, Option<String>)>,
+    redactions: Vec<(usize, usize, Value)>,
 }
 
 impl Rows {
@@ -45,22 +45,28 @@ impl Rows {
         self.is_truncated
     }
 
-    /// Puts text, or else NULL, in place of a cell of the row that was given last.
-    pub fn redact(&mut self, column: usize, text: Option<&str>) {
-        self.redact_at(self.given.checked_sub(1).expect("a row is read first"), column, text);
+    /// Puts text or any other value in place of a cell of the row that was given last.
+    pub fn redact(&mut self, column: usize, replacement: impl Into<Value>) {
+        self.redact_at(self.given.checked_sub(1).expect("a row is read first"), column, replacement);
     }
 
     /// The same for any row, by its place from 0.
-    pub fn redact_at(&mut self, row: usize, column: usize, text: Option<&str>) {
+    pub fn redact_at(&mut self, row: usize, column: usize, replacement: impl Into<Value>) {
         match HAS_HOST {
-            true => host::redact(row as u32, column as u32, text),
-            false => self.redactions.push((row, column, text.map(Into::into))),
+            true => host::redact(row as u32, column as u32, &replacement.into()),
+            false => self.redactions.push((row, column, replacement.into())),
         }
     }
 
-    /// The row, column and text of each redaction, in a native test.
-    pub fn redactions(&self) -> &[(usize, usize, Option<String>)] {
+    /// The row, column and value of each redaction, in a native test.
+    pub fn redactions(&self) -> &[(usize, usize, Value)] {
         &self.redactions
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
     }
 }
 

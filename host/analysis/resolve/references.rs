@@ -21,6 +21,8 @@ impl Candidates {
     pub(super) fn add(&mut self, relation: &Relation, name: Option<&Arc<str>>) {
         *self = match (&self, relation.source, name) {
             (Self::None, Some(source), Some(name)) => Self::One(SourceColumn { source, name: name.clone() }),
+            // A search can meet one relation on several levels.
+            (Self::One(known), Some(source), Some(name)) if known.source == source && known.name == *name => return,
             _ => Self::Several,
         };
     }

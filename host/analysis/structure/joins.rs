@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use sqlparser::ast::{BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, TableFactor};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget, JoinConstraint, JoinOperator, Select, TableFactor, Visit};
 use sqlparser::tokenizer::Location;
 
 use super::predicate::Fact;
@@ -11,6 +11,9 @@ use super::{Reader, limit};
 use crate::analysis::clauses::{FromClause, constraint_of, name_of_source, place_of_source};
 use crate::analysis::{Target, is_array_join, names};
 use crate::limits::Stopped;
+
+/// Two long expressions would otherwise give a key for each pair of their sources.
+const MOST_KEYS_OF_A_COMPARISON: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Join {
@@ -99,27 +102,39 @@ impl Reader<'_> {
         }
     }
 
-    /// The one source that all names in `expr` come from.
-    fn only_source(&self, expr: &Expr) -> Option<Location> {
-        let references = self.references_in(expr).into_iter().filter(|reference| reference.has_candidates);
-        let mut sources = references.map(|reference| reference.column.as_ref().map(|column| column.source));
-        let first = sources.next()??;
-        sources.all(|source| source == Some(first)).then_some(first)
+    /// The sources that the names in `node` come from. It is empty unless all of those are known.
+    fn sources_in(&self, node: &impl Visit) -> BTreeSet<Location> {
+        let references = self.references_in(node).into_iter().filter(|reference| reference.has_candidates);
+        let sources = references.map(|reference| reference.column.as_ref().map(|column| column.source));
+        sources.collect::<Option<_>>().unwrap_or_default()
     }
 }
 
 impl Fact for Equality {
     fn from_comparison(reader: &Reader<'_>, comparison: &Expr, is_true: bool) -> Vec<Self> {
-        let (left, right) = match (comparison, is_true) {
+        let side = |expr: &Expr| (reader.sources_in(expr), reader.column(expr).map(|column| column.name.clone()));
+        let ((ones, one_column), (others, other_column)) = match (comparison, is_true) {
             (Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::Spaceship, right }, true)
             | (Expr::BinaryOp { left, op: BinaryOperator::NotEq, right }, false)
-            | (Expr::IsNotDistinctFrom(left, right), true) => (left, right),
+            | (Expr::IsNotDistinctFrom(left, right), true) => (side(left), side(right)),
+            (Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. }, true) => {
+                (side(left), (reader.sources_in(right), None))
+            }
+            (Expr::In { expr, target: InTarget::List(list), negated, .. }, _) if *negated != is_true => {
+                (side(expr), (reader.sources_in(list), None))
+            }
             _ => return Vec::new(),
         };
-        let side =
-            |expr: &Expr| Some((reader.only_source(expr)?, reader.column(expr).map(|column| column.name.clone())));
-        let sides = side(left).zip(side(right)).filter(|(one, other)| one.0 != other.0);
-        Vec::from_iter(sides.map(|(one, other)| Self(if one < other { [one, other] } else { [other, one] })))
+        if !ones.is_disjoint(&others) {
+            return Vec::new();
+        }
+        let pairs = ones.iter().flat_map(|one| others.iter().map(move |other| (*one, *other)));
+        let keys = pairs.take(MOST_KEYS_OF_A_COMPARISON).map(|(one, other)| {
+            let mut sides = [(one, one_column.clone()), (other, other_column.clone())];
+            sides.sort();
+            Self(sides)
+        });
+        keys.collect()
     }
 
     fn widen(&mut self, others: &[Self]) -> bool {

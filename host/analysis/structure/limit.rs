@@ -1,10 +1,15 @@
 //! How many rows a query can have at most, by its text alone.
 
-use sqlparser::ast::{Expr, GroupByExpr, LimitClause, Query, SetExpr, TopQuantity, Value};
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{Expr, GroupByExpr, LimitClause, Query, SetExpr, TopQuantity, Value, Visit, visit_expressions};
 
 use super::grouping::has_aggregate;
 use super::without_parentheses;
 use crate::dialect::Dialect;
+
+/// Parts of the names of functions that give several rows in a select list.
+const GIVING_SETS: &str = "arrayjoin generate_ unnest _each _elements _keys _matches _path_query _recordset _to_table";
 
 /// The number in its LIMIT, FETCH or TOP, if that holds for all of it.
 pub(super) fn most_rows(query: &Query, dialect: Dialect) -> Option<u64> {
@@ -40,10 +45,21 @@ pub(super) fn is_single_row(query: &Query, dialect: Dialect) -> bool {
             SetExpr::Values(values) => values.rows.len() == 1,
             SetExpr::Select(select) => {
                 let is_ungrouped = matches!(&select.group_by, GroupByExpr::Expressions(terms, _) if terms.is_empty());
-                is_ungrouped && (select.from.is_empty() || has_aggregate(&select.projection))
+                is_ungrouped
+                    && (select.from.is_empty() || has_aggregate(&select.projection))
+                    && !gives_a_set(&select.projection)
             }
             _ => false,
         }
+}
+
+fn gives_a_set(items: &impl Visit) -> bool {
+    let is_such = |name: String| GIVING_SETS.split_ascii_whitespace().any(|part| name.to_lowercase().contains(part));
+    let found = visit_expressions(items, |expr| match expr {
+        Expr::Function(function) if is_such(function.name.to_string()) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    found.is_break()
 }
 
 /// A whole number that is written as one.

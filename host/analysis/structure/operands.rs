@@ -14,7 +14,7 @@ use crate::analysis::tokens::word;
 use crate::dialect::Dialect;
 
 /// Parts of the names of functions that give another value for each row.
-const VOLATILE: &[&str] = &["rand", "uuid", "newid", "arrayjoin", "rownumber", "seq"];
+const VOLATILE: &[&str] = &["rand", "uuid", "newid", "arrayjoin", "rownumber", "seq", "block", "counter", "nextval"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Operand {
@@ -53,8 +53,12 @@ impl Reader<'_> {
     fn is_constant(&self, expr: &Expr) -> bool {
         use BinaryOperator::{Divide, Minus, Modulo, Multiply, Plus, StringConcat};
         match expr {
-            // To MySQL under ANSI_QUOTES, text in double quotes is a name.
-            Expr::Value(literal) => !matches!(literal.value, Value::DoubleQuotedString(_)),
+            Expr::Value(literal) => match literal.value {
+                // To MySQL under ANSI_QUOTES, text in double quotes is a name.
+                Value::DoubleQuotedString(_) => false,
+                Value::Placeholder(_) => self.parameter(expr).is_some(),
+                _ => true,
+            },
             Expr::TypedString(_) => true,
             Expr::Nested(inner)
             | Expr::Cast { expr: inner, .. }
@@ -122,7 +126,8 @@ pub(super) fn number_parameters(
 
 fn placeholder(expr: &Expr, dialect: Dialect) -> Option<(Location, &str)> {
     match expr {
-        Expr::Value(literal) => match &literal.value {
+        // To SQL Server, `$IDENTITY` is a column.
+        Expr::Value(literal) if dialect != Dialect::Sqlserver => match &literal.value {
             Value::Placeholder(text) => Some((literal.span.start, text)),
             _ => None,
         },

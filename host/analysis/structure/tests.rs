@@ -67,6 +67,8 @@ fn only_conditions_that_hold_are_given() {
         (Mysql, "t WHERE a = 1 || b = 1", ""),
         (Mysql, "t WHERE a = 1 AND b = 1 XOR 1", ""),
         (Clickhouse, "t LEFT JOIN u ON a = c WHERE d = 0", ""),
+        (Sqlserver, "t WHERE a = $IDENTITY AND b = @P2", "0: b = #1"),
+        (Clickhouse, "t WHERE a = blockNumber()", ""),
         (Clickhouse, "t PREWHERE a = {p1:Int8}", "0: a = #0"),
     ] {
         let conditions = of(&format!("SELECT 1 FROM {rest}"), dialect).conditions;

@@ -84,9 +84,11 @@ pub(crate) fn tokenize(sql: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>
     Tokenizer::new(grammar::stock(dialect), sql).tokenize_with_location()
 }
 
-/// Statements of any kind, from someone who is trusted.
-pub(crate) fn parse_script(sql: &str, dialect: Dialect) -> Result<Vec<Statement>, ParserError> {
-    Parser::parse_sql(grammar::stock(dialect), sql)
+/// One statement of any kind, from someone who is trusted.
+pub(crate) fn parse_trusted(tokens: Vec<TokenWithSpan>, dialect: Dialect) -> Result<Statement, ParserError> {
+    let mut parser = Parser::new(grammar::stock(dialect)).with_tokens_with_locations(tokens);
+    let statement = parser.parse_statement()?;
+    parser.expect_token(&Token::EOF).map(|_| statement)
 }
 
 /// Whether ORDER BY applies to the whole result. Tokens are enough for that, so the SQL need not parse.

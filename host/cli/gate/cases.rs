@@ -7,11 +7,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::effect::Effect;
+use crate::cli::output;
 use crate::gates::Estimate;
 use crate::{Attribute, Dialect, Param, Tier};
 
-const KEYS: &str = "settings, tier, dialect, schema, org, user, role, attributes, estimate, expect, and after that \
-    params, rows, rewritten, filtered and redacted";
+const SETUP_KEYS: [&str; 9] =
+    ["settings", "tier", "dialect", "schema", "org", "user", "role", "attributes", "estimate"];
+const CASE_KEYS: [&str; 6] = ["expect", "params", "rows", "rewritten", "filtered", "redacted"];
 
 /// What holds for each case from its line on.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,16 +77,14 @@ pub(super) fn parse(text: &str) -> Result<Vec<Case>> {
 impl Reader {
     fn read_line(&mut self, line: usize, text: &str) -> Result<()> {
         let comment = text.trim().strip_prefix("--");
-        let directive =
-            comment.and_then(|comment| comment.split_once(':')).map(|(key, value)| (key.trim(), value.trim()));
-        let code = if comment.is_some() { "" } else { text };
+        let directive = comment.map(directive_in).transpose()?.flatten();
+        // A backslash starts a command of psql's, as in pg_dump's output.
+        let code = if comment.is_some() || (self.is_in_schema && text.starts_with('\\')) { "" } else { text };
         if let Some(schema) = self.setup.schema.as_mut().filter(|_| self.is_in_schema) {
             schema.sql.extend(["\n", code]);
         }
         match (directive, self.cases.last_mut()) {
-            (Some((key, value)), _) if !key.is_empty() && !key.contains(' ') => {
-                self.read_directive(line, &key.to_lowercase(), value)?;
-            }
+            (Some((key, value)), _) => self.read_directive(line, key, value)?,
             _ if self.is_in_schema || code.trim().is_empty() => {}
             (_, Some(case)) => case.sql.extend([code, "\n"]),
             (_, None) => bail!("put a line such as `-- expect: pass` before each statement"),
@@ -94,6 +94,11 @@ impl Reader {
 
     fn read_directive(&mut self, line: usize, key: &str, value: &str) -> Result<()> {
         let (setup, word) = (&mut self.setup, value.to_lowercase());
+        if SETUP_KEYS.contains(&key) && self.cases.last().is_some_and(|case| case.sql.is_empty()) {
+            output::note(&format!(
+                "warning: line {line}: `{key}` follows an `expect`, so it holds only from the next case"
+            ));
+        }
         let given = Some(value).filter(|value| !value.is_empty());
         match (key, self.cases.last_mut().filter(|_| !self.is_in_schema)) {
             ("settings", _) => setup.settings = json(value, "settings are a JSON object")?,
@@ -115,16 +120,29 @@ impl Reader {
             }
             ("rewritten", Some(case)) => case.rewritten = Some(value.to_owned()),
             // Otherwise one that was meant for the next case would silently go to this one.
-            ("params" | "rows" | "filtered" | "redacted", Some(case)) if !case.sql.is_empty() => {
-                bail!("put `{key}` between its `expect` and its statement");
-            }
+            (_, Some(case)) if !case.sql.is_empty() => bail!("put `{key}` between its `expect` and its statement"),
             ("params", Some(case)) => case.params = json(value, "params are a JSON array")?,
             ("rows", Some(case)) => case.rows = Some(json(value, "rows are a JSON array of arrays")?),
             ("filtered", Some(case)) => case.filtered.push(value.to_owned()),
             ("redacted", Some(case)) => case.redacted = Some(json(value, "rows are a JSON array of arrays")?),
-            _ => bail!("`{key}` is not one of {KEYS}"),
+            _ => bail!("put `{key}` between an `expect` and its statement"),
         }
         Ok(())
+    }
+}
+
+/// Gives its key and its value. A comment that is nearly a directive is an error, or its case would be lost unnoticed.
+fn directive_in(comment: &str) -> Result<Option<(&'static str, &str)>> {
+    let words = Vec::from_iter(comment.split_whitespace());
+    ensure!(!matches!(*words, ["expect", _]), "put a colon after `expect`");
+    let Some((key, value)) = comment.split_once(':') else { return Ok(None) };
+    let (typed, mut keys) = (key.trim().to_lowercase(), SETUP_KEYS.into_iter().chain(CASE_KEYS));
+    if let Some(key) = keys.clone().find(|key| *key == typed) {
+        return Ok(Some((key, value.trim())));
+    }
+    match keys.find(|key| strsim::damerau_levenshtein(key, &typed) <= key.len() / 3) {
+        Some(meant) => bail!("`{typed}` is no directive; did you mean `{meant}`?"),
+        None => Ok(None),
     }
 }
 

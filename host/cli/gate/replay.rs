@@ -19,7 +19,7 @@ use crate::cli::audit::{abridge, print};
 use crate::cli::output;
 use crate::config::Config;
 use crate::text::cut;
-use crate::{Audit, AuditRecord, Cordon, Param, Plugin, Request, Tier};
+use crate::{Audit, AuditRecord, Cordon, Param, Plugin, Refusal, RefusalKind, Request, Tier};
 
 /// So that a long trail is not held in memory.
 const ROWS_AT_A_TIME: u32 = 500;
@@ -137,12 +137,15 @@ async fn replay(cordon: &Cordon, gate: &str, record: &AuditRecord) -> (Option<Ef
     let (effect, detail) = Effect::of(&envelope, gate);
     let verdict = envelope.verdicts.iter().rfind(|verdict| verdict.gate == gate);
     match (&envelope.refusal, verdict) {
-        (Some(refusal), _) if refusal.reason.contains(&format!("the gate {gate} could not decide")) => {
-            (Some(effect), refusal.kind.to_string(), detail)
-        }
+        (Some(refusal), _) if is_due_to(gate, refusal) => (Some(effect), refusal.kind.to_string(), detail),
         (Some(refusal), None) => (None, refusal.kind.to_string(), refusal.reason.clone()),
         (_, verdict) => (Some(effect), verdict.map(|verdict| verdict.rule.clone()).unwrap_or_default(), detail),
     }
+}
+
+/// Also without a verdict: any gate has SQL refused that the host cannot read.
+fn is_due_to(gate: &str, refusal: &Refusal) -> bool {
+    refusal.kind == RefusalKind::UnscopableSql || refusal.reason.contains(&format!("the gate {gate} could not decide"))
 }
 
 impl Report {

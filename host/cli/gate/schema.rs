@@ -4,12 +4,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use sqlparser::ast::{AlterTableOperation, ColumnOption, CreateTable, Ident, ObjectName, Query, Statement};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::analysis::{analyse, names, parse_script};
+use crate::analysis::tokens::{closing, is_any, is_at, starts_with};
+use crate::analysis::{analyse, names, parse_trusted, tokenize};
 use crate::dialect::Dialect;
 use crate::limits::Stop;
 use crate::schema::{Catalog, ColumnInfo, Table, TableInfo, TableKind};
 
+const BEFORE_THE_KIND: &str = "global local materialized or recursive replace secure temp temporary unlogged";
+/// The kinds of ALTER TABLE that change no name.
+const SPARING_NAMES: [&str; 6] =
+    ["add constraint", "alter column", "cluster on", "owner to", "replica identity", "row level"];
 const TIME_FOR_A_VIEW: Duration = Duration::from_secs(10);
 
 struct Reader {
@@ -17,8 +23,7 @@ struct Reader {
     catalog: Catalog,
 }
 
-/// Statements that name no table or column of their own, such as CREATE INDEX, are passed over. It needs a worker
-/// thread's stack.
+/// It needs a worker thread's stack.
 pub(super) fn read(sql: &str, dialect: Dialect) -> Result<Catalog> {
     let default_schema = match dialect {
         Dialect::Sqlite | Dialect::Duckdb => "main",
@@ -29,9 +34,37 @@ pub(super) fn read(sql: &str, dialect: Dialect) -> Result<Catalog> {
     };
     let catalog = Catalog::new(Vec::new(), vec![default_schema.to_owned()], Default::default());
     let mut reader = Reader { dialect, catalog };
-    parse_script(sql, dialect)?.iter().try_for_each(|statement| reader.take(statement))?;
+    let mut tokens = tokenize(sql, dialect)?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let definitions = tokens.split(|token| token.token == Token::SemiColon).filter_map(part_that_gives_names);
+    let mut statements = definitions.map(|tokens| parse_trusted(tokens, dialect)).collect::<Result<Vec<_>, _>>()?;
+    // A view may stand before its tables.
+    statements.sort_by_key(|statement| matches!(statement, Statement::CreateView(_)));
+    statements.iter().try_for_each(|statement| reader.take(statement))?;
     ensure!(!reader.catalog.tables.is_empty(), "it has no CREATE TABLE");
     Ok(reader.catalog)
+}
+
+/// None for the many other statements in a dump, which the parser may not know.
+fn part_that_gives_names(tokens: &[TokenWithSpan]) -> Option<Vec<TokenWithSpan>> {
+    let has = |phrase: &str| (0..tokens.len()).any(|place| starts_with(&tokens[place..], phrase));
+    let kind = tokens.iter().skip(1).find(|token| !is_any(token, BEFORE_THE_KIND))?;
+    let creates = starts_with(tokens, "create") && is_any(kind, "table view");
+    let alters = starts_with(tokens, "alter table") && !SPARING_NAMES.iter().any(|phrase| has(phrase));
+    let about_data = (0..tokens.len()).find(|place| starts_with(&tokens[*place..], "with no data"));
+    match starts_with(tokens, "create virtual table") {
+        true => without_options(tokens),
+        false => (creates || alters).then(|| tokens[..about_data.unwrap_or(tokens.len())].to_vec()),
+    }
+}
+
+/// The parser takes only bare names as the arguments of a virtual table.
+fn without_options(tokens: &[TokenWithSpan]) -> Option<Vec<TokenWithSpan>> {
+    let open = tokens.iter().position(|token| token.token == Token::LParen)?;
+    let arguments = tokens.get(open + 1..closing(tokens, open)?)?.split(|token| token.token == Token::Comma);
+    let columns = arguments.filter(|argument| !is_at(argument, 1, &Token::Eq)).filter_map(|column| column.get(..1));
+    let columns = Vec::from_iter(columns).join(&TokenWithSpan::wrap(Token::Comma));
+    Some([&tokens[..=open], &columns, &[TokenWithSpan::wrap(Token::RParen)]].concat())
 }
 
 impl Reader {
@@ -47,7 +80,14 @@ impl Reader {
             Statement::AlterTable(change) => {
                 change.operations.iter().try_for_each(|operation| self.alter(&change.name, operation))
             }
-            Statement::Query(_) => bail!("it has a query; put a line such as `-- expect: pass` before that"),
+            Statement::CreateVirtualTable { name, module_args, .. } => {
+                let columns = module_args.iter().map(|column| ColumnInfo::new(column.value.clone()));
+                let place = self.add(name, TableKind::Table, columns.collect())?;
+                let table = &mut self.catalog.tables[place];
+                (table.rowid, table.implicit_columns) =
+                    (Some("rowid".to_owned()), vec![table.info.name.clone(), "rank".to_owned()]);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -117,9 +157,9 @@ impl Reader {
         let analysed =
             analyse(&query.to_string(), self.dialect, &self.catalog, &|_| true, &Stop::after(TIME_FOR_A_VIEW));
         let analysis = analysed.ok().map(|(analysis, _)| analysis).filter(|analysis| !analysis.has_unknown_outputs);
-        let columns = analysis
-            .and_then(|known| known.outputs.into_iter().map(|output| output.name.map(ColumnInfo::new)).collect());
-        columns.with_context(|| format!("it does not name each column of {query}"))
+        let outputs = analysis.with_context(|| format!("the columns of {query} cannot be told"))?.outputs.into_iter();
+        let names = outputs.zip(1..).map(|(output, number)| output.name.unwrap_or_else(|| format!("column{number}")));
+        Ok(names.map(ColumnInfo::new).collect())
     }
 
     fn find(&self, name: &ObjectName) -> Result<usize> {

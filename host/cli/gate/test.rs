@@ -64,12 +64,11 @@ pub(super) async fn run(options: &Options, arguments: &Arguments) -> Result<bool
         let plugin = Plugin::new(&arguments.file).settings(setup.settings.clone()).sees_rows(about.checks_results);
         let cordon = host(options, setup, datasource, plugin)?;
         for case in cases {
-            outcomes.push(match case.rows {
-                None => judge(case, &about.name, &cordon.check(request(case)).await, None),
-                Some(_) => {
-                    let envelope = cordon.query(request(case)).await;
-                    judge(case, &about.name, &envelope, envelope.data.as_ref().map(|data| json!(data.rows)))
-                }
+            outcomes.push(if arguments.database_for(case).is_none() && (rows.is_some() || setup.schema.is_some()) {
+                let envelope = cordon.query(request(case)).await;
+                judge(case, &about.name, &envelope, envelope.data.as_ref().map(|data| json!(data.rows)))
+            } else {
+                judge(case, &about.name, &cordon.check(request(case)).await, None)
             });
         }
         cordon.shutdown().await;

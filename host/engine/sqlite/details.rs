@@ -43,7 +43,7 @@ pub(super) async fn read(engine: &Sqlite, call: &Call, tables: &[TableInfo]) -> 
 }
 
 /// It fails for a table without rowids. Each of its parts reads only a few pages.
-pub(super) fn estimate(table: &str) -> String {
+fn estimate(table: &str) -> String {
     let table = Dialect::Sqlite.quote(table);
     format!(
         "SELECT iif(count(*) < {COUNTED_ROWS}, count(*),

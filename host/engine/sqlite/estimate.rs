@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Sqlite;
 use super::plan::{Program, ROOT_PAGES};
-use super::{Sqlite, details};
 use crate::call::{Call, Fault};
 use crate::dialect::Dialect;
 use crate::engine::estimate::explain;
@@ -15,6 +15,9 @@ use crate::threads::WORKERS;
 /// These two are what SQLite itself assumes without statistics.
 const ROWS_WITH_ONE_KEY: f64 = 10.0;
 const SHARE_IN_A_RANGE: f64 = 0.25;
+const MOST_COUNTED: u32 = 100_000;
+/// Of one number, with its key.
+const SMALLEST_ROW_BYTES: f64 = 8.0;
 
 /// None for a recursive statement, whose work its text does not show.
 pub(super) async fn of(
@@ -56,11 +59,17 @@ pub(super) async fn of(
     Ok(Some(Estimate { cost: cost.max(1.0), rows: None }))
 }
 
-/// A table without rowids has to be counted.
+/// Counting a large table would take as long as a scan, so that gets the most rows that it can have.
 async fn rows_in(engine: &Sqlite, call: &Call, table: &str) -> Option<f64> {
-    let mut rows = ask(engine, call, &details::estimate(table)).await;
-    if rows.is_empty() {
-        rows = ask(engine, call, &format!("SELECT count(*) FROM {}", Dialect::Sqlite.quote(table))).await;
+    let number = async |sql: String| ask(engine, call, &sql).await.first()?.first()?.as_f64();
+    let table = Dialect::Sqlite.quote(table);
+    let counted = number(format!("SELECT 1.0 * count(*) FROM (SELECT 1 FROM {table} LIMIT {MOST_COUNTED})")).await?;
+    if counted < MOST_COUNTED.into() {
+        return Some(counted);
     }
-    Some(rows.first()?.first()?.as_i64()? as f64)
+    let file_bytes =
+        number("SELECT 1.0 * page_count * page_size FROM pragma_page_count, pragma_page_size".into()).await?;
+    let rowids =
+        number(format!("SELECT 1.0 + (SELECT max(_rowid_) FROM {table}) - (SELECT min(_rowid_) FROM {table})")).await;
+    Some(rowids.unwrap_or(f64::MAX).min(file_bytes / SMALLEST_ROW_BYTES).max(counted))
 }

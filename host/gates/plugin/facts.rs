@@ -134,9 +134,16 @@ impl query::Host for Imports {
         Ok(self.structure()?.limit)
     }
 
-    fn parents(&mut self) -> Result<Vec<Vec<String>>> {
+    fn schemas(&mut self) -> Result<Vec<Option<String>>> {
         let tables = &self.review()?.catalog.tables;
-        let parents = |index: usize| tables[index].ancestors.iter().map(|up| tables[*up].info.name.clone()).collect();
+        Ok(self.analysis()?.tables.iter().map(|table| Some(tables[table.index?].schema.clone())).collect())
+    }
+
+    fn parents(&mut self) -> Result<Vec<Vec<query::TableName>>> {
+        let tables = &self.review()?.catalog.tables;
+        let name =
+            |up: &usize| query::TableName { schema: tables[*up].schema.clone(), name: tables[*up].info.name.clone() };
+        let parents = |index: usize| tables[index].ancestors.iter().map(name).collect();
         Ok(self.analysis()?.tables.iter().map(|table| table.index.map(parents).unwrap_or_default()).collect())
     }
 

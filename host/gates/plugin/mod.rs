@@ -49,12 +49,18 @@ impl WasmGate {
     pub(crate) fn load(plugin: &Plugin) -> Result<Self, String> {
         let (compiled, settings) = (CompiledGate::load(plugin)?, plugin.settings.to_string());
         compiled.validate(&settings)?;
-        match (plugin.sees_rows, compiled.about.checks_results) {
-            (true, false) => return Err("it has sees_rows, but does not check results".to_owned()),
-            (false, true) => tracing::warn!(gate = compiled.about.name, "a gate checks results only with sees_rows"),
-            _ => {}
+        if plugin.sees_rows && !compiled.about.checks_results {
+            return Err("it has sees_rows, but does not check results".to_owned());
         }
-        Ok(Self { compiled, settings, tier: plugin.tier, sees_rows: plugin.sees_rows })
+        let gate = Self { compiled, settings, tier: plugin.tier, sees_rows: plugin.sees_rows };
+        gate.concern().into_iter().for_each(|concern| tracing::warn!(gate = gate.name(), "{concern}"));
+        Ok(gate)
+    }
+
+    /// What an operator should know.
+    pub(crate) fn concern(&self) -> Option<&'static str> {
+        (self.compiled.about.checks_results && !self.sees_rows)
+            .then_some("this gate checks results only with sees_rows")
     }
 
     pub(super) fn name(&self) -> &str {

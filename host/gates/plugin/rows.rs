@@ -11,6 +11,8 @@ use crate::envelope::{Rows, Value, json_length};
 
 /// A batch ends with the row that reaches this, so that a gate needs little memory and can be stopped in between.
 const BATCH_BYTES: u64 = 32 * 1024;
+/// Reading it cannot be interrupted.
+const LONGEST_JSON: usize = 4 << 20;
 
 pub(super) struct ResultRows {
     columns: Vec<String>,
@@ -19,7 +21,7 @@ pub(super) struct ResultRows {
     /// How many rows the gate has been given.
     read: usize,
     redacted: BTreeSet<usize>,
-    /// How many more bytes of text the gate may put in.
+    /// How many more bytes the gate may put in.
     room: u64,
 }
 
@@ -56,13 +58,13 @@ impl wit::Host for Imports {
         Ok(batch)
     }
 
-    fn redact(&mut self, row: u32, column: u32, text: Option<String>) -> Result<()> {
+    fn redact(&mut self, row: u32, column: u32, replacement: wit::Value) -> Result<()> {
         let (result, column) = (self.result()?, column as usize);
         let cell = result.rows.get_mut(row as usize).and_then(|row| row.get_mut(column));
         let cell = cell.context("the gate redacted a cell that the result does not have")?;
-        let bytes = text.as_ref().map_or(0, String::len) as u64;
-        result.room = result.room.checked_sub(bytes).context("the gate put in more text than its max_memory")?;
-        *cell = text.map_or(Value::Null, Value::Text);
+        let (replacement, bytes) = from_gate(replacement).context("the gate put in a value that is malformed")?;
+        result.room = result.room.checked_sub(bytes).context("the gate put in more than its max_memory")?;
+        *cell = replacement;
         result.redacted.insert(column);
         Ok(())
     }
@@ -79,4 +81,22 @@ fn convert(value: &Value) -> Result<wit::Value> {
         Value::RawText(bytes) | Value::Blob(bytes) => wit::Value::Bytes(bytes.clone()),
         Value::Array(_) | Value::Object(_) => wit::Value::Json(serde_json::to_string(value)?),
     })
+}
+
+/// With about the memory that it takes.
+fn from_gate(value: wit::Value) -> Option<(Value, u64)> {
+    let (bytes, value) = match value {
+        wit::Value::Null => (0, Value::Null),
+        wit::Value::Boolean(truth) => (0, Value::Bool(truth)),
+        wit::Value::Integer(number) => (0, Value::Integer(number)),
+        wit::Value::Real(number) => (0, Value::Real(number)),
+        wit::Value::Decimal(digits) => (digits.parse::<f64>().ok().map(|_| digits.len())?, Value::Decimal(digits)),
+        wit::Value::Text(text) => (text.len(), Value::Text(text)),
+        wit::Value::Bytes(bytes) => (bytes.len(), Value::Blob(bytes)),
+        wit::Value::Json(json) if json.len() > LONGEST_JSON => return None,
+        wit::Value::Json(json) => {
+            (json.len() + json.matches(',').count() * size_of::<Value>(), Value::from_json_text(&json)?)
+        }
+    };
+    Some((value, bytes as u64))
 }

@@ -35,8 +35,9 @@ async fn sqlites_estimate_follows_its_loops_and_the_sizes_of_its_tables() {
     let database = Database::new(
         "CREATE TABLE parts (id INTEGER PRIMARY KEY, label); INSERT INTO parts VALUES (1, 'bolt'), (2, 'nut');
          CREATE TABLE events (id INTEGER PRIMARY KEY, day, kind); CREATE INDEX by_day ON events (day);
-         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000) INSERT INTO events SELECT i, i / 9, i FROM n;
+         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 120000) INSERT INTO events SELECT i, i / 9, i FROM n;
          CREATE TABLE keyed (id PRIMARY KEY, kind) WITHOUT ROWID; INSERT INTO keyed SELECT id, kind FROM events;
+         CREATE TABLE sparse (id INTEGER PRIMARY KEY); INSERT INTO sparse VALUES (1), (2), (1700000000000);
          CREATE VIEW pairs AS SELECT a.kind FROM events a, events b",
     );
     estimates_tell_cheap_from_costly(database.arg(), "?", 1000).await;
@@ -51,6 +52,8 @@ async fn sqlites_estimate_follows_its_loops_and_the_sizes_of_its_tables() {
         ("SELECT * FROM events WHERE day > 1", TOO_COSTLY),
         ("SELECT * FROM keyed WHERE kind = 1", TOO_COSTLY),
         ("SELECT (SELECT max(kind) FROM events) FROM parts", TOO_COSTLY),
+        ("SELECT count(*) FROM events", TOO_COSTLY),
+        ("SELECT * FROM sparse", "ok"),
         ("SELECT max(kind) FROM pairs", TOO_COSTLY),
         (ENDLESS, UNKNOWN),
     ] {

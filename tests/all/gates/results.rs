@@ -65,7 +65,8 @@ async fn a_gate_sees_no_masked_value_and_can_mask_or_refuse() {
 #[tokio::test]
 async fn the_rows_are_withheld_if_their_gate_fails() {
     let spinning = on_result("spin").timeout(Duration::from_secs(1));
-    let failing = ["panic", "inflate", "redact thin air", "mask thin air", "rewrite", "filter"].map(on_result);
+    let failing =
+        ["panic", "inflate", "garble", "redact thin air", "mask thin air", "rewrite", "filter"].map(on_result);
     for gate in failing.into_iter().chain([spinning]) {
         let envelope = query(&with(gate).build().unwrap(), EMAILS).await;
         assert_eq!(envelope.refusal.as_ref().map(|refusal| refusal.kind), Some(RefusalKind::GateError));

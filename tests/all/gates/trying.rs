@@ -29,6 +29,11 @@ fn a_wrong_expectation_is_reported_with_what_happened() {
     let wrong =
         test("redact", "-- expect: redact\n-- rows: [[\"a@b.co\"]]\n-- redacted: [[\"a@b.co\"]]\nSELECT 'x'", &[]);
     assert!(wrong.stdout.contains(r#"its rows are [["***"]]"#), "{}", wrong.stdout);
+    let cases =
+        "-- schema:\nCREATE TABLE events (a int) PARTITION BY LIST (a); CREATE TABLE part PARTITION OF events DEFAULT;
+        -- dialect: postgres\n-- settings: {\"filters\": [[\"part\", \"a = 1\"]]}
+        -- expect: filter\nSELECT a FROM part\n-- expect: error\nSELECT a FROM events";
+    assert_eq!(test("scripted", cases, &[]).stdout, "2 of 2 cases passed\n", "a parent would show its child's rows");
     let filtered = |expected: &str| {
         let setup = "-- settings: {\"filters\": [[\"t\", \"a = {user}\"]]}\n-- org: acme\n-- user: ada\n-- role: x";
         let cases = format!(
@@ -45,7 +50,9 @@ fn a_schema_resolves_names_as_a_host_does_and_its_lack_is_warned_of() {
     let case = "-- settings: {\"tables\": {\"events\": [\"day\"]}}\n-- dialect: postgres\n-- expect: pass\n\
                 SELECT * FROM Recent JOIN events_1 USING (id) WHERE day = '2026-01-01'";
     let schema = "-- schema:\nCREATE TABLE public.Events (id int, day date) PARTITION BY RANGE (day);\n\
-                  CREATE TABLE events_1 (id int, day date);\n-- As pg_dump writes it.\n\
+                  CREATE TABLE events_1 (id int, day date);\n-- Name: events_1; Type: TABLE ATTACH\n\
+                  \\restrict x\nSELECT pg_catalog.set_config('search_path', '', false);\nALTER SEQUENCE s OWNED BY events.id;\n\
+                  CREATE MATERIALIZED VIEW sums AS SELECT count(*), 1 + 1 FROM events WITH NO DATA;\n\
                   ALTER TABLE ONLY events ATTACH PARTITION events_1 DEFAULT;\nCREATE INDEX i ON events (day);\n\
                   CREATE VIEW recent AS SELECT id FROM events;\n";
     let unfiltered = case.replace("day = ", "id > 0 OR day = ");
@@ -55,6 +62,18 @@ fn a_schema_resolves_names_as_a_host_does_and_its_lack_is_warned_of() {
         let run = test("require-filter", &format!("{schema}{case}"), &[]);
         assert_eq!((run.code, &*run.stderr), (Some(code), ""), "{}", run.stdout);
     }
+    let mistakes = r#"-- schema: CREATE TABLE t (a); CREATE VIRTUAL TABLE words USING fts5(body, tokenize = 'porter')
+        -- TODO: more
+        -- expect: pass
+        SELECT a, body FROM t, json_each(a), words, sqlite_schema WHERE words MATCH 'x' ORDER BY rank
+        -- expect: error
+        SELECT b FROM t
+        -- expect: error
+        SELECT 1 FROM typo
+        -- settings: {"filters": [["t", "b = 1"]]}
+        -- expect: error
+        SELECT a FROM t"#;
+    assert_eq!(test("scripted", mistakes, &[]).stdout, "4 of 4 cases passed\n");
 }
 
 #[test]
@@ -63,11 +82,12 @@ fn a_case_file_that_cannot_be_read_is_an_error_that_names_the_line() {
         ("", "there is no case"),
         ("SELECT 1", "line 1: put a line"),
         ("\n-- expcet: pass", "line 2: `expcet`"),
+        ("-- expect: reject\nSELECT 1;\n-- expect pass\nSELECT 2", "line 3: put a colon"),
         ("-- estimate: 5", "line 1: write {\"cost\""),
         ("-- expect: redact\nSELECT 1", "line 1: give the result"),
         ("-- expect: pass\nSELECT 1\n-- params: [1]\n-- expect: pass\nSELECT ?", "line 3: put `params` between"),
         ("-- expect: pass\n-- rows: [[1]]\nSELECT 1", "does not check results"),
-        ("\n-- schema:\n\nCREATE TABEL t (a)\n-- expect: pass\nSELECT 1", "Line: 4"),
+        ("\n-- schema:\n\nCREATE TABLE t (a,,)\n-- expect: pass\nSELECT 1", "Line: 4"),
         ("-- schema: CREATE TABLE t (a); CREATE TABLE T (b)\n-- expect: pass\nSELECT 1", "creates T twice"),
         ("-- schema: CREATE TABLE t (a); ALTER TABLE t ADD b\n-- expect: pass\nSELECT 1", "it alters the names"),
     ] {
@@ -115,6 +135,8 @@ fn a_replay_sums_up_by_organisation_and_runs_and_records_nothing() {
     };
     assert_eq!(counts("add-limit", &["--settings", r#"{"rows": 5}"#]), "acme,3,1,0,2,0,0,0");
     assert_eq!(counts("no-cross-join", &["--tier=warn"]), "acme,3,1,2,0,0,0,0");
+    let misspelt = r#"{"filters": [["orders", "tennant = 1"]]}"#;
+    assert_eq!(counts("scripted", &["--settings", misspelt]), "acme,3,0,0,0,0,3,0");
     assert_eq!(counts("spin", &[]), "acme,3,0,0,0,0,3,0");
     assert!(replay("no-cross-join", &[]).stdout.contains("each row of products is paired with each row of orders"));
     assert_eq!(site.audit(&[]), before);

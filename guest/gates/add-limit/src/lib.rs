@@ -15,10 +15,19 @@ fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
         return Vec::new();
     }
     let rows = settings.rows.unwrap_or(query.limits().max_rows);
-    // On a line of its own, in case the query ends in a comment.
-    let sql = format!("{}\nLIMIT {rows}", query.sql().trim_end_matches(|c: char| c == ';' || c.is_whitespace()));
+    let body = query.sql().trim_end_matches(|c: char| c == ';' || c.is_whitespace());
     let verdict = Verdict::governance("add-limit", "the query has no LIMIT", format!("End it with LIMIT {rows}."));
-    vec![verdict.severity(Severity::Low).rewrite(sql)]
+    let verdict = verdict.severity(Severity::Low);
+    // Nothing can follow LIMIT ALL, or a comment after the semicolon.
+    let after_semicolon = body.rsplit_once(';').map_or("", |(_, rest)| rest.trim_start());
+    if body.to_lowercase().ends_with("limit all")
+        || after_semicolon.starts_with("--")
+        || after_semicolon.starts_with("/*")
+    {
+        return vec![verdict];
+    }
+    // On a line of its own, in case the query ends in a comment.
+    vec![verdict.rewrite(format!("{body}\nLIMIT {rows}"))]
 }
 
 sqlcordon_gate::gate!(check);
@@ -31,6 +40,7 @@ mod tests {
     fn a_limit_is_added_once() {
         let (query, settings) = (Query::new("SELECT a FROM t; ").reading("t"), Settings { rows: None });
         assert_eq!(check(&query, &settings)[0].sql.as_deref(), Some("SELECT a FROM t\nLIMIT 1000"));
+        assert_eq!(check(&query.clone().with_sql("SELECT a FROM t; -- all"), &settings)[0].sql, None);
         assert_eq!(check(&query.with_limit(true), &settings), []);
     }
 }

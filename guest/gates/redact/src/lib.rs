@@ -1,10 +1,12 @@
-//! Replaces e-mail addresses and card numbers in a result's texts. It needs `sees_rows`.
+//! Replaces e-mail addresses and card numbers in a result's texts, also inside JSON. It needs `sees_rows`.
 //!
-//! This keeps them from being shown by accident. A caller can still take one apart with `substr`.
+//! This keeps them from being shown by accident. A caller can still take one apart with `substr`, and a value of a
+//! numeric type is left alone.
 
 mod find;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use sqlcordon_gate::{Query, Rows, Value, Verdict};
 
 #[derive(Deserialize)]
@@ -29,16 +31,36 @@ fn check_result(_: &Query, rows: &mut Rows, settings: &Settings) -> Vec<Verdict>
     while let Some(row) = rows.next() {
         for (column, value) in row.iter().enumerate() {
             let redacted = match value {
-                Value::Text(text) | Value::Json(text) => redact(text, settings),
-                Value::Bytes(bytes) => redact(&String::from_utf8_lossy(bytes), settings),
+                Value::Text(text) if is_json(text) => redact_json(text, settings).map(Value::Text),
+                Value::Text(text) => redact(text, settings).map(Value::Text),
+                Value::Json(json) => redact_json(json, settings).map(Value::Json),
+                Value::Bytes(bytes) => redact(&String::from_utf8_lossy(bytes), settings).map(Value::Text),
                 _ => None,
             };
-            if let Some(text) = redacted {
-                rows.redact(column, Some(&text));
+            if let Some(replacement) = redacted {
+                rows.redact(column, replacement);
             }
         }
     }
     Vec::new()
+}
+
+fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// Only its strings change. Each is read first, since an escape can stand inside an address or next to one.
+fn redact_json(json: &str, settings: &Settings) -> Option<String> {
+    let (mut redacted, mut rest) = (String::new(), json);
+    while let Some(start) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
+        let Some(Ok(text)) = strings.next() else { return redact(json, settings) };
+        let end = start + strings.byte_offset();
+        let replaced = redact(&text, settings).map(|text| serde_json::Value::from(text).to_string());
+        redacted.extend([&rest[..start], replaced.as_deref().unwrap_or(&rest[start..end])]);
+        rest = &rest[end..];
+    }
+    Some(redacted + rest).filter(|redacted| redacted != json)
 }
 
 /// None if there is nothing to replace.

@@ -11,7 +11,7 @@ const NARROWING: &[&str] = &["=", "in", "= any", "<", "<=", ">", ">="];
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
-    /// For each table, the columns of which one must be filtered on.
+    /// For each table, as `name` or `schema.name`, the columns of which one must be filtered on.
     tables: BTreeMap<String, Vec<String>>,
 }
 
@@ -22,16 +22,16 @@ fn check(query: &Query, settings: &Settings) -> Vec<Verdict> {
             NARROWING.contains(&&*condition.operator)
                 && columns.iter().any(|column| column.to_lowercase() == condition.column.to_lowercase())
         };
-        if query.uses_of(table).any(|place| !query.conditions_on(place).any(narrows)) {
-            let columns = columns.join(" or ");
-            verdicts.push(Verdict::governance(
-                "require-filter",
-                format!("{table} is read without a filter on {columns}"),
-                format!(
-                    "In each SELECT that reads {table}, compare {columns} itself with a value, by =, IN or a range."
-                ),
-            ));
-        }
+        let columns = columns.join(" or ");
+        let bare_name = table.rsplit('.').next().unwrap_or(table).to_lowercase();
+        // What the host could not resolve may read the table without being listed.
+        let detail = match query.unresolved().filter(|_| query.sql().to_lowercase().contains(&bare_name)) {
+            Some(construct) => format!("with {construct}, it cannot be told whether {table} is filtered"),
+            None if query.uses_of(table).all(|place| query.conditions_on(place).any(narrows)) => continue,
+            None => format!("{table} is read without a filter on {columns}"),
+        };
+        let remediation = format!("In each SELECT that reads {table}, compare {columns} itself by =, IN or one range.");
+        verdicts.push(Verdict::governance("require-filter", detail, remediation));
     }
     verdicts
 }

@@ -1,7 +1,7 @@
 //! Filters, rewrites, reports facts and treats results as its settings say.
 
 use serde::Deserialize;
-use sqlcordon_gate::{Query, Rows, Verdict};
+use sqlcordon_gate::{Query, Rows, Value, Verdict};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,12 +39,13 @@ fn check_result(query: &Query, rows: &mut Rows, settings: &Settings) -> Vec<Verd
         "mask" => return vec![Verdict::data_protection("secret", "x", "x").mask([0])],
         "panic" => panic!("on purpose"),
         "spin" => loop {
-            rows.redact_at(0, 0, None);
+            rows.redact_at(0, 0, Value::Null);
         },
         "inflate" => loop {
-            rows.redact_at(0, 0, Some(&"x".repeat(1 << 20)));
+            rows.redact_at(0, 0, Value::Text("x".repeat(1 << 20)));
         },
-        "redact thin air" => rows.redact_at(0, 99, None),
+        "redact thin air" => rows.redact_at(0, 99, Value::Null),
+        "garble" => rows.redact_at(0, 0, Value::Json("[".into())),
         "mask thin air" => return vec![Verdict::data_protection("secret", "x", "x").mask([99])],
         "rewrite" => return vec![report("x".into()).rewrite("SELECT 1")],
         "filter" => query.add_row_filter("orders", "false"),

@@ -21,7 +21,8 @@ pub(super) fn pull(reference: &str, plugin: &Plugin) -> Result<Vec<u8>, String> 
         (None, Some(pin)) => Some(pin),
         (None, None) if plugin.follows_tag => None,
         (None, None) => {
-            let advice = "name a digest as in @sha256:…, or set sha256 to what `sqlcordon gate inspect` shows";
+            let advice =
+                "name a digest as in @sha256:…, or in a config file set sha256 to what `sqlcordon gate inspect` shows";
             return Err(format!("a tag can be moved to another gate, so {advice}"));
         }
     };
