@@ -102,8 +102,10 @@ fn run(task: Task, wasm: &[u8], bounds: CompileBounds) -> Outcome {
 fn become_compiler_if_asked() {
     if let Some(job) = std::env::var_os(JOB) {
         // Otherwise a panic here would abort, and be taken for a lack of memory.
-        std::panic::set_hook(Box::new(|panic| {
-            reply_and_exit(Err(CompileError::Broken(cut(&panic.to_string(), LONGEST_ERROR).to_owned())))
+        std::panic::set_hook(Box::new(|panic| match panic.to_string() {
+            // Some of Cranelift's collections panic where the standard ones abort.
+            message if message.contains("out of memory") => std::process::abort(),
+            message => reply_and_exit(Err(CompileError::Broken(cut(&message, LONGEST_ERROR).to_owned()))),
         }));
         reply_and_exit(work_for_parent(job.as_encoded_bytes()));
     }

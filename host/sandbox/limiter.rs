@@ -1,6 +1,6 @@
-//! The limits of one instance: its stop signal, its fuel and its memory.
+//! The limits of one instance: its stop signal and its memory.
 
-use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
+use wasmtime::{Engine, ResourceLimiter, Store, Trap};
 
 use crate::limits::{Stop, Stopped};
 use crate::semaphore::Permit;
@@ -25,21 +25,9 @@ pub(crate) struct Limiter {
 pub(crate) trait Limited: Send + Sized + 'static {
     fn limiter(&mut self) -> &mut Limiter;
 
-    /// Called at each tick while the guest runs. It may block, and an error stops the guest.
-    fn on_tick(&mut self, _fuel_left: u64) -> Result<(), Stopped> {
-        Ok(())
-    }
-
     fn into_store(self, engine: &Engine) -> Store<Self> {
         let mut store = Store::new(engine, self);
         store.limiter(|state| state.limiter());
-        // The epoch is shared, so a tick may be meant for another guest.
-        store.epoch_deadline_callback(|mut store| {
-            let fuel_left = store.get_fuel()?;
-            store.data_mut().limiter().stop.check()?;
-            store.data_mut().on_tick(fuel_left)?;
-            Ok(UpdateDeadline::Continue(1))
-        });
         store
     }
 }
@@ -49,11 +37,9 @@ impl Limiter {
         Self { stop: stop.clone(), max_memory, memory_bytes: 0, table_elements: 0, host_memory: None }
     }
 
-    /// Readies `store` to run until `stop` fires or `fuel` is spent.
-    pub(crate) fn start<T: Limited>(store: &mut Store<T>, stop: &Stop, fuel: u64) -> wasmtime::Result<()> {
-        store.data_mut().limiter().stop = stop.clone();
-        store.set_epoch_deadline(1);
-        store.set_fuel(fuel)
+    /// For an instance that goes on to another call.
+    pub(crate) fn set_stop(&mut self, stop: &Stop) {
+        self.stop = stop.clone();
     }
 
     pub(crate) fn stop(&self) -> &Stop {

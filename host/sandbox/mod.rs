@@ -13,7 +13,7 @@ mod timer;
 use std::sync::Arc;
 use std::time::Instant;
 
-use wasmtime::{Config, Engine, OperatorCost, WasmFeatures};
+use wasmtime::{Config, Engine, WasmFeatures};
 
 use crate::os;
 pub(crate) use code_cache::{Wasm, cache_folder, compile, is_all_cached, note_failure_to_cache};
@@ -32,16 +32,13 @@ pub(crate) const DUCKDB_STACK_BYTES: usize = 2 * STACK_BYTES;
 /// C++ exceptions, which wasmtime keeps on its garbage-collected heap.
 const EXCEPTIONS: WasmFeatures = WasmFeatures::EXCEPTIONS.union(WasmFeatures::GC_TYPES);
 
-/// About the instructions in one turn of a loop in SQLite.
-const FUEL_FOR_A_TURN: u8 = 32;
-
 /// One for the process: compiled code belongs to an engine, and so does the epoch.
 pub(crate) struct Sandbox {
-    /// For our builds of SQLite and the reader of workbooks, which have a `nop` at the head of each loop for fuel to count.
+    /// For our builds of SQLite and the reader of workbooks, which count their own fuel: see `guest/componentize`.
     pub(crate) for_own_guests: Engine,
     /// The same for DuckDB, which alone may use exceptions.
     pub(crate) for_duckdb: Engine,
-    /// For strangers' code, in which every instruction counts.
+    /// For strangers' code, to which wasmtime adds its own fuel and epoch checks.
     pub(crate) for_gates: Engine,
     timer: Arc<EpochTimer>,
 }
@@ -67,8 +64,6 @@ impl Sandbox {
 
     fn new(mut config: Config) -> wasmtime::Result<Self> {
         config
-            .consume_fuel(true)
-            .epoch_interruption(true)
             .max_wasm_stack(STACK_BYTES)
             .wasm_features(EXCEPTIONS, false)
             // Nothing reads a guest's backtrace, and taking one delays the stop.
@@ -76,25 +71,22 @@ impl Sandbox {
             .generate_address_map(false)
             // LLVM's unwinder would take 20 s to forget DuckDB's functions, and only native debuggers need it.
             .native_unwind_info(false);
-        let for_gates = Engine::new(&config)?;
+        let for_gates = Engine::new(config.clone().consume_fuel(true).epoch_interruption(true))?;
         // Inlining stays off: it gains 2%, and compiling with it takes 1.7 GB for SQLite and over 20 GB for DuckDB.
-        let for_own_guests = Engine::new(config.operator_cost(cost_of_loops_only()?))?;
+        let for_own_guests = Engine::new(config.wasm_branch_hinting(true))?;
         config.max_wasm_stack(DUCKDB_STACK_BYTES).wasm_features(EXCEPTIONS, cfg!(feature = "duckdb"));
         let for_duckdb = Engine::new(&config)?;
-        let timer = EpochTimer::start([&for_own_guests, &for_duckdb, &for_gates].map(Engine::clone))?;
+        let timer = EpochTimer::start(for_gates.clone())?;
         Ok(Self { for_own_guests, for_duckdb, for_gates, timer })
+    }
+
+    /// It changes at each tick of the timer.
+    pub(crate) fn epoch(&self) -> u64 {
+        self.timer.epoch()
     }
 
     /// Keeps the timer running until the result is dropped. It ticks faster from `due` on.
     pub(crate) fn keep_ticking(&self, due: Instant) -> Ticking {
         self.timer.keep_ticking(due)
     }
-}
-
-/// Calls, and bytes that are copied or filled, still cost one each. The type has a field for each
-/// of several hundred instructions, and only serde can go through them.
-fn cost_of_loops_only() -> serde_json::Result<OperatorCost> {
-    let mut costs: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(OperatorCost::new())?)?;
-    costs.values_mut().filter(|cost| cost.is_number()).for_each(|cost| *cost = 0.into());
-    Ok(OperatorCost { Nop: FUEL_FOR_A_TURN, ..serde_json::from_value(costs.into())? })
 }

@@ -1,9 +1,10 @@
-//! Advances the epoch. At each such tick, every running guest calls back to ask whether it may go on.
+//! Advances the epoch. After each such tick, every running guest is checked for whether it may go on.
 //!
 //! The timer has a thread of its own, so a deadline holds even while the caller's async runtime is blocked.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -28,6 +29,7 @@ struct State {
 pub(super) struct EpochTimer {
     state: Mutex<State>,
     changed: Condvar,
+    epoch: AtomicU64,
 }
 
 /// The timer ticks until this is dropped.
@@ -37,11 +39,15 @@ pub(crate) struct Ticking {
 }
 
 impl EpochTimer {
-    pub(super) fn start(engines: [Engine; 3]) -> io::Result<Arc<Self>> {
+    pub(super) fn start(for_gates: Engine) -> io::Result<Arc<Self>> {
         let timer = Arc::new(Self::default());
         let shared = timer.clone();
-        thread::Builder::new().name("sqlcordon-epoch".into()).spawn(move || shared.run(&engines))?;
+        thread::Builder::new().name("sqlcordon-epoch".into()).spawn(move || shared.run(&for_gates))?;
         Ok(timer)
+    }
+
+    pub(super) fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Relaxed)
     }
 
     /// Ticks slowly until `fast_from`, and fast from then on.
@@ -56,10 +62,11 @@ impl EpochTimer {
         Ticking { timer: self.clone(), request }
     }
 
-    fn run(&self, engines: &[Engine]) {
+    fn run(&self, for_gates: &Engine) {
         let mut state = self.state.lock();
         loop {
-            engines.iter().for_each(Engine::increment_epoch);
+            self.epoch.fetch_add(1, Ordering::Relaxed);
+            for_gates.increment_epoch();
             let now = Instant::now();
             state.next_tick = state.requests.first().map(|&(fast_from, _)| match fast_from <= now {
                 true => now + FAST_TICK,

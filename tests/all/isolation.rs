@@ -127,7 +127,7 @@ async fn a_parsed_schema_is_kept_over_a_commit_and_never_over_another_file() {
         let first = query(&cordon, "SELECT count(*) FROM t1").await.usage.fuel.unwrap();
         writer.execute("INSERT INTO t1(a) VALUES (zeroblob(100000))");
         let second = query(&cordon, "SELECT count(*), max(length(a)) FROM t1").await;
-        assert!(second.usage.fuel.unwrap() < first / 5, "{mode}: {first}, then {:?}", second.usage);
+        assert!(second.usage.fuel.unwrap() < first / 2, "{mode}: {first}, then {:?}", second.usage);
         assert_eq!(json(second.into_result().unwrap().rows), json!([[2, 100000]]));
     }
 

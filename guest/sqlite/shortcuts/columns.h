@@ -1,14 +1,22 @@
 // Reads a column in the common case, with no loop, and with no call while much is in registers.
 //
 // Each step either leaves the cursor as OP_Column itself could have, or declines. OP_Column then goes on from there,
-// and it alone reports corruption. The format is at https://sqlite.org/fileformat.html#record_format.
+// and it alone reports corruption. Nothing outside the row is read.
+// The format is at https://sqlite.org/fileformat.html#record_format.
 
+typedef _Bool BlockBits __attribute__((ext_vector_type(16)));
 typedef u8 Bytes8 __attribute__((vector_size(8)));
 typedef u16 Shorts8 __attribute__((vector_size(16)));
 typedef u32 Words8 __attribute__((vector_size(32), aligned(4), may_alias));
 
 #define LOW_HALF(block) __builtin_shufflevector(block, block, 0, 1, 2, 3, 4, 5, 6, 7)
 #define HIGH_HALF(block) __builtin_shufflevector(block, block, 8, 9, 10, 11, 12, 13, 14, 15)
+
+// The place of the first byte whose top bit is set, or BLOCK_BYTES.
+static SQLITE_INLINE u32 firstMarked(Block block) {
+  BlockBits marks = __builtin_convertvector(block >= 0x80, BlockBits);
+  return __builtin_ctz(__builtin_bit_cast(u16, marks) | 1U << BLOCK_BYTES);
+}
 
 // The lengths of values whose serial types take one byte.
 static SQLITE_INLINE Block lengthsOf(Block types) {
@@ -42,7 +50,7 @@ static SQLITE_INLINE int startRow(VdbeCursor *cursor, u32 generation) {
 // Parses a block of the row's header, up to a type of several bytes. A cursor has room for a block beyond its columns.
 static SQLITE_INLINE int parseHeaderTo(VdbeCursor *cursor, u32 column) {
   u32 parsed = cursor->nHdrParsed, at = cursor->iHdrOffset, *offsets = cursor->aOffset, headerBytes = offsets[0];
-  if (cursor->aRow == 0 || at >= headerBytes) return 0;
+  if (cursor->aRow == 0 || at >= headerBytes || at + BLOCK_BYTES > cursor->szRow) return 0;
   Block types = *(const Block *)(cursor->aRow + at), lengths = lengthsOf(types);
   u32 count = MIN(firstMarked(types), headerBytes - at), start = offsets[parsed];
 
@@ -60,19 +68,21 @@ static SQLITE_INLINE int parseHeaderTo(VdbeCursor *cursor, u32 column) {
   return column < parsed + count;
 }
 
-static SQLITE_INLINE int decodeValue(const u8 *bytes, u32 length, u32 type, u8 encoding, Mem *value) {
+static SQLITE_INLINE int decodeValue(const VdbeCursor *cursor, u32 column, u8 encoding, Mem *value) {
+  u32 start = cursor->aOffset[column], length = cursor->aOffset[column + 1] - start, type = cursor->aType[column];
   if (type >= 12) {
     if ((u32)value->szMalloc < length + 2) return 0;
     char *text = value->z = value->zMalloc;
     value->n = (int)length;
     value->enc = encoding;
     value->flags = type & 1 ? MEM_Str | MEM_Term : MEM_Blob;
-    copyBytes(text, value->szMalloc, bytes, length);
+    memcpy(text, cursor->aRow + start, length);
     text[length] = text[length + 1] = 0;
   } else if (type - 1 < 7) {
-    u64 bits;
-    memcpy(&bits, bytes, sizeof bits);
-    bits = __builtin_bswap64(bits);
+    if (cursor->szRow < sizeof(u64)) return 0;
+    // Near the row's end, the word starts before the number.
+    u32 from = MIN(start, cursor->szRow - (u32)sizeof(u64));
+    u64 bits = __builtin_bswap64(*(const Word64 *)(cursor->aRow + from)) << 8 * (start - from);
     value->u.i = (i64)bits >> (64 - 8 * length);
     value->flags = type < 7 ? MEM_Int : IsNaN(bits) ? MEM_Null : MEM_Real;
   } else if (type == 8 || type == 9) {
@@ -91,7 +101,6 @@ static SQLITE_INLINE int readColumn(VdbeCursor *cursor, u32 column, u32 generati
   int isOnRow = cursor->cacheStatus == generation ? !sqlite3BtreeCursorHasMoved(cursor->uc.pCursor)
                                                   : startRow(cursor, generation);
   if (!isOnRow || (cursor->nHdrParsed <= column && !parseHeaderTo(cursor, column))) return 0;
-  u32 start = cursor->aOffset[column], end = cursor->aOffset[column + 1];
-  if (end > cursor->szRow || VdbeMemDynamic(value)) return 0;
-  return decodeValue(cursor->aRow + start, end - start, cursor->aType[column], encoding, value);
+  if (cursor->aOffset[column + 1] > cursor->szRow || VdbeMemDynamic(value)) return 0;
+  return decodeValue(cursor, column, encoding, value);
 }

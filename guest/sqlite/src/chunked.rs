@@ -1,6 +1,6 @@
 //! What every `memory.copy` and `memory.fill` in this module becomes; `componentize` redirects them.
 //!
-//! Long ones run in chunks, and the deadline is checked at the head of each loop. Short ones use
+//! Long ones run in chunks, between which the host can stop the guest. Short ones use
 //! plain loads and stores, since the real instructions cost a call into the runtime.
 
 use std::arch::wasm32::v128;

@@ -8,7 +8,6 @@ mod read_only;
 mod reads;
 mod regexp;
 mod schema;
-mod search;
 mod series;
 mod session;
 mod statement;

@@ -37,9 +37,8 @@ pub(in crate::engine) struct Instance<S: 'static> {
 impl<S: Send> Instance<S> {
     /// The guest is yet to be instantiated in its store.
     pub(in crate::engine) fn new(engine: &Engine, call: &Call) -> wasmtime::Result<Self> {
-        let mut store = Imports::new(Limiter::new(&call.stop, call.limits.max_memory())).into_store(engine);
-        Limiter::start(&mut store, &call.stop, u64::MAX)?;
-        Ok(Self { store })
+        let limiter = Limiter::new(&call.stop, call.limits.max_memory());
+        Ok(Self { store: Imports::new(limiter, Sandbox::get()?).into_store(engine) })
     }
 
     pub(in crate::engine) fn memory_bytes(&self) -> u64 {
@@ -61,14 +60,12 @@ impl<S: Send> Instance<S> {
         }
         let _ticking = Sandbox::get()?.keep_ticking(call.stop.deadline.at);
         let running = Running::start(call, snapshot, budget.fuel).map_err(Halt::Stopped)?;
-        Limiter::start(&mut self.store, &call.stop, budget.fuel)?;
         self.store.data_mut().begin(running, budget.host_memory.take());
 
         let outcome = work(&mut self.store);
 
-        budget.fuel = self.store.get_fuel()?;
         let snapshot;
-        (snapshot, budget.host_memory) = self.store.data_mut().end(budget.fuel)?;
+        (snapshot, budget.host_memory, budget.fuel) = self.store.data_mut().end()?;
         Ok((outcome, snapshot))
     }
 }

@@ -12,7 +12,10 @@ mod tests;
 pub(super) mod bindings {
     wasmtime::component::bindgen!({
         path: "wit/engine",
-        interfaces: "import sqlcordon:engine/scratch@1.0.0; import sqlcordon:engine/random@1.0.0;",
+        interfaces: "
+            import sqlcordon:engine/fuel@1.0.0;
+            import sqlcordon:engine/scratch@1.0.0;
+            import sqlcordon:engine/random@1.0.0;",
         imports: { default: trappable },
     });
 }

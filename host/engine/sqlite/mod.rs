@@ -19,6 +19,7 @@ mod bindings {
         world: "engine",
         imports: { default: trappable },
         with: {
+            "sqlcordon:engine/fuel": crate::engine::guest::bindings::sqlcordon::engine::fuel,
             "sqlcordon:engine/scratch": crate::engine::guest::bindings::sqlcordon::engine::scratch,
             "sqlcordon:engine/random": crate::engine::guest::bindings::sqlcordon::engine::random,
         },

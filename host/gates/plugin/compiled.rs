@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytesize::MIB;
 use serde::Serialize;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{CallHook, Store};
+use wasmtime::{CallHook, Store, UpdateDeadline};
 
 use super::bindings::ResultGate;
 use super::bindings::exports::sqlcordon::gate::{results, rules};
@@ -113,7 +113,7 @@ impl CompiledGate {
     ) -> Result<T, GateFailure> {
         let _ticking = self.sandbox.keep_ticking(stop.deadline.at);
         let mut store = self.new_store(&stop);
-        let outcome = Limiter::start(&mut store, &stop, self.plugin.max_fuel).and_then(|()| {
+        let outcome = store.set_fuel(self.plugin.max_fuel).and_then(|()| {
             let instance = self.linked.instantiate(&mut store)?;
             let results = self.results.as_ref().map(|results| results.load(&mut store, &instance)).transpose()?;
             let exports = Exports { rules: self.rules.load(&mut store, &instance)?, results };
@@ -129,6 +129,11 @@ impl CompiledGate {
     fn new_store(&self, stop: &Stop) -> Store<Imports> {
         let mut store = Imports::new(Limiter::new(stop, self.plugin.max_memory)).into_store(&self.sandbox.for_gates);
         store.set_hostcall_fuel(LARGEST_OUTPUT);
+        // The epoch is shared, so a tick may be meant for another guest.
+        store.epoch_deadline_callback(|store| {
+            Ok(store.data().limiter.stop().check().map(|()| UpdateDeadline::Continue(1))?)
+        });
+        store.set_epoch_deadline(1);
         // Host calls in a straight line would meet neither a fuel nor an epoch check.
         store.call_hook(|store, moment| match moment {
             CallHook::CallingHost => Ok(store.data().limiter.stop().check()?),

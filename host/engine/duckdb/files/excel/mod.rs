@@ -1,7 +1,12 @@
 //! Workbooks. A guest turns each sheet into CSV, which is then read like any other.
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "wit/engine", world: "excel-reader", imports: { default: trappable } });
+    wasmtime::component::bindgen!({
+        path: "wit/engine",
+        world: "excel-reader",
+        imports: { default: trappable },
+        with: { "sqlcordon:engine/fuel": crate::engine::guest::bindings::sqlcordon::engine::fuel },
+    });
 }
 
 use std::fs::File;
