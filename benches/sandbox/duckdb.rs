@@ -12,7 +12,7 @@ use crate::{builder, lateness, milliseconds, percentile, tpch_data, tpch_queries
 const SCALE: f64 = 0.5;
 const ROUNDS: usize = 3;
 /// As a multiple of native.
-const TARGET: f64 = 2.8;
+const TARGET: f64 = 2.0;
 const SCAN: &str = "SELECT o_orderpriority, sum(o_totalprice), max(o_comment), min(o_orderdate) FROM orders GROUP BY 1";
 
 pub async fn run() {
