@@ -88,17 +88,17 @@ pub async fn binds_parameters(url: &str, sql: &str) {
 async fn gives_gates_an_estimate_if_it_can(subject: &impl Subject) {
     let verdict = match subject.kind() {
         Kind::Postgres => return estimates_tell_cheap_from_costly(&subject.url(), "$1", 1000).await,
-        Kind::Mysql | Kind::Mariadb | Kind::Trino => {
+        Kind::Mysql | Kind::Mariadb => {
             return estimates_tell_cheap_from_costly(&subject.url(), "?", 100_000).await;
         }
         // Its stand-in gives the same number for any query.
         Kind::Bigquery => "cost more",
-        // The ClickHouse server of the tests has no EXPLAIN.
-        Kind::Clickhouse | Kind::Sqlserver | Kind::Snowflake => "no estimate",
+        // The ClickHouse server of the tests has no EXPLAIN, and Trino's memory catalog no statistics.
+        Kind::Clickhouse | Kind::Trino | Kind::Sqlserver | Kind::Snowflake => "no estimate",
     };
     let builder = builder().datasource(Datasource::new("db", subject.url()));
     let cordon = builder.plugin(plugin("max-cost", json!({"max_cost": 1}))).build().unwrap();
-    let envelope = query(&cordon, "SELECT id FROM parts").await;
+    let envelope = query(&cordon, "SELECT max(id) FROM parts WHERE label = 'bolt'").await;
     assert!(envelope.data.is_some() && envelope.warnings[0].detail.contains(verdict), "{envelope:?}");
 }
 

@@ -17,7 +17,7 @@ pub async fn estimates_tell_cheap_from_costly(url: &str, placeholder: &str, max_
     let sources = Vec::from_iter((0..40).map(|n| format!("parts p{n}")));
     // It would never end, so its refusal also shows that it did not run.
     let costly = format!("SELECT max(p0.id + p39.id) FROM {} WHERE p0.id > {placeholder}", sources.join(", "));
-    for scope in [None, Some(Scope::new().rows("parts", "id IS NOT NULL"))] {
+    for scope in [None, Some(Scope::new().rows("parts", "id < 1000"))] {
         let datasource = scope.into_iter().fold(Datasource::new("db", url), Datasource::scope);
         let gate = plugin("max-cost", json!({"max_cost": max_cost})).tier(Tier::Enforce);
         let limits = Overrides::new().timeout(Duration::from_secs(120)).max_result_bytes(100);

@@ -157,6 +157,7 @@ async fn a_large_sort_spills_within_max_scratch(isolation: &str) {
 }
 
 async fn gives_gates_an_estimate(isolation: &str) {
-    let (_database, url) = parts(isolation);
+    let (database, url) = parts(isolation);
+    shell(&database, "INSERT INTO parts SELECT range, 'pin' FROM range(3, 100)");
     crate::gates::estimates_tell_cheap_from_costly(&url, "?", 1000).await;
 }
