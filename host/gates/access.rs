@@ -136,7 +136,7 @@ impl Accesses {
             }
             let has_filter = !filters.is_empty();
             self.problems.extend((!has_filter).then(|| format!("{name} has no row filter, so it cannot be read")));
-            access.filters.extend(filters.into_iter().filter(|filter| !filter.trim().eq_ignore_ascii_case("true")));
+            access.filters.extend(filters.into_iter().filter(|filter| !passes_all_rows(filter)));
             has_filter
         };
         for (index, (access, table)) in self.tables.iter_mut().zip(&catalog.tables).enumerate() {
@@ -153,7 +153,7 @@ impl Accesses {
     fn hide_laxer_parents(&mut self, child: usize, filters: &[Arc<str>], catalog: &Catalog) {
         let is_same = |one: &str, other: &str| one.split_whitespace().eq(other.split_whitespace());
         let has = |access: &Access, filter: &str| {
-            filter.trim().eq_ignore_ascii_case("true") || access.filters.iter().any(|own| is_same(own, filter))
+            passes_all_rows(filter) || access.filters.iter().any(|own| is_same(own, filter))
         };
         for &parent in &catalog.tables[child].ancestors {
             if self.tables[parent].take_if(|access| !filters.iter().all(|filter| has(access, filter))).is_some() {
@@ -191,6 +191,10 @@ impl Accesses {
             }
         }
     }
+}
+
+fn passes_all_rows(filter: &str) -> bool {
+    filter.trim().eq_ignore_ascii_case("true")
 }
 
 fn spelled_as_in(table: &Table, columns: &Columns) -> Columns {

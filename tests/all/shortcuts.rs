@@ -74,6 +74,37 @@ async fn columns_of_any_type_and_place() {
 }
 
 #[tokio::test]
+async fn rowids_however_they_are_spread() {
+    let spreads = [
+        "n",
+        "n - 2000",
+        "n * 7",
+        "n / 8 * 32 + n % 8",
+        "n * n * n",
+        "(n - 2000) << 50",
+        "n + (n > 3990) * 4000000000",
+    ];
+    for spread in spreads {
+        let setup = format!(
+            "PRAGMA page_size = 512; CREATE TABLE t(id INTEGER PRIMARY KEY, n, filler); CREATE TABLE wanted(key);
+             WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 4000)
+             INSERT INTO t SELECT {spread}, n, zeroblob(n % 11 * (n % 97 = 0) * 30) FROM numbers WHERE n % 500 <> 7;
+             INSERT INTO t VALUES (-9223372036854775808, 0, 0), (9223372036854775807, 0, 0);
+             INSERT INTO wanted SELECT id + n % 3 - 1 FROM t ORDER BY n / 9 * 7919 % 500, n * 5 % 9;
+             INSERT INTO wanted SELECT id FROM t ORDER BY id DESC"
+        );
+        let neighbours = [">", ">=", "<", "<="].map(|operator| {
+            let order = if operator.starts_with('<') { "DESC" } else { "ASC" };
+            format!(
+                "SELECT group_concat((SELECT n FROM t WHERE id {operator} key ORDER BY id {order} LIMIT 1)) FROM wanted"
+            )
+        });
+        let exact = "SELECT group_concat(ifnull(n + length(filler), '-')) FROM wanted LEFT JOIN t ON id = key";
+        assert_like_native(&setup, &[&neighbours[..], &[exact.to_owned()]].concat()).await;
+    }
+}
+
+#[tokio::test]
 async fn texts_that_differ_at_any_place() {
     let mut random = Rng::with_seed(1);
     let mut text = || {

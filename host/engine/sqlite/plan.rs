@@ -75,7 +75,9 @@ impl Program {
                 let reach = if self.ranging.contains(p1) { Reach::Range } else { Reach::Key };
                 self.loops.push(walk(self.cursors.get(p1), reach));
             }
-            "Count" => self.loops.push((*address..=*address, walk(self.cursors.get(p1), Reach::All).1)),
+            "Count" => {
+                self.loops.push((*address..=*address, Loop { table: self.cursors.get(p1).cloned(), reach: Reach::All }))
+            }
             "VNext" => self.loops.push(walk(None, Reach::All)),
             // A loop over a subquery that is run row by row starts with a Yield.
             "Yield" => _ = self.yields.insert(*address),
